@@ -1,0 +1,1 @@
+"""The torch-free description of a network, from which both its forms are built."""

@@ -1,0 +1,1 @@
+"""Pure functions on boxes and images, and the one type that holds objects."""

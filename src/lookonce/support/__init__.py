@@ -1,0 +1,1 @@
+"""What every layer needs: files, documents, the terminal and threads."""

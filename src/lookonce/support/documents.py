@@ -1,0 +1,123 @@
+"""Text, YAML, JSON and XML from files that nobody vouches for, within stated limits."""
+
+import io
+import json
+import os
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from lookonce.errors import DataError
+
+MEBIBYTE = 1 << 20
+MAX_TEXT_BYTES = 64 * MEBIBYTE
+MAX_YAML_BYTES = 2 * MEBIBYTE
+MAX_XML_BYTES = 16 * MEBIBYTE
+MAX_JSON_BYTES = 2048 * MEBIBYTE
+MAX_NESTING = 64
+MAX_YAML_VALUES = 200_000
+
+
+class DocumentError(DataError):
+    """A file that cannot be parsed. The parts are kept apart so that faults of one kind can be grouped."""
+
+    def __init__(self, place: str | Path, cause: str, remedy: str) -> None:
+        super().__init__(f"{place}: {cause}. {remedy}")
+        self.place, self.cause, self.remedy = str(place), cause, remedy
+
+
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                cause = f"the file is larger than the limit of {limit // MEBIBYTE} MiB"
+                raise DocumentError(path, cause, "Check that it is the right file, or split it.")
+            return io.BufferedReader(file).read(size)
+    except OSError as error:
+        raise DocumentError(path, f"the file cannot be read ({error.strerror})", "Check the file.") from error
+
+
+def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DocumentError(path, "the file is not UTF-8 text", "Save it again with the encoding UTF-8.") from error
+
+
+def parse_yaml(text: str, path: Path, *, typed: bool) -> Any:
+    """Unless `typed`, every scalar stays the text that was written, so that `no` and `007` survive."""
+    import yaml
+
+    try:
+        _check_yaml_structure(text, path)
+        return yaml.load(text, yaml.SafeLoader if typed else yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}" if mark else path
+        cause = f"this is not valid YAML ({getattr(error, 'problem', None) or ' '.join(str(error).split())})"
+        raise DocumentError(place, cause, "Check the indentation, brackets and quotes there.") from error
+
+
+def _check_yaml_structure(text: str, path: Path) -> None:
+    """Refuse deep nesting, aliases that multiply, and a key given twice, before anything is built."""
+    import yaml
+
+    values = 0
+    anchor_sizes: dict[str | None, int] = {}
+    # For each open collection: its first event, the count of values before it, and its children's texts.
+    opened: list[tuple[Any, int, list[str | None]]] = []
+    for event in yaml.parse(text, yaml.BaseLoader):
+        if isinstance(event, yaml.NodeEvent):
+            if opened:
+                opened[-1][2].append(getattr(event, "value", None))
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event, values, []))
+                anchor_sizes[event.anchor] = MAX_YAML_VALUES  # an alias to an open collection never ends
+            values += anchor_sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            start, before, children = opened.pop()
+            anchor_sizes[start.anchor] = values - before
+            keys = sorted(filter(None, children[::2])) if isinstance(start, yaml.MappingStartEvent) else []
+            if twice := [key for key, following in zip(keys, keys[1:], strict=False) if key == following]:
+                raise DocumentError(path, f"the key '{twice[0]}' is given twice", "Keep one of the two.")
+        if len(opened) > MAX_NESTING:
+            raise _too_deep(path)
+        if values > MAX_YAML_VALUES:
+            cause = f"the file holds more than the limit of {MAX_YAML_VALUES:,} values, with its aliases written out"
+            raise DocumentError(path, cause, "Check that it is the right file.")
+
+
+def read_json(path: str | Path) -> Any:
+    try:
+        return json.loads(read_bytes(path, MAX_JSON_BYTES))
+    except RecursionError as error:
+        raise _too_deep(path) from error
+    except ValueError as error:
+        place = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
+        cause = f"this is not valid JSON ({getattr(error, 'msg', error)})"
+        raise DocumentError(place, cause, "Export the file again, as UTF-8.") from error
+
+
+def read_xml(path: str | Path) -> Element:
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import iterparse
+
+    depth = 0
+    try:
+        for event, element in iterparse(io.BytesIO(read_bytes(path, MAX_XML_BYTES)), ("start", "end")):
+            depth += 1 if event == "start" else -1
+            root = element
+            if depth > MAX_NESTING:
+                raise _too_deep(path)
+    except DefusedXmlException as error:
+        raise DocumentError(path, "the XML declares entities", "Remove its DOCTYPE block.") from error
+    except (ParseError, ValueError, LookupError) as error:
+        place = f"{path}:{error.position[0]}" if isinstance(error, ParseError) else path
+        cause = f"this is not valid XML ({str(error).partition(':')[0]})"
+        raise DocumentError(place, cause, "Export the file again, as UTF-8.") from error
+    return root
+
+
+def _too_deep(path: str | Path) -> DocumentError:
+    return DocumentError(path, "the file is nested beyond the limit", "Check that it is the right file.")

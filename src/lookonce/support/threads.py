@@ -1,0 +1,82 @@
+"""Working ahead in threads, and borrowing other libraries' global settings."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, by its affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or "max" for no quota
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def map_ahead(function: Callable[[Item], Outcome], items: Iterable[Item], workers: int) -> Generator[Outcome]:
+    """`map`, in order, with at most `workers + 1` items under way. With no workers, in the caller's thread."""
+    if workers == 0:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="lookonce")
+    pending: deque[Future[Outcome]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    while group := list(islice(iterator, size)):
+        yield group
+
+
+class GlobalSetting(Generic[Item]):
+    """Another library's process-wide setting, which gets its value back when the last borrower is done."""
+
+    def __init__(self, read: Callable[[], Item], write: Callable[[Item], object]) -> None:
+        self._read, self._write = read, write
+        self._lock = threading.Lock()
+        self._borrowers = 0
+
+    @contextmanager
+    def borrowed(self, value: Item) -> Iterator[None]:
+        with self._lock:
+            if self._borrowers == 0:
+                self._original = self._read()
+            self._borrowers += 1
+            self._write(value)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._borrowers -= 1
+                if self._borrowers == 0:
+                    self._write(self._original)
+
+
+def environment_variable(name: str) -> GlobalSetting[str | None]:
+    def write(value: str | None) -> None:
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+    return GlobalSetting(lambda: os.environ.get(name), write)

@@ -1,0 +1,68 @@
+"""From what a user calls a model to its weights."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from lookonce.architecture.families import refuse_other_families
+from lookonce.architecture.model_file import read_model_file
+from lookonce.errors import LookonceError, ModelError
+from lookonce.support.console import notice
+from lookonce.support.files import cache_folder, missing, writing
+from lookonce.weights.peer import read_peer_checkpoint
+from lookonce.weights.storage import read_weights
+from lookonce.weights.weights import Weights, initial_weights
+
+OFFICIAL_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+_OFFICIAL_NAME = re.compile(r"(yolov8[nsmlx](-oiv7)?|yolov5[nsmlx]6?u)\.pt")
+
+
+def load_model(name: str | os.PathLike[str]) -> tuple[Weights, Path]:
+    """The weights of a checkpoint, or untrained ones for a model file, and where they came from."""
+    path = Path(name).expanduser()
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return initial_weights(read_model_file(path)), path
+    path = locate(path)
+    if path.suffix.lower() == ".safetensors":
+        return read_weights(path), path
+    if path.suffix.lower() in (".pt", ".pth"):
+        return read_peer_checkpoint(path), path
+    raise ModelError(f"{path} is not a model that lookonce reads. Give a .pt, .safetensors or .yaml file.")
+
+
+def locate(path: Path) -> Path:
+    if not path.suffix and _OFFICIAL_NAME.fullmatch(f"{path}.pt"):
+        path = path.with_suffix(".pt")
+    if path.exists():
+        return path
+    if path.suffix == ".pt" and (sibling := path.with_suffix(".safetensors")).exists():
+        notice(f"Using {sibling} for {path.name}: lookonce saves its weights as safetensors.")
+        return sibling
+    if _OFFICIAL_NAME.fullmatch(str(path)):
+        cached = cache_folder() / "weights" / path.name
+        if not cached.exists():
+            _fetch_official(cached)
+        return cached
+    refuse_other_families(path, blocks=set())
+    raise missing(path, "model")
+
+
+def _fetch_official(target: Path) -> None:
+    from lookonce.support.download import download
+
+    url = f"{(os.environ.get('LOOKONCE_WEIGHTS_URL') or OFFICIAL_URL).rstrip('/')}/{target.name}"
+    notice(f"Downloading {target.name}. These weights are by Ultralytics, under the AGPL-3.0 licence, not lookonce's.")
+    with writing(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            arrived = Path(folder, target.name)
+            try:
+                arrived.write_bytes(download(url, label=target.name))
+                read_peer_checkpoint(arrived)  # a captive portal's page must not stay in the cache as a model
+            except LookonceError as error:
+                cause = "What arrived is not a checkpoint." if isinstance(error, ModelError) else error
+                raise ModelError(
+                    f"{cause} Get {url} on another machine, and put it in the current folder or at {target}."
+                ) from error
+            arrived.replace(target)

@@ -1,0 +1,103 @@
+"""A model in memory: its architecture, its tensors and what it says of itself."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.architecture.plan import Plan, unroll
+from lookonce.architecture.rows import Architecture
+from lookonce.errors import ModelError
+from lookonce.geometry.types import Array
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    """Weights that these were trained from. Their licence may bind their descendants."""
+
+    name: str
+    sha256: str
+    licence: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    architecture: Architecture
+    tensors: dict[str, Array]  # float32, under the names that YOLOv8 checkpoints use
+    names: tuple[str, ...]
+    image_size: int = 640  # the long side in training
+    task: str = "detect"
+    ancestry: tuple[Ancestor, ...] = ()  # oldest first
+    held_out: tuple[str, ...] = ()  # keys of the images that training set aside for validation
+    epoch: int | None = None  # of its run; 0 for the weights that the run began with
+    score: float | None = None  # mAP50-95 on that run's validation images
+    origin: Ancestor | None = field(default=None)  # the file that these came from; not stored
+
+    @cached_property
+    def plan(self) -> Plan:
+        return unroll(self.architecture)
+
+    @property
+    def lineage(self) -> tuple[Ancestor, ...]:
+        """The ancestry of anything made from these weights."""
+        return (*self.ancestry, self.origin) if self.origin else self.ancestry
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.lineage or self.epoch)
+
+    def checked(self, path: Path) -> "Weights":
+        """Refuse tensors that are not exactly those of the architecture."""
+        expected, found = self.plan.tensors, {name: tensor.shape for name, tensor in self.tensors.items()}
+        if wrong := [name for name in expected | found if expected.get(name) != found.get(name)]:
+            raise ModelError(
+                f"{path}: {len(wrong)} tensors do not fit the architecture that the file states. The first, {wrong[0]}, "
+                f"has shape {found.get(wrong[0])} where {expected.get(wrong[0])} belongs. Use an unmodified YOLOv8 model."
+            )
+        if len(self.names) != self.architecture.class_count:
+            raise ModelError(
+                f"{path} has {self.architecture.class_count} classes but {len(self.names)} names. Save it again."
+            )
+        if not self.is_finite():
+            raise ModelError(
+                f"{path} holds numbers that are not finite: its training diverged. Use an earlier checkpoint."
+            )
+        return self
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(tensor).all() for tensor in self.tensors.values())
+
+    def with_tensors_of(self, donor: "Weights") -> "Weights":
+        """Take every tensor whose name and shape fit, and the donor's class names if all its head fits."""
+        fitting = {
+            name: tensor
+            for name, tensor in donor.tensors.items()
+            if name in self.tensors and tensor.shape == self.tensors[name].shape
+        }
+        whole_head = all(name in fitting for name in self.tensors if name.startswith(f"{self.architecture.head_name}."))
+        names = donor.names if whole_head else self.names
+        return replace(
+            self, tensors=self.tensors | fitting, names=names, ancestry=donor.lineage, held_out=donor.held_out
+        )
+
+
+def initial_weights(architecture: Architecture, names: Sequence[str] | None = None, seed: int = 0) -> Weights:
+    """Untrained weights: uniform kernels, neutral BatchNorm, and biases that expect five objects in an image."""
+    random = np.random.default_rng(seed)
+    plan = unroll(architecture)
+    tensors: dict[str, Array] = {}
+    for name, shape in plan.tensors.items():
+        if name in plan.constants:
+            tensors[name] = np.arange(shape[1]).reshape(shape)
+        elif len(shape) == 4:
+            tensors[name] = random.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[1:]))
+        else:
+            tensors[name] = np.full(shape, name.endswith(("bn.weight", "running_var")), float)
+    for boxes, classes in plan.outputs:
+        tensors[f"{boxes.name}.bias"][:] = 2.0
+        tensors[f"{classes.name}.bias"][:] = math.log(5 / classes.channels / (640 / classes.stride) ** 2)
+    tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
+    return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))))
