@@ -1,0 +1,1 @@
+"""Engines take pixels and a score threshold, and return candidates."""

@@ -1,0 +1,47 @@
+"""Which devices there are, found without importing torch."""
+
+import ctypes
+import re
+import sys
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from lookonce.errors import LookonceError, UsageError
+
+
+def require_torch(purpose: str) -> None:
+    if find_spec("torch") is None:
+        raise LookonceError(
+            f"{purpose} needs PyTorch, which is not installed. "
+            "Install lookonce with its 'train' extra, or run: pip install 'torch>=2.6'"
+        )
+
+
+def parse_devices(written: str | None) -> list[str]:
+    """From `0,1`, `cuda`, `cpu` and the like to torch's names. With nothing written, the best device."""
+    if not written:
+        return ["cuda:0" if cuda_is_usable() else "cpu"]
+    devices = []
+    for part in written.lower().strip("[]() ").replace(",", " ").split():
+        if part in ("cpu", "mps"):
+            devices.append(part)
+        elif match := re.fullmatch(r"cuda|(?:cuda:)?(\d+)", part):
+            devices.append(f"cuda:{match[1] or 0}")
+        else:
+            raise UsageError(f"device={written} is not valid: give cpu, mps, cuda, or a GPU's number such as 0.")
+    return devices or parse_devices(None)
+
+
+@cache
+def cuda_is_usable() -> bool:
+    """Whether the installed torch is a CUDA build, and the driver has a GPU for it."""
+    torch = find_spec("torch")
+    if torch is None or torch.origin is None or not any(Path(torch.origin).with_name("lib").glob("*torch_cuda.*")):
+        return False
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0

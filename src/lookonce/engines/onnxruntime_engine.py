@@ -1,0 +1,40 @@
+"""The default engine on CPUs other than x86."""
+
+import threading
+from collections.abc import Sequence
+
+from lookonce.engines.base import EngineSettings
+from lookonce.errors import UsageError
+from lookonce.geometry.candidates import Candidates, from_levels
+from lookonce.geometry.types import Array
+from lookonce.graph.writer import write_graph
+from lookonce.support.threads import environment_variable
+from lookonce.weights.weights import Weights
+
+_TELEMETRY_SWITCH = environment_variable("ORT_DISABLE_TELEMETRY")
+
+
+class OnnxRuntimeEngine:
+    precision = "fp32"
+
+    def __init__(self, weights: Weights, settings: EngineSettings) -> None:
+        if settings.precision not in ("auto", "fp32"):
+            raise UsageError(f"engine=onnxruntime runs in fp32 only. Leave out precision={settings.precision}.")
+        with _TELEMETRY_SWITCH.borrowed("1"):
+            import onnxruntime
+
+            options = onnxruntime.SessionOptions()
+            # The lanes share one pool, and each caller works too.
+            options.intra_op_num_threads = settings.threads - settings.lanes + 1
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            graph = write_graph(weights.architecture, weights.tensors)
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._strides = weights.plan.strides
+        self._lanes = threading.Semaphore(settings.lanes)
+
+    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+        with self._lanes:
+            return [
+                from_levels(self._session.run(None, {"pixels": image[None]}), self._strides, threshold)
+                for image in images
+            ]

@@ -1,0 +1,78 @@
+"""The default engine on x86."""
+
+import sys
+from collections.abc import Sequence
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from lookonce.engines.base import EngineSettings
+from lookonce.errors import UsageError
+from lookonce.geometry.candidates import Candidates, from_levels
+from lookonce.geometry.types import Array
+from lookonce.graph.writer import write_graph
+from lookonce.weights.weights import Weights
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+def _import_openvino() -> Any:
+    """`import openvino` loads its model converter, which sends usage data. Leave that to whoever calls it."""
+    if "openvino" in sys.modules:
+        return sys.modules["openvino"]
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        del sys.modules[_CONVERTER]
+
+    def convert_model(*arguments: Any, **options: Any) -> Any:
+        from openvino.tools.ovc import convert_model
+
+        return convert_model(*arguments, **options)
+
+    openvino.convert_model = convert_model
+    return openvino
+
+
+openvino = _import_openvino()
+# The bindings set up their bridge to NumPy on first use, and deadlock if two threads get there at once.
+_ = openvino.Tensor(np.zeros((1, 2, 2, 3), np.uint8), shared_memory=True).data
+
+
+class OpenVinoEngine:
+    def __init__(self, weights: Weights, settings: EngineSettings) -> None:
+        core = openvino.Core()
+        offered = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision: str = settings.precision
+        if settings.precision == "auto":
+            self.precision = "bf16" if "BF16" in offered else "fp32"
+        elif settings.precision.upper() not in offered:
+            raise UsageError(f"This CPU has no {settings.precision}. Use precision=auto or precision=fp32.")
+        compiled = core.compile_model(
+            core.read_model(write_graph(weights.architecture, weights.tensors)),
+            "CPU",
+            {
+                "INFERENCE_PRECISION_HINT": self.precision.replace("fp", "f"),
+                "INFERENCE_NUM_THREADS": settings.threads,
+                "NUM_STREAMS": settings.lanes,
+                "ENABLE_HYPER_THREADING": settings.lanes > 1,
+                "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
+            },
+        )
+        self._strides = weights.plan.strides
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(settings.lanes):
+            self._idle.put(compiled.create_infer_request())
+
+    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+        request = self._idle.get()
+        try:
+            return [self._run_one(request, image, threshold) for image in images]
+        finally:
+            self._idle.put(request)
+
+    def _run_one(self, request: Any, image: Array, threshold: float) -> Candidates:
+        outputs = request.infer(image[None], share_inputs=True, share_outputs=True)
+        return from_levels(outputs.to_tuple(), self._strides, threshold)

@@ -1,0 +1,56 @@
+"""The engine for GPUs, and for validation inside training."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookonce.engines.base import EngineSettings
+from lookonce.geometry.candidates import Candidates, decode, grid_points, logit
+from lookonce.geometry.types import Array
+from lookonce.nn.hardware import ALLOW_TF32, DTYPES, TORCH_THREADS, has_bf16, open_device
+from lookonce.nn.network import Network, flatten_levels
+from lookonce.weights.weights import Weights
+
+
+class TorchEngine:
+    def __init__(self, weights: Weights, settings: EngineSettings) -> None:
+        self._device = open_device(settings.device)
+        self.precision: str = settings.precision
+        if settings.precision == "auto":
+            self.precision = "fp16" if self._device.type == "cuda" else "bf16" if has_bf16(self._device) else "fp32"
+        self._threads = settings.threads
+        with TORCH_THREADS.borrowed(self._threads):
+            network = Network(weights.architecture, weights.tensors).fold_norms()
+            self._network = network.to(self._device, DTYPES[self.precision])
+        self._lock = threading.Lock()
+
+    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+        # Only images of one shape share a pass: padding one to suit another would change its result.
+        by_shape = defaultdict(list)
+        for index, image in enumerate(images):
+            by_shape[image.shape].append(index)
+        found: dict[int, Candidates] = {}
+        with self._lock, TORCH_THREADS.borrowed(self._threads), ALLOW_TF32.borrowed(False), torch.inference_mode():
+            for indices in by_shape.values():
+                batch = np.stack([images[index] for index in indices])
+                found.update(
+                    zip(indices, self._candidates(batch, self._logits(batch, indices), threshold), strict=True)
+                )
+        return [found[index] for index in range(len(images))]
+
+    def _logits(self, batch: Array, indices: list[int]) -> tuple[Tensor, Tensor]:
+        """Of the call's images at these indices."""
+        return flatten_levels(self._network(torch.from_numpy(batch).to(self._device)))
+
+    def _candidates(self, batch: Array, logits: tuple[Tensor, Tensor], threshold: float) -> list[Candidates]:
+        box_logits, class_logits = logits
+        passing = (class_logits.amax(dim=2).float() > logit(threshold)).nonzero(as_tuple=True)
+        images, points = (index.cpu().numpy() for index in passing)
+        boxes, classes = (part[passing].float().cpu().numpy() for part in (box_logits, class_logits))
+        grid = grid_points(batch.shape[1:3], self._network.strides)
+        masks = (images == index for index in range(len(batch)))
+        return [decode(grid[points[mask]], boxes[mask], classes[mask]) for mask in masks]

@@ -1,0 +1,187 @@
+"""Decoding image files into upright 8-bit BGR pixels. Files are only ever read."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from lookonce.geometry.letterbox import fitted_shape
+from lookonce.geometry.types import Array, Shape
+from lookonce.support.documents import DocumentError
+from lookonce.support.threads import GlobalSetting
+
+IMAGE_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tiff .gif .avif .heic .heif .jp2 .pfm .pgm .ppm".split()
+)
+MAX_PIXELS = 500_000_000
+
+# Pillow would refuse the photos of a 200-megapixel phone.
+_PILLOW_LIMIT = GlobalSetting(lambda: Image.MAX_IMAGE_PIXELS, lambda limit: setattr(Image, "MAX_IMAGE_PIXELS", limit))
+# Named, because among Pillow's other formats are some that start external programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_TRANSPOSES = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_INVERSES = {6: 8, 8: 6}  # the other orientations undo themselves
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError, struct.error, cv2.error)
+
+Source = str | PathLike[str] | bytes
+
+
+@dataclass(frozen=True)
+class Header:
+    shape: Shape  # upright
+    turned: bool  # whether the stored pixels lie on their side
+
+
+def is_image_name(name: str) -> bool:
+    """Hidden files are not images, whatever their suffix: macOS leaves a `._photo.jpg` beside each photo."""
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def read_header(path: Source) -> Header:
+    with _opened(path, str(path)) as image:
+        return _header(image)
+
+
+def read_image(
+    source: Source, *, name: str = "", upright: bool = True, fit: Shape | None = None
+) -> tuple[Array, Shape]:
+    """The pixels and the image's full shape. The first frame stands for an animation or a stack.
+
+    With `fit`, a JPEG may be decoded at a half, a quarter or an eighth, but never smaller than it takes to fill `fit`.
+    Unless `upright`, the EXIF orientation is not applied.
+    """
+    with _opened(source, name or str(source)) as image:
+        header, orientation = _header(image), _orientation(image)
+        shape = header.shape[::-1] if header.turned and not upright else header.shape
+        region = None
+        if fit is not None:
+            height, width = fitted_shape(shape, fit)
+            reduction = image.draft(None, (height, width) if header.turned and upright else (width, height))
+            region = reduction[1] if reduction else None
+        decoded = _deep_colour(image, source) or image
+        decoded.load()
+        if region and region[2:] != decoded.size:  # the last row and column of blocks reach beyond the picture
+            decoded = decoded.resize(decoded.size, Image.Resampling.BILINEAR, region)
+        if _decodes_upright(image):
+            orientation = 1 if upright else _INVERSES.get(orientation, orientation)
+        elif not upright:
+            orientation = 1
+        return _to_pixels(_transposed(decoded, orientation)), shape
+
+
+def from_pillow(image: Image.Image) -> Array:
+    with _reporting(getattr(image, "filename", "") or "The PIL image"):
+        image.load()
+        return _to_pixels(_transposed(image, _orientation(image)))
+
+
+def _to_pixels(image: Image.Image) -> Array:
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(to_eight_bits(np.asarray(image)))
+    elif image.has_transparency_data:
+        image = image.convert("RGBA")
+        if image.getchannel("A").getbbox():  # an alpha that hides everything is an unused channel
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return cv2.cvtColor(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def to_eight_bits(values: Array) -> Array:
+    """Sensors of 10, 12 and 14 bits store their values in 16, so the depth is the least that holds the brightest."""
+    values = np.maximum(np.nan_to_num(values, posinf=0), 0)
+    brightest = float(values.max())
+    if values.dtype.kind == "f" and brightest <= 1:
+        return np.rint(values * 255).astype(np.uint8)
+    depth = int(brightest).bit_length()
+    return (values / 2.0 ** max(depth + depth % 2 - 8, 0)).astype(np.uint8)
+
+
+@contextmanager
+def _opened(source: Source, name: str) -> Iterator[Image.Image]:
+    with _reporting(name), _PILLOW_LIMIT.borrowed(MAX_PIXELS):
+        try:
+            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
+        except UnidentifiedImageError:
+            if not _heif_registered():
+                raise
+            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=["HEIF"])
+        with image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+
+
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        cause = f"the image has more than the limit of {MAX_PIXELS:,} pixels"
+        raise DocumentError(name, cause, "Cut it into tiles, or scale it down.") from error
+    except UnidentifiedImageError as error:
+        if name.lower().endswith((".heic", ".heif")) and not _heif_registered():
+            raise DocumentError(name, "HEIC images need a decoder", "Install lookonce's 'heic' extra.") from error
+        raise DocumentError(name, "this is not an image that can be read", "Replace or remove the file.") from error
+    except _DECODING_ERRORS as error:
+        reason = getattr(error, "strerror", None) or str(error).partition(" (")[0].strip() or type(error).__name__
+        raise DocumentError(name, f"the image cannot be read ({reason})", "Replace or remove the file.") from error
+
+
+@cache
+def _heif_registered() -> bool:
+    if find_spec("pillow_heif") is None:
+        return False
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return True
+
+
+def _decodes_upright(image: Image.Image) -> bool:
+    """Pillow turns a TIFF as it opens it, and leaves every other format to us."""
+    return image.format == "TIFF"
+
+
+def _orientation(image: Image.Image) -> int:
+    if image.format != "TIFF" and "exif" not in image.info:  # asking a PNG would decode all of it
+        return 1
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, struct.error):  # broken metadata does not spoil the pixels
+        return 1
+    return orientation if orientation in _TRANSPOSES else 1
+
+
+def _header(image: Image.Image) -> Header:
+    turned = _orientation(image) >= 5
+    return Header(image.size if turned and not _decodes_upright(image) else image.size[::-1], turned)
+
+
+def _transposed(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TRANSPOSES[orientation]) if orientation in _TRANSPOSES else image
+
+
+def _deep_colour(image: Image.Image, source: Source) -> Image.Image | None:
+    """Of 16-bit colour Pillow keeps the high byte, which leaves a 12-bit picture nearly black."""
+    if image.mode != "RGB" or not any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", [])):
+        return None
+    data = source if isinstance(source, bytes) else Path(source).read_bytes()
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | (0 if _decodes_upright(image) else cv2.IMREAD_IGNORE_ORIENTATION)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    return None if pixels is None else Image.fromarray(to_eight_bits(pixels)[..., ::-1])

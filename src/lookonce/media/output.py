@@ -1,0 +1,40 @@
+"""Pictures out: to a file, or to a window."""
+
+import os
+import sys
+from pathlib import Path
+
+import cv2
+
+from lookonce.errors import LookonceError, UsageError
+from lookonce.geometry.types import Array
+from lookonce.support.files import writing
+
+
+def write_image(path: Path, pixels: Array) -> None:
+    if not cv2.haveImageWriter(f"image{path.suffix}"):
+        raise UsageError(f"Cannot save {path}: give it a suffix such as .jpg or .png.")
+    encoded, data = cv2.imencode(path.suffix, pixels)
+    if not encoded:
+        raise LookonceError(f"Cannot save {path}: the picture does not fit that format. Use .png.")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.tobytes())
+
+
+def show_image(pixels: Array, title: str, milliseconds: int) -> None:
+    """With 0 milliseconds, wait for a key. In a notebook the picture appears in the cell."""
+    if "ipykernel" in sys.modules:
+        from PIL import Image
+
+        sys.modules["IPython.display"].display(Image.fromarray(pixels[..., ::-1]))
+        return
+    if not cv2.currentUIFramework():
+        raise LookonceError(
+            "Showing a window needs OpenCV's build with a GUI. Swap to it with `pip uninstall -y opencv-python-headless "
+            "&& pip install --force-reinstall opencv-python`, or save the picture instead."
+        )
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise LookonceError("There is no display to show a window on. Save the picture instead.")
+    cv2.imshow(title, pixels)
+    cv2.waitKey(milliseconds)

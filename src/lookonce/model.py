@@ -1,0 +1,133 @@
+"""The class that users hold. It only hands work down."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
+
+from lookonce.architecture.summary import Summary, summarise
+from lookonce.engines.devices import parse_devices, require_torch
+from lookonce.engines.selection import Engines
+from lookonce.errors import UsageError, did_you_mean
+from lookonce.geometry.letterbox import round_up
+from lookonce.options.events import EVENTS
+from lookonce.options.modes import InfoOptions, PredictOptions, ValOptions
+from lookonce.options.train import TrainOptions
+from lookonce.prediction.outputs import OutputFolders
+from lookonce.prediction.stream import ResultStream
+from lookonce.results.result import Result
+from lookonce.tasks import task_named
+from lookonce.weights.loading import load_model
+from lookonce.weights.storage import save_weights
+from lookonce.weights.weights import Weights
+
+if TYPE_CHECKING:
+    from lookonce.evaluation.metrics import Metrics
+
+
+class YOLO:
+    """A model from a `.pt` checkpoint, a `.safetensors` file, or a `.yaml` architecture with untrained weights."""
+
+    def __init__(
+        self, model: str | os.PathLike[str] = "yolov8n.pt", task: str | None = None, verbose: bool = False
+    ) -> None:
+        if task is not None:
+            task_named(task)
+        self._device: Any = None
+        self._data: str | None = None
+        self._folders = OutputFolders()
+        self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
+        self._hold(*load_model(model))
+        if verbose:
+            self.info()
+
+    def _hold(self, weights: Weights, path: Path) -> None:
+        self._engines = Engines(weights)
+        self.ckpt_path = path
+        self.names = dict(enumerate(weights.names))
+
+    @property
+    def weights(self) -> Weights:
+        return self._engines.weights
+
+    @property
+    def task(self) -> str:
+        return self.weights.task
+
+    def __repr__(self) -> str:
+        return f"YOLO({str(self.ckpt_path)!r})"
+
+    @overload
+    def predict(self, source: Any = None, stream: Literal[False] = False, **options: Any) -> list[Result]: ...
+    @overload
+    def predict(self, source: Any = None, *, stream: Literal[True], **options: Any) -> ResultStream: ...
+    def predict(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
+        """Find the objects in a file, a folder, a pattern, a URL, a BGR array, a PIL image, or a list of these."""
+        parsed = PredictOptions.parse({"device": self._device} | options)
+        if source is None:
+            raise UsageError(
+                "predict needs a source, such as source=photo.jpg. (cv2.imread gives None for a bad path.)"
+            )
+        results = ResultStream(self._engines, self.names, source, parsed, self._folders)
+        return results if stream else list(results)
+
+    __call__ = predict
+
+    def val(self, **options: Any) -> "Metrics":
+        """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""
+        from lookonce.evaluation.validate import validate
+
+        return validate(self._engines, ValOptions.parse({"device": self._device, "data": self._data} | options))
+
+    def train(self, **options: Any) -> "Metrics":
+        """Train on `data`. Afterwards this object holds the best weights, whose metrics are returned."""
+        started = time.monotonic()
+        given = TrainOptions.typed({"device": self._device} | options)
+        require_torch("Training")
+        from lookonce.training.launch import train
+
+        self.trainer = train(self.weights, self.ckpt_path, given, self._callbacks, started)
+        self._hold(self.trainer.best_weights, self.trainer.best)
+        self._data = self.trainer.args.data
+        return self.trainer.final_metrics
+
+    def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
+        """Print each row with its output's shape, its parameters and its GFLOPs."""
+        side = InfoOptions.parse({"imgsz": imgsz}).imgsz or self.weights.image_size
+        side = round_up(side, self.weights.plan.largest_stride)
+        summary = summarise(self.weights.architecture, (side, side))
+        if verbose:
+            totals = f"{summary.parameters:,} parameters, {summary.gigaflops:.1f} GFLOPs at {side}×{side}"
+            print(f"{summary.table}\n\n" * detailed + f"{self.ckpt_path.name}: {len(self.names)} classes, {totals}")
+        return summary
+
+    def load(self, weights: str | os.PathLike[str]) -> Self:
+        """Copy the tensors of a checkpoint that fit this model."""
+        self._hold(self.weights.with_tensors_of(load_model(weights)[0]), self.ckpt_path)
+        return self
+
+    def save(self, filename: str | os.PathLike[str]) -> Path:
+        """Write the weights as safetensors. For `model.pt` that is `model.safetensors`, which loads under either name."""
+        path = Path(filename).with_suffix(".safetensors")
+        save_weights(replace(self.weights, names=tuple(self.names.values())), path)
+        return path
+
+    def to(self, device: Any) -> Self:
+        """Set the device of later calls."""
+        parse_devices(str(device))
+        self._device = device
+        return self
+
+    def fuse(self) -> Self:
+        """Nothing is left to do: every engine folds BatchNorm as it compiles."""
+        return self
+
+    def add_callback(self, event: str, function: Callable[[Any], object]) -> None:
+        """Have `function(trainer)` called at an event of training."""
+        if event not in EVENTS:
+            hint = did_you_mean(event, EVENTS)
+            raise UsageError(f"There is no event '{event}'.{hint} The events are {', '.join(EVENTS)}.")
+        self._callbacks[event].append(function)

@@ -1,0 +1,1 @@
+"""The typed options of each mode, under the peer's names."""

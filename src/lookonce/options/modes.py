@@ -1,0 +1,118 @@
+"""What predict, val, check, info and demo accept. Each option's text is its line in `--help`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lookonce.errors import UsageError
+from lookonce.options.parsing import Options, option
+from lookonce.options.peer import DRAWING, TRAINING
+
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+MAX_IMAGE_SIZE = 16384
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    project: str | None = option(None, "the folder of runs; runs/detect if not given")
+    name: str | None = option(None, "this run's folder in the project; the mode's name if not given")
+    exist_ok: bool = option(False, "use that folder even if it exists, in place of a numbered new one")
+    verbose: bool = option(True, "print results and progress")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeOptions(RunOptions):
+    device: str | None = option(None, "cpu, a GPU's number, cuda or mps; a GPU if there is one")
+    threads: int | None = option(None, "CPU threads; every core that the process may use if not given", 1)
+    precision: Precision = option("auto", "auto takes 16 bits where the hardware has them")
+    classes: tuple[int, ...] | None = option(None, "use only these class numbers", 0)
+
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        device = given.get("device")
+        if device is not None:  # a number, a list of them, or a torch.device
+            given = {**given, "device": ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)}
+        return super().typed(given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferenceOptions(ComputeOptions):
+    imgsz: tuple[int, ...] | None = option(
+        None, "the long side, or height and width; the weights' training size if not given", 1, MAX_IMAGE_SIZE
+    )
+    conf: float = option(0.25, "keep objects that score above this", 0, 1)
+    iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
+    max_det: int | None = option(None, "the most objects in an image; 300 if not given", 1)
+    agnostic_nms: bool = option(False, "let overlapping boxes suppress each other across classes")
+    rect: bool = option(True, "pad only to the next multiple of the stride, not to the whole of imgsz")
+    batch: int = option(1, "images per pass on the torch engine; it never changes a result", 1)
+    engine: Literal["auto", "openvino", "onnxruntime", "torch"] = option("auto", "what runs the network")
+    half: bool | None = option(None, "True for 16 bits where the hardware has them, False for precision=fp32")
+
+    def __post_init__(self) -> None:
+        if self.imgsz is not None and len(self.imgsz) not in (1, 2):
+            raise UsageError("imgsz takes one number, or two: height and width.")
+        if self.half is not None and self.precision != "auto" and self.half == (self.precision == "fp32"):
+            raise UsageError(f"half={self.half} contradicts precision={self.precision}. Give one of them.")
+
+    @property
+    def requested_precision(self) -> Precision:
+        return "fp32" if self.half is False else self.precision
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(InferenceOptions):
+    mode = "predict"
+    ignored = TRAINING | {"data", "split", "single_cls"}
+
+    save: bool = option(False, "save each picture with its objects drawn; on by default on the command line")
+    save_txt: bool = option(False, "save YOLO label files")
+    save_conf: bool = option(False, "add the score to each saved label")
+    save_crop: bool = option(False, "save each object as a picture of its own")
+    show: bool = option(False, "show each picture in a window")
+    show_labels: bool = option(True, "draw class names")
+    show_conf: bool = option(True, "draw scores")
+    show_boxes: bool = option(True, "draw boxes")
+    line_width: int | None = option(None, "in pixels; by the picture's size if not given", 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(Options):
+    data: str | None = option(None, "a data.yaml, a COCO JSON, or a dataset's folder")
+    backgrounds: bool = option(False, "accept any number of images without a label file as backgrounds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValOptions(InferenceOptions, DataOptions):
+    mode = "val"
+    ignored = TRAINING | DRAWING | {"source", "save"}
+
+    split: Literal["train", "val", "test"] = option("val", "the images to score")
+    conf: float = option(0.001, "keep objects that score above this", 0, 1)
+    batch: int = option(16, "images per pass on the torch engine; it never changes a result", 1)
+    single_cls: bool = option(False, "score all classes as one")
+    save_json: bool = option(False, "save predictions.json, in COCO's results format")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(DataOptions, RunOptions):
+    mode = "check"
+
+    task: Literal["detect", "segment", "pose", "obb", "classify"] | None = option(
+        None, "what the labels must serve; classify for class folders, and else detect, if not given"
+    )
+    imgsz: int = option(640, "the size at which objects are measured", 32, MAX_IMAGE_SIZE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InfoOptions(Options):
+    mode = "info"
+
+    imgsz: int | None = option(None, "the input's side; the weights' training size if not given", 1, MAX_IMAGE_SIZE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoOptions(RunOptions):
+    mode = "demo"
+
+    epochs: int = option(30, "passes over the drawn images", 1)

@@ -1,0 +1,107 @@
+"""From keywords or command-line text to a mode's typed options."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin, get_type_hints
+
+from lookonce.errors import UsageError, did_you_mean
+from lookonce.options.peer import NEUTRAL_VALUES, PEER_OPTIONS, WITHOUT_EFFECT
+
+_TYPE_WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
+
+
+def option(default: Any, meaning: str, low: float = -math.inf, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "low": low, "high": high})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    mode: ClassVar[str]
+    # The peer's options that could not change this mode's result.
+    ignored: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        return cls(**cls.typed(given))
+
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The given options that this mode uses, checked and converted. None stands for "not given"."""
+        known, values = _fields_and_types(cls), {}
+        for name, value in given.items():
+            absent = value is None or (isinstance(value, str) and value == "None")
+            if name not in known:
+                cls._check_foreign(name, None if absent else value)
+            elif not absent:
+                values[name] = _checked(value, *known[name])
+        return values
+
+    @classmethod
+    def _check_foreign(cls, name: str, value: Any) -> None:
+        if name not in PEER_OPTIONS:
+            hint = did_you_mean(name, _fields_and_types(cls)) or f" `lookonce {cls.mode} --help` lists them all."
+            raise UsageError(f"{cls.mode} has no option '{name}'.{hint}")
+        neutral = name in NEUTRAL_VALUES and str(value).lower() in ("false", "0", "0.0")
+        if not (value is None or neutral or name in WITHOUT_EFFECT or name in cls.ignored):
+            raise UsageError(
+                f"lookonce's {cls.mode} lacks the ultralytics option '{name}', and ignoring it could change the result. "
+                "Leave it out; docs/from-ultralytics.md lists what to use instead."
+            )
+
+
+@cache
+def _fields_and_types(options: type[Options]) -> dict[str, tuple[Field[Any], Any]]:
+    types = get_type_hints(options)
+    return {entry.name: (entry, types[entry.name]) for entry in fields(options)}
+
+
+def _checked(value: Any, entry: Field[Any], kind: Any) -> Any:
+    try:
+        converted = _convert(value, kind)
+    except (ValueError, TypeError, OverflowError):
+        raise UsageError(f"{entry.name}={value} is not valid: it must be {_in_words(kind)}.") from None
+    low, high = entry.metadata["low"], entry.metadata["high"]
+    parts = converted if isinstance(converted, tuple) else [converted]
+    if not all(low <= part <= high for part in parts if type(part) in (int, float)):
+        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise UsageError(f"{entry.name}={value} is out of range: it must be {bounds}.")
+    return converted
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    origin, members = get_origin(kind), get_args(kind)
+    if origin in (UnionType, Union):
+        for member in members:
+            try:
+                return _convert(value, member)
+            except (ValueError, TypeError):
+                continue
+    elif origin is Literal:
+        return members[[member.lower() for member in members].index(str(value).lower())]
+    elif origin is tuple:
+        if isinstance(value, str):
+            value = value.strip("[]() ").replace(",", " ").split()
+        return tuple(_convert(part, members[0]) for part in (value if isinstance(value, Iterable) else [value]))
+    elif kind is bool:
+        return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
+    elif kind is str and isinstance(value, str | os.PathLike | numbers.Number) and not isinstance(value, bool):
+        return str(value)
+    elif kind in (int, float) and isinstance(value, str | numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and (kind is float or number.is_integer()):
+            return kind(number)
+    raise ValueError(value)
+
+
+def _in_words(kind: Any) -> str:
+    origin, members = get_origin(kind), get_args(kind)
+    if origin in (UnionType, Union):
+        return ", or ".join(_in_words(member) for member in members if member is not NoneType)
+    if origin is Literal:
+        return "one of " + ", ".join(members)
+    return f"a list, each {_in_words(members[0])}" if origin is tuple else _TYPE_WORDS[kind]

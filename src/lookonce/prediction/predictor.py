@@ -1,0 +1,118 @@
+"""The one path from pictures to objects, shared by predict, val and training."""
+
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import cv2
+
+from lookonce.engines.selection import Engines, choose_engine
+from lookonce.errors import DataError, UsageError
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import Letterbox, round_up
+from lookonce.geometry.types import Array, Shape
+from lookonce.media.sources import Picture
+from lookonce.options.modes import InferenceOptions
+from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
+from lookonce.tasks import task_named
+from lookonce.tasks.task import Selection
+
+DEFAULT_MAX_OBJECTS = 300
+OPENCV_THREADS = GlobalSetting(cv2.getNumThreads, cv2.setNumThreads)
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Prediction(Generic[Item]):
+    item: Item
+    picture: Picture
+    objects: Instances
+    speed: dict[str, float]  # milliseconds
+
+
+@dataclass(frozen=True)
+class Unreadable(Generic[Item]):
+    item: Item
+    error: DataError
+
+
+@dataclass(frozen=True)
+class _Prepared(Generic[Item]):
+    item: Item
+    picture: Picture
+    letterbox: Letterbox
+    pixels: Array
+    seconds: float
+
+
+class Predictor:
+    def __init__(
+        self, engines: Engines, options: InferenceOptions, images: int | None, *, every_class: bool = False
+    ) -> None:
+        weights = engines.weights
+        if beyond := [number for number in options.classes or () if number >= len(weights.names)]:
+            raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(weights.names) - 1}.")
+        self.task = task_named(weights.task)
+        self.settings = choose_engine(options, images)
+        self._engines, self._options = engines, options
+        self._stride = weights.plan.largest_stride
+        sides = options.imgsz or (weights.image_size,)
+        self.size: Shape = (round_up(sides[0], self._stride), round_up(sides[-1], self._stride))
+        limit = options.max_det or DEFAULT_MAX_OBJECTS
+        self._selection = Selection(
+            options.conf, options.iou, limit, options.classes, options.agnostic_nms, every_class
+        )
+        # Threads cost more than they give for one image, and `threads=1` means one.
+        self.overlapped = images != 1 and self.settings.threads > 1
+
+    def run(
+        self, items: Iterable[Item], read: Callable[[Item, Shape | None], Picture]
+    ) -> Generator[Prediction[Item] | Unreadable[Item]]:
+        """In order. `read` is told the size that its picture need not exceed, or None where pixels must be exact."""
+        fit = None if self.settings.precision == "fp32" else self.size
+        batch = self._options.batch if self.settings.name == "torch" else 1
+
+        def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
+            started = time.perf_counter()
+            try:
+                picture = read(item, fit)
+            except DataError as error:
+                return Unreadable(item, error)
+            letterbox = Letterbox.fit(picture.shape, self.size, self._stride, rectangular=self._options.rect)
+            return _Prepared(item, picture, letterbox, letterbox.apply(picture.pixels), time.perf_counter() - started)
+
+        lanes = self.settings.lanes
+        with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext():
+            if lanes > 1:  # while one lane reads, the others infer
+                prepared = map_ahead(lambda item: item, items, 0)
+                outcomes = map_ahead(lambda item: self._infer([prepare(item)]), prepared, lanes)  # type: ignore
+            else:
+                prepared = map_ahead(prepare, items, min(self.settings.threads - 1, 8) if self.overlapped else 0)  # type: ignore
+                outcomes = map_ahead(self._infer, in_groups(prepared, batch), 0)  # type: ignore
+            with closing(prepared), closing(outcomes):
+                for group in outcomes:
+                    yield from group
+
+    def _infer(self, group: list[_Prepared[Item] | Unreadable[Item]]) -> list[Prediction[Item] | Unreadable[Item]]:
+        images = [entry.pixels for entry in group if isinstance(entry, _Prepared)]
+        engine = self._engines.get(self.settings)
+        started = time.perf_counter()
+        candidates = iter(engine.run(images, self._selection.threshold))
+        inference = (time.perf_counter() - started) / max(len(images), 1)
+
+        def finish(entry: _Prepared[Item]) -> Prediction[Item]:
+            started = time.perf_counter()
+            objects = self.task.decode(next(candidates), self._selection, entry.letterbox)
+            seconds = {
+                "preprocess": entry.seconds,
+                "inference": inference,
+                "postprocess": time.perf_counter() - started,
+            }
+            return Prediction(
+                entry.item, entry.picture, objects, {part: 1000 * value for part, value in seconds.items()}
+            )
+
+        return [finish(entry) if isinstance(entry, _Prepared) else entry for entry in group]

@@ -1,0 +1,63 @@
+"""Finding a font that has a class name's letters."""
+
+import os
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from PIL import ImageFont
+
+from lookonce.support.console import notice
+
+_FONT_FOLDERS = (
+    "/usr/share/fonts",
+    "/usr/local/share/fonts",
+    "~/.fonts",
+    "~/.local/share/fonts",
+    "/System/Library/Fonts",
+    "/Library/Fonts",
+    "~/Library/Fonts",
+    os.path.join(os.environ.get("WINDIR", "C:/Windows"), "Fonts"),
+)
+_NO_GLYPH = "\U0010ffff"
+
+
+@lru_cache(maxsize=64)
+def load_font(path: str, size: int) -> Any:
+    """The empty path stands for the Latin font that Pillow carries."""
+    return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
+
+
+@cache
+def font_for(text: str) -> str | None:
+    """The path of a font that can draw all of the text, or None."""
+    if text.isascii():
+        return ""
+    found = next((path for path in _fonts() if _can_draw(path, text)), None)
+    if found is None:
+        _say_that_a_font_is_missing()
+    return found
+
+
+@cache
+def _say_that_a_font_is_missing() -> None:
+    notice(
+        "No installed font has the letters of some class names, so their numbers are drawn. The Noto fonts have them."
+    )
+
+
+def _fonts() -> Iterator[str]:
+    yield ""
+    files = [path for folder in _FONT_FOLDERS for path in Path(folder).expanduser().rglob("*.[ot]t[fc]")]
+    # The plain cut of a family has the shortest name.
+    yield from map(str, sorted(files, key=lambda path: ("sans" not in path.name.lower(), len(path.name), path)))
+
+
+def _can_draw(path: str, text: str) -> bool:
+    try:
+        font = load_font(path, 16)
+        placeholder = bytes(font.getmask(_NO_GLYPH))
+        return all(bytes(font.getmask(letter)) != placeholder for letter in set(text) if not letter.isspace())
+    except OSError:
+        return False
