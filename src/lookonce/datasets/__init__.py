@@ -1,0 +1,1 @@
+"""Every dataset format is a reader into one in-memory dataset."""

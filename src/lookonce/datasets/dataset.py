@@ -1,0 +1,64 @@
+"""The one in-memory dataset, whatever format it was read from."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.datasets.findings import Findings
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Shape
+from lookonce.media.images import read_image
+from lookonce.media.sources import Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    path: str
+    shape: Shape  # of the pixels that the labels were made on
+    objects: Instances  # in those pixels
+    upright: bool = True  # False where the labels were made without the EXIF orientation
+    image_id: int | str | None = None  # COCO's
+
+    def read(self, fit: Shape | None) -> Picture:
+        pixels, shape = read_image(self.path, upright=self.upright, fit=fit)
+        return Picture(self.path, pixels, shape)
+
+    @property
+    def key(self) -> str:
+        """Identifies the image wherever its dataset is moved, without giving its name away."""
+        identity = os.fsencode(os.path.basename(self.path)) + b":%d" % os.path.getsize(self.path)
+        return hashlib.sha256(identity).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Path
+    format: str
+    task: str  # what the labels were checked for
+    names: tuple[str, ...]
+    splits: dict[str, list[Sample]]  # those that were read
+    split_names: tuple[str, ...]  # all that there are
+    findings: Findings
+    has_names: bool = True  # False where the names are only the class numbers
+    category_ids: dict[str, dict[int, int]] = field(default_factory=dict)  # for COCO: by split, class to category
+    flip_index: tuple[int, ...] | None = None  # which keypoint each becomes in a mirror
+
+    def narrowed(self, classes: tuple[int, ...] | None, single_class: bool) -> "Dataset":
+        """With the labels of only some classes, or with all classes as one."""
+
+        def narrow(sample: Sample) -> Sample:
+            objects = sample.objects if classes is None else sample.objects[np.isin(sample.objects.classes, classes)]
+            return replace(sample, objects=replace(objects, classes=objects.classes * (not single_class)))
+
+        if classes is None and not single_class:
+            return self
+        splits = {name: list(map(narrow, samples)) for name, samples in self.splits.items()}
+        return replace(self, splits=splits, names=("item",) if single_class and len(self.names) > 1 else self.names)
+
+
+def name_key(name: str) -> str:
+    """Class names match across letter case, and across spaces, hyphens and underscores."""
+    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

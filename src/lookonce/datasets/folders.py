@@ -1,0 +1,87 @@
+"""Looking through a dataset's folders. Paths are plain strings here, since there may be a million."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from lookonce.datasets.findings import Findings
+
+SINGLE_SPLIT = "all"
+_SPLIT_NAME = re.compile(
+    r"(train|val|test)(?:ing|id|idate|idation)?(?:[ _-]?(?:\d+|set|images?|labels?))?", re.IGNORECASE
+)
+_NOT_LABELS = re.compile(
+    r"(_?classes|labels|predefined_classes|readme|licen[cs]e|notes|requirements|train|val|valid|trainval|test)(\..*)?"
+)
+
+
+def files_under(root: str | Path) -> list[str]:
+    """Every file, in a fixed order, apart from hidden ones, archivers' leftovers and the output of runs."""
+    found, seen = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        seen.add(real)
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith(".")
+            and name not in ("__MACOSX", "@eaDir")
+            and not (name == "runs" and os.path.isdir(os.path.join(folder, name, "detect")))
+            and not _leads_back(os.path.join(folder, name), real, seen)
+        )
+        found += [f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith(".")]
+    return found
+
+
+def _leads_back(subfolder: str, parent: str, seen: set[str]) -> bool:
+    if not os.path.islink(subfolder):
+        return False
+    target = os.path.realpath(subfolder)
+    return target in seen or Path(parent).is_relative_to(target)
+
+
+def stem_of(path: str) -> str:
+    """The name without its suffix. macOS stores accented letters in parts, and other systems whole."""
+    return unicodedata.normalize("NFC", path.rpartition(os.sep)[2].rpartition(".")[0])
+
+
+def is_label_file(path: str, suffix: str) -> bool:
+    return path.lower().endswith(suffix) and not _NOT_LABELS.fullmatch(stem_of(path).lower())
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `val` or `test`, for names such as `Valid` and `train2017`."""
+    match = _SPLIT_NAME.fullmatch(name)
+    return match[1].lower() if match else None
+
+
+def split_of(path: str, root: Path) -> str | None:
+    return next(filter(None, map(split_named, path[len(str(root)) :].split(os.sep)[:-1])), None)
+
+
+def group_by_split(images: Iterable[str], root: Path, findings: Findings) -> dict[str, list[str]]:
+    groups: dict[str | None, list[str]] = defaultdict(list)
+    for image in images:
+        groups[split_of(image, root)].append(image)
+    if set(groups) <= {None}:
+        return {SINGLE_SPLIT: groups[None]}
+    for image in groups.pop(None, []):
+        remedy = "Move them into a split's folder if they belong to the data."
+        findings.add("warning", "images outside the train, val and test folders are left out", image, remedy, "image")
+    return {split: groups[split] for split in ("train", "val", "test") if split in groups}
+
+
+def child_named(folder: Path, name: str) -> Path | None:
+    """The entry of that name in any letter case."""
+    if (folder / name).exists():
+        return folder / name
+    siblings = sorted(os.listdir(folder)) if folder.is_dir() else []
+    return next((folder / sibling for sibling in siblings if sibling.lower() == name.lower()), None)
+
+
+def natural_order(name: str) -> list[str]:
+    """A sorting key under which `class 2` comes before `class 10`."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,0 +1,106 @@
+"""`data.yaml`: the class names, and where each split's images are."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.folders import files_under
+from lookonce.datasets.formats import yolo
+from lookonce.datasets.formats.locations import Locator
+from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
+from lookonce.media.images import is_image_name
+from lookonce.support.documents import MAX_YAML_BYTES, DocumentError, parse_yaml, read_text
+
+_SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_NOTHING = ("", "null", "Null", "NULL", "~", "None")
+# A path's key, with the lines of its list. In double quotes, YAML would read the `\t` of `images\train` as a tab.
+_PATH_ENTRY = re.compile(rf"^(?:path|{'|'.join(_SPLIT_KEYS)})[ \t]*:.*(?:\n[ \t]*-.*)*", re.MULTILINE)
+_SEPARATOR = re.compile(r"\\\\|\\(?!u[0-9A-Fa-f]{4}|U[0-9A-F]{8}|x[89A-F][0-9A-F]|\r?$)", re.MULTILINE)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    text = _PATH_ENTRY.sub(lambda entry: _SEPARATOR.sub("/", entry[0]), read_text(path, MAX_YAML_BYTES))
+    content = parse_yaml(text, path, typed=False)
+    return {key: value for key, value in content.items() if value not in _NOTHING} if isinstance(content, dict) else {}
+
+
+def describes_data(settings: dict[str, Any]) -> bool:
+    return any(key in settings for key in _SPLIT_KEYS)
+
+
+def open_yaml(path: Path, findings: Findings) -> Layout:
+    settings = read_settings(path)
+    if not describes_data(settings):
+        remedy = "Write lines such as `train: images/train`, `val: images/val` and `names: [cat, dog]`."
+        raise DocumentError(path, "this does not say where the images are", remedy)
+    keypoint_shape = _whole_numbers(settings, "kpt_shape", path)
+    if keypoint_shape is not None and (len(keypoint_shape) != 2 or keypoint_shape[1] not in (2, 3)):
+        raise DocumentError(path, "kpt_shape is not valid", "Write [keypoints, 2] or [keypoints, 3].")
+    locator = Locator(path, "".join(_paths(settings, "path", path)), roboflow="roboflow" in settings)
+
+    def read_split(key: str, split: str) -> SplitContent:
+        about = findings.about(split)
+        located = (locator.split_location(written, key, about) for written in _paths(settings, key, path))
+        images = [image for location in located if location for image in _images_at(location, locator, about)]
+        if not images and "download" in settings:
+            about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
+        shape = (keypoint_shape[0], keypoint_shape[1]) if keypoint_shape else None
+        return yolo.read_split(list(dict.fromkeys(images)), shape, about)
+
+    splits = {split: partial(read_split, key, split) for key, split in _SPLIT_KEYS.items() if settings.get(key)}
+    names, (count, *_) = _names(settings, path), _whole_numbers(settings, "nc", path) or (None,)
+    if count is not None and count > MAX_CLASSES:
+        raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
+    if names is not None and count not in (None, len(names)):
+        findings.add("fault", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
+    flip_index = _whole_numbers(settings, "flip_idx", path)
+    return Layout("YOLO", names, dict(splits), in_fractions=True, flip_index=flip_index, stated_classes=count)
+
+
+def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str]:
+    if location.is_dir():
+        return [file for file in files_under(location) if is_image_name(os.path.basename(file))]
+    if is_image_name(location.name):
+        return [str(location)]
+    if location.suffix.lower() == ".json":
+        raise DocumentError(
+            location, "a split in data.yaml names a JSON file", "Pass the COCO JSON, or its folder, as data."
+        )
+    lines = enumerate(map(str.strip, read_text(location).splitlines()), start=1)
+    found = (locator.listed_image(line, location, number, findings) for number, line in lines if line)
+    return [image for image in found if image]
+
+
+def _paths(settings: dict[str, Any], key: str, path: Path) -> list[str]:
+    value = settings.get(key, [])
+    paths = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, str) and "\0" not in entry for entry in paths):
+        raise DocumentError(path, f"`{key}` is not a path or a list of paths", f"Write it like `{key}: images/{key}`.")
+    return [entry.replace("\\", "/") for entry in paths]
+
+
+def _whole_numbers(settings: dict[str, Any], key: str, path: Path) -> tuple[int, ...] | None:
+    if key not in settings:
+        return None
+    values = settings[key] if isinstance(settings[key], list) else [settings[key]]
+    if not values or not all(isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value) for value in values):
+        raise DocumentError(path, f"`{key}` holds something other than whole numbers", "Correct it.")
+    return tuple(map(int, values))
+
+
+def _names(settings: dict[str, Any], path: Path) -> list[str] | None:
+    names = settings.get("names")
+    if isinstance(names, dict):
+        numbered = {key.lstrip("0") or "0": name for key, name in names.items()}
+        if len(numbered) != len(names) or set(numbered) != set(map(str, range(len(names)))):
+            remedy = f"Number them from 0 to {len(names) - 1}, as the label files do, with a name for every number."
+            raise DocumentError(path, "the class numbers in `names` do not start at 0, or have gaps", remedy)
+        names = [numbered[str(number)] for number in range(len(names))]
+    if names is None:
+        return None
+    if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
+        raise DocumentError(path, "`names` is not a list of class names", "Write it like `names: [cat, dog]`.")
+    return names

@@ -1,0 +1,62 @@
+"""What a format's reader hands over: labels as they were written, before any check against their images."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lookonce.geometry.types import Shape
+
+MAX_CLASSES = 100_000
+
+
+@dataclass(slots=True)
+class Label:
+    """One object. Plain numbers, because arrays of a few rows would take most of a large scan's time."""
+
+    place: str  # file and line
+    category: int | str  # a class number, or a name where the format has no numbers
+    box: tuple[float, float, float, float] | None  # x1, y1, x2, y2; None for a label of the whole image
+    polygons: Sequence[Sequence[float]] = ()  # each x1, y1, x2, y2, ...
+    keypoints: Sequence[float] = ()  # x, y, visibility, ...
+    rotated: bool = False  # whether the polygon is the four corners of a rotated box
+    encoded_mask: Any = None
+    crowd: bool = False
+    area: float | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """One image."""
+
+    image: str
+    labels: list[Label] | None  # None where the label file is missing
+    label_file: str = ""  # where it is, or where it was looked for
+    stated_shape: Shape | None = None
+    image_id: int | str | None = None
+
+
+@dataclass
+class SplitContent:
+    entries: Iterable[Entry]
+    count: int
+    stray_labels: list[str] = field(default_factory=list)  # label files without an image
+
+
+@dataclass
+class Layout:
+    format: str
+    names: list[str] | None  # None where the classes are only numbered
+    splits: dict[str, Callable[[], SplitContent]]  # read on demand
+    in_fractions: bool = False  # whether coordinates are fractions of the image
+    category_ids: dict[str, dict[int, int]] = field(default_factory=dict)
+    flip_index: tuple[int, ...] | None = None
+    stated_classes: int | None = None  # how many there are, where they have no names
+
+
+def enclosing_box(outline: Sequence[float]) -> tuple[float, float, float, float]:
+    xs, ys = outline[::2], outline[1::2]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def already_read(entries: list[Entry], stray_labels: Sequence[str] = ()) -> Callable[[], SplitContent]:
+    return lambda: SplitContent(entries, len(entries), list(stray_labels))

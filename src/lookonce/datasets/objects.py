@@ -1,0 +1,144 @@
+"""From one image's labels as written to its objects: checked, clipped, and in pixels."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.layout import MAX_CLASSES, Label, Layout
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array, Shape
+
+# How far a label may reach over the edge, as a share of the image. Rounding explains the first; nothing explains more
+# than the last, though a box drawn around a half-seen object may come near it.
+_ROUNDING, _SLIGHTLY, _AT_MOST = 1e-5, 0.1, 0.5
+_NEEDS = {"detect": "boxes", "segment": "polygons or masks", "pose": "keypoints", "obb": "rotated boxes or polygons"}
+
+
+class ObjectBuilder:
+    def __init__(self, layout: Layout, task: str, findings: Findings) -> None:
+        self._numbers = {name: number for number, name in enumerate(layout.names or [])}
+        self._class_count = (layout.stated_classes or MAX_CLASSES) if layout.names is None else len(layout.names)
+        self._in_fractions, self._task, self._findings = layout.in_fractions, task, findings
+        self._kinds: set[str] = set()
+        self._beyond: list[tuple[int, str]] = []
+
+    def build(self, labels: list[Label], shape: Shape) -> Instances:
+        height, width = shape
+        limits = (1.0, 1.0) if self._in_fractions else (width, height)
+        kept: list[Label] = []
+        classes, boxes, seen = [], [], set()
+        for label in labels:
+            number = self._numbers[label.category] if isinstance(label.category, str) else label.category
+            if number >= self._class_count:
+                self._beyond.append((number, label.place))
+                continue
+            identity = (number, label.box, label.crowd, *map(tuple, label.polygons), *label.keypoints)
+            if identity in seen:
+                self._findings.add("note", "exact duplicates of a label are left out", label.place, unit="label")
+            elif self._serves_task(label) and (box := self._inside(label, *limits)):
+                kept.append(label)
+                classes.append(number)
+                boxes.append(box)
+            seen.add(identity)
+
+        scale = np.array([width, height] * 2, np.float64) if self._in_fractions else np.ones(4)
+        corners = np.array(boxes, np.float64).reshape(-1, 4) * scale
+        return Instances(corners, np.array(classes, np.int64), **self._other_columns(kept, corners, scale[:2], shape))
+
+    def finish(self) -> None:
+        """Say what holds for the split as a whole."""
+        if self._beyond:
+            count, highest = self._class_count, max(self._beyond)[0]
+            has = "one class, id 0" if count == 1 else f"{count:,} classes, ids 0 to {count - 1}"
+            cause = f"class ids reach {highest}, but `names` has {has}"
+            remedy = "Add the missing classes to `names` in the order of their ids, or correct the ids in these rows."
+            for number, place in self._beyond:
+                self._findings.add("fault", cause, f"{place}: class {number}", remedy, "row")
+        if self._task == "detect" and (others := sorted(self._kinds - {"boxes"})):
+            mixed = f"boxes and {' and '.join(others)} are mixed; " if "boxes" in self._kinds else ""
+            self._findings.add("note", f"{mixed}the detector takes the upright box of the {' and '.join(others)}")
+
+    def _serves_task(self, label: Label) -> bool:
+        outlined = bool(label.polygons or label.encoded_mask)
+        kind = "poses" if label.keypoints else "rotated boxes" if label.rotated else "polygons" if outlined else "boxes"
+        # COCO states a box beside every outline, so that nothing is derived.
+        self._kinds.add(kind if label.area is None else "boxes")
+        serves = {
+            "detect": label.box is not None,
+            "segment": outlined or label.crowd,
+            "pose": bool(label.keypoints) or label.crowd,
+            "obb": bool(label.polygons) or label.crowd,
+            "classify": label.box is None,
+        }[self._task]
+        if not serves:
+            kind = "a class for the whole image" if label.box is None else "plain boxes" if kind == "boxes" else kind
+            cause = f"the labels are {kind}, but the {self._task} task needs {_NEEDS.get(self._task, 'class folders')}"
+            self._findings.add("fault", cause, label.place, "Label them so, or choose another task.", "label")
+        return serves
+
+    def _inside(self, label: Label, width: float, height: float) -> tuple[float, float, float, float] | None:
+        if label.box is None:
+            return 0, 0, width, height
+        x1, y1, x2, y2 = label.box
+        if 0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height:
+            return label.box
+        if x2 < x1 or y2 < y1:
+            self._findings.add(
+                "fault", "a width or height is negative", label.place, "Label the object again.", "label"
+            )
+            return None
+        reach = max(-x1 / width, -y1 / height, x2 / width - 1, y2 / height - 1)
+        x1, y1, x2, y2 = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
+        empty = x2 <= x1 or y2 <= y1
+        if reach > (_SLIGHTLY if empty else _AT_MOST):
+            remedy = "Check that they were made for this image, and that their numbers are in the format's order."
+            self._findings.add("fault", "labels lie far outside their image", label.place, remedy, "label")
+            return None
+        if empty:
+            self._findings.add("note", "labels with no area are left out", label.place, unit="label")
+            return None
+        if reach > _SLIGHTLY:
+            remedy = "That is right for half-seen objects. Otherwise, check the order of their numbers."
+            self._findings.add(
+                "warning", "labels reach well outside their image, and are clipped", label.place, remedy, "label"
+            )
+        elif reach > _ROUNDING:
+            self._findings.add(
+                "note", "labels reach slightly outside their image, and are clipped", label.place, unit="label"
+            )
+        return x1, y1, x2, y2
+
+    def _other_columns(self, labels: list[Label], boxes: Array, scale: Array, shape: Shape) -> dict[str, Array]:
+        columns = {}
+        if any(label.polygons for label in labels):
+            outlines = [[np.reshape(part, (-1, 2)) * scale for part in label.polygons] for label in labels]
+            if self._task == "obb" or all(label.rotated for label in labels):
+                columns["rotated"] = np.array(
+                    [_rotated_box(parts, box) for parts, box in zip(outlines, boxes, strict=True)]
+                )
+            columns["polygons"] = _objects([[part.clip(0, shape[::-1]) for part in parts] for parts in outlines])
+        if any(label.encoded_mask for label in labels):
+            columns["encoded_masks"] = _objects([label.encoded_mask for label in labels])
+        if length := max((len(label.keypoints) for label in labels), default=0):
+            rows = [[*label.keypoints, *[0] * (length - len(label.keypoints))] for label in labels]
+            columns["keypoints"] = np.reshape(rows, (len(labels), -1, 3)) * np.array([*scale, 1])
+        if any(label.crowd for label in labels):
+            columns["crowd"] = np.array([label.crowd for label in labels])
+        if labels and all(label.area is not None for label in labels):
+            columns["areas"] = np.array([label.area for label in labels])
+        return columns
+
+
+def _rotated_box(parts: list[Array], box: Array) -> tuple[float, ...]:
+    """The least rectangle around the outline: its width is the long side, and its angle is in [-π/4, 3π/4)."""
+    points = np.concatenate(parts) if parts else box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+    (x, y), (width, height), degrees = cv2.minAreaRect(points.astype(np.float32))
+    angle = math.radians(degrees + 90 * (height > width))
+    return x, y, max(width, height), min(width, height), (angle + math.pi / 4) % math.pi - math.pi / 4
+
+
+def _objects(values: list[Any]) -> Array:
+    return np.fromiter(values, object, len(values))

@@ -1,0 +1,90 @@
+"""Telling which format a file or folder is in."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.folders import files_under, group_by_split, is_label_file, stem_of
+from lookonce.datasets.formats import class_folders, coco, data_yaml, dota, labelme, voc, yolo
+from lookonce.datasets.formats.named_labels import Annotation, read_layout
+from lookonce.datasets.layout import Layout
+from lookonce.errors import DataError
+from lookonce.media.images import is_image_name
+from lookonce.support.documents import DocumentError, read_text
+
+_YAML = (".yaml", ".yml")
+_SNIFFED_FILES = 20
+
+
+def recognise(source: Path, task: str, findings: Findings) -> Layout:
+    if source.is_dir():
+        settings = _settings_file(source)
+        return data_yaml.open_yaml(settings, findings) if settings else _recognise_folder(source, task, findings)
+    if source.suffix.lower() in _YAML:
+        return data_yaml.open_yaml(source, findings)
+    if source.suffix.lower() == ".json":
+        return coco.open_file(source, findings)
+    raise DataError(f"{source} is not a dataset. Give a data.yaml, a COCO JSON, or the dataset's folder.")
+
+
+def _settings_file(folder: Path) -> Path | None:
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in _YAML and not path.name.startswith("."))
+    usual = [path for path in files if path.stem.lower() == "data"]
+    found = usual or [path for path in files if data_yaml.describes_data(data_yaml.read_settings(path))]
+    if len(found) > 1:
+        raise DataError(f"{folder} holds several datasets: {', '.join(path.name for path in found)}. Pass one as data.")
+    return found[0] if found else None
+
+
+def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
+    files = files_under(root)
+    images = [file for file in files if is_image_name(os.path.basename(file))]
+    if not images:
+        raise DataError(f"The folder {root} holds no images. Give the folder that holds both images and labels.")
+    stems = set(map(stem_of, images))
+    labels = {suffix: [file for file in files if is_label_file(file, suffix)] for suffix in (".txt", ".xml", ".json")}
+    paired = {suffix: [file for file in found if stem_of(file) in stems] for suffix, found in labels.items()}
+
+    if not paired[".json"]:
+        documents = [Path(file) for file in files if file.lower().endswith(".json")]
+        if chosen := coco.choose_files(documents, root, task, findings):
+            _mention_others("COCO", paired, findings)
+            return coco.open_files(chosen, findings)
+
+    def named(format_name: str, parse: Callable[[str, Findings], Annotation]) -> Layout:
+        splits = group_by_split(images, root, findings)
+        return read_layout(format_name, root, images, splits, labels[suffix], parse, findings)
+
+    # Where no label has an image's name, the kind that there is most of gives the most helpful faults.
+    suffix = max(labels, key=lambda suffix: (len(paired[suffix]), len(labels[suffix])))
+    if not paired[suffix] and len({class_folders.class_of(image, root) for image in images} - {None}) > 1:
+        return class_folders.open_folder(root, images, findings)
+    if suffix == ".xml":
+        layout = voc.open_folder(root, files, images, labels[suffix], findings)
+    elif suffix == ".json":
+        layout = named("LabelMe", labelme.parse)
+    elif _holds_dota(paired[suffix]):
+        layout = named("DOTA", dota.parse)
+    else:
+        layout = yolo.open_folder(root, files, images, findings)
+    _mention_others(layout.format, {other: found for other, found in paired.items() if other != suffix}, findings)
+    return layout
+
+
+def _holds_dota(files: list[str]) -> bool:
+    for file in files[:_SNIFFED_FILES]:
+        with suppress(DocumentError):  # reported when the file is read for its labels
+            if dota.is_dota(read_text(file)):
+                return True
+    return False
+
+
+def _mention_others(format_name: str, others: dict[str, list[str]], findings: Findings) -> None:
+    for suffix, files in others.items():
+        for file in files:
+            remedy = "If those are the labels that you mean, give them a folder of their own, or a data.yaml."
+            findings.add(
+                "warning", f"the labels are read as {format_name}, and not from {suffix} files", file, remedy, "file"
+            )

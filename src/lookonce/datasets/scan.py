@@ -1,0 +1,105 @@
+"""Reading a split: each image's header and labels, and what is missing on either side. Nothing is cached."""
+
+import os
+import re
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.folders import stem_of
+from lookonce.datasets.layout import Entry, Layout
+from lookonce.datasets.objects import ObjectBuilder
+from lookonce.media.images import IMAGE_SUFFIXES, read_header
+from lookonce.support.console import progress
+from lookonce.support.documents import DocumentError
+
+_MOST_UNLABELLED = 1 / 5
+_PROGRESS_FROM = 2000
+# What exports and renaming add to a name: Roboflow's hash, Label Studio's, a second suffix, a copy's number.
+_DECORATION = re.compile(
+    rf"\.rf\.[0-9a-f]+$|^[0-9a-f]{{8}}-|[._]({'|'.join(suffix[1:] for suffix in IMAGE_SUFFIXES)}|txt|xml|json)\b"
+    r"|[ _-](labels?|gt|copy)$| \(\d+\)$|(?<!\d)0+(?=\d)"
+)
+
+
+def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, findings: Findings) -> list[Sample]:
+    content = layout.splits[split]()
+    builder = ObjectBuilder(layout, task, findings)
+    samples, unlabelled = [], []
+    owners: dict[str, str] = {}
+    with progress(f"Reading {split}", content.count, visible=content.count >= _PROGRESS_FROM) as update:
+        for done, entry in enumerate(content.entries):
+            if done % 256 == 0:
+                update(done)
+            if entry.labels is None:
+                unlabelled.append(entry)
+            elif entry.image_id is None and entry.label_file:
+                _check_own_label(entry, owners, findings)
+            try:
+                samples.append(_sample(entry, builder))
+            except DocumentError as error:
+                findings.unreadable(error)
+    builder.finish()
+    _judge_missing_labels(unlabelled, content.stray_labels, content.count, backgrounds, findings)
+    if not findings.has_faults and not any(len(sample.objects) for sample in samples):
+        cause = "no labels were found: not one image has an object" if samples else "there are no images"
+        where = os.path.dirname(samples[0].path) if samples else None
+        findings.add("fault", cause, where, "Check the split's path, and that its labels were exported.")
+    return samples
+
+
+def _sample(entry: Entry, builder: ObjectBuilder) -> Sample:
+    header, stated = read_header(entry.image), entry.stated_shape
+    upright = stated in (None, header.shape)
+    if not upright and not (header.turned and stated == header.shape[::-1]):
+        assert stated is not None
+        raise DocumentError(
+            f"{entry.label_file} says {stated[1]}×{stated[0]}, {entry.image} is {header.shape[1]}×{header.shape[0]}",
+            "labels were made for an image of another size",
+            "Use the images that were labelled, or scale the labels and their stated size.",
+        )
+    shape = stated or header.shape
+    return Sample(entry.image, shape, builder.build(entry.labels or [], shape), upright, entry.image_id)
+
+
+def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -> None:
+    if (owner := owners.setdefault(entry.label_file, entry.image)) != entry.image:
+        place, remedy = (
+            f"{entry.label_file}: {owner} and {entry.image}",
+            "Remove or rename the image that it is not for.",
+        )
+        findings.add("fault", "two images of one name share a label file", place, remedy, "file")
+
+
+def _judge_missing_labels(
+    unlabelled: list[Entry], strays: list[str], total: int, backgrounds: bool, findings: Findings
+) -> None:
+    for file in strays:
+        remedy = "They are left out. Restore their images, or remove them."
+        findings.add("warning", "label files have no image", file, remedy, "file")
+    if not unlabelled:
+        return
+    accept = "If they show no objects, pass backgrounds=True."
+    if len(unlabelled) == total:
+        first = unlabelled[0]
+        remedy = "Each image needs a label file of its own name there."
+        findings.add("fault", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
+        return
+
+    lookalikes = {_undecorated(file): file for file in strays}
+    for entry in [] if backgrounds else unlabelled:
+        if (stray := lookalikes.get(_undecorated(entry.image))) is not None:
+            cause, remedy = "images have no label file, but one of a similar name lies near", f"Rename it. {accept}"
+            findings.add("fault", cause, f"{entry.image}: {stray}", remedy, "image")
+    cause = f"{len(unlabelled):,} of the {total:,} images have no label file"
+    for entry in unlabelled:
+        if len(unlabelled) > _MOST_UNLABELLED * total and not backgrounds:
+            remedy = (
+                f"That is over a fifth, so labels have probably been lost: restore them, or remove the images. {accept}"
+            )
+            findings.add("fault", cause, f"{entry.image} has no {entry.label_file}", remedy)
+        else:
+            findings.add("note", f"{cause}, and count as backgrounds", entry.image)
+
+
+def _undecorated(path: str) -> str:
+    return re.sub(r"[\W_]", "", _DECORATION.sub("", stem_of(path).casefold()))

@@ -1,0 +1,46 @@
+"""Matching a model's classes with a dataset's."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookonce.datasets.dataset import Dataset, Sample, name_key
+from lookonce.errors import DataError
+from lookonce.geometry.types import Array
+from lookonce.support.console import notice
+
+
+def same_classes(model: Sequence[str], data: Sequence[str]) -> Array:
+    """For each of the data's classes, the model's class of that name, or -1. A name that stands twice matches nothing."""
+    model_keys, data_keys = [name_key(name) for name in model], [name_key(name) for name in data]
+    if model_keys == data_keys:
+        return np.arange(len(data))
+    counts = Counter(model_keys) | Counter(data_keys)
+    numbers = {key: number for number, key in enumerate(model_keys) if counts[key] == 1}
+    return np.array([numbers.get(key, -1) for key in data_keys])
+
+
+def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: list[Sample]) -> Array:
+    """For each of the model's classes, the data's, or -1. Every class that has objects must be known to the model."""
+    if not dataset.has_names and len(dataset.names) <= len(model):
+        notice("The data's class numbers are taken to be the model's.")
+        matches = np.arange(len(dataset.names))
+    else:
+        matches = same_classes(model, dataset.names)
+    present = np.unique(np.concatenate([sample.objects.classes for sample in samples]))
+    if unknown := [dataset.names[number] for number in present if matches[number] < 0]:
+        raise DataError(
+            f"{dataset.source} has objects of classes that the model lacks: {_some(unknown)}. The model's are "
+            f"{_some(model)}. Use a model trained on this data, give the classes the model's names, or pass "
+            "single_cls=True to score only where objects are."
+        )
+    if not np.array_equal(matches, np.arange(len(model))) and dataset.has_names:
+        notice("The model's classes are not the data's, so they are matched by name.")
+    inverse = np.full(len(model), -1)
+    inverse[matches[matches >= 0]] = np.flatnonzero(matches >= 0)
+    return inverse
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
