@@ -1,0 +1,94 @@
+"""One training sample. Mosaic, zoom, rotation and flips are one matrix per image, so each pixel is resampled once."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from lookonce.datasets.dataset import Sample
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import GREY, Letterbox
+from lookonce.geometry.types import Array, Shape
+from lookonce.geometry.warping import move_objects, paint, shift, stretch
+from lookonce.options.train import TrainOptions
+from lookonce.training.recipe import Recipe
+
+_QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image brings to the meeting point
+
+
+def canvas_shape(samples: Sequence[Sample], size: int, stride: int, *, square: bool) -> Shape:
+    """The least shape that holds every image as prediction will see it. Padding beyond that only costs time."""
+    shapes = {sample.shape for sample in samples}
+    heights, widths = zip(*(Letterbox.fit(shape, (size, size), stride).padded for shape in shapes), strict=True)
+    # BatchNorm needs more than one value per channel at the coarsest level.
+    return (size, size) if square else (max(*heights, 2 * stride), max(*widths, 2 * stride))
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    samples: Sequence[Sample]
+    pixels_of: Callable[[Sample], Array]
+    canvas: Shape
+    options: TrainOptions
+    recipe: Recipe
+
+    def sample(self, index: int, random: Generator, *, mixing: bool) -> tuple[Array, Instances]:
+        """RGB bytes of the canvas's shape, and the objects in them."""
+        image, objects = self._scene(index, random, mixing)
+        if mixing and random.random() < self.options.mixup:
+            other, more = self._scene(int(random.integers(len(self.samples))), random, mixing)
+            share = random.beta(32, 32)
+            image, objects = cv2.addWeighted(image, share, other, 1 - share, 0), Instances.concatenate([objects, more])
+        image = self._recoloured(image, random)
+        return image[..., ::-1] if random.random() < self.options.bgr else image, objects
+
+    def _scene(self, index: int, random: Generator, mixing: bool) -> tuple[Array, Instances]:
+        height, width = self.canvas
+        view, placed = self._view(random), [(index, (0.5, 0.5))]
+        if mixing and random.random() < self.recipe.mosaic:
+            view = view @ shift(*random.uniform(-0.5, 0.5, 2) * (width, height))
+            indices = random.permutation([index, *random.integers(len(self.samples), size=3)])
+            placed = list(zip(indices, _QUADRANTS, strict=True))
+
+        canvas, parts = np.full((height, width, 3), GREY[0], np.uint8), []
+        for number, (anchor_x, anchor_y) in placed:
+            sample = self.samples[number]
+            image = self.pixels_of(sample)
+            rows, columns = image.shape[:2]
+            matrix = view @ shift(-anchor_x * columns, -anchor_y * rows)
+            paint(canvas, image, matrix)
+            from_original = stretch(columns / sample.shape[1], rows / sample.shape[0])
+            parts.append(move_objects(sample.objects.without_crowds(), matrix @ from_original, self.canvas))
+        return canvas, Instances.concatenate(parts)
+
+    def _view(self, random: Generator) -> Array:
+        """From a plane whose origin is the scene's centre to the canvas."""
+        options, (height, width) = self.options, self.canvas
+        zoom, angle, *pairs = random.uniform(-1, 1, 8)
+        shear, tilt, offset = np.reshape(pairs, (3, 2))
+        zoom, angle = max(1 + zoom * self.recipe.scale, 0.05), math.radians(angle * options.degrees)
+        cosine, sine = zoom * math.cos(angle), zoom * math.sin(angle)
+        shear_x, shear_y = np.tan(np.radians(shear * options.shear))
+        flips = np.where(random.random(2) < (options.fliplr, options.flipud), -1, 1)
+        return (
+            shift(*(0.5 + offset * options.translate) * (width, height))
+            @ stretch(*flips)
+            @ np.array([[1, shear_x, 0], [shear_y, 1, 0], [0, 0, 1]])
+            @ np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+            @ np.array([[1, 0, 0], [0, 1, 0], [*tilt * options.perspective, 1]])
+        )
+
+    def _recoloured(self, image: Array, random: Generator) -> Array:
+        """From BGR to RGB."""
+        changes = random.uniform(-1, 1, 3) * (self.options.hsv_h, self.options.hsv_s, self.options.hsv_v)
+        if not changes.any():
+            return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+        levels = np.arange(256)
+        hues = np.rint(levels + changes[0] * 180) % 180
+        table = np.stack([hues, *(np.rint(levels * (1 + change)).clip(0, 255) for change in changes[1:])], axis=1)
+        return cv2.cvtColor(
+            cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table.astype(np.uint8)[None]), cv2.COLOR_HSV2RGB
+        )

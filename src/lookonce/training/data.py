@@ -1,0 +1,61 @@
+"""The images to train on and to validate on."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.holdout import hold_out, recorded_split
+from lookonce.datasets.reading import read_dataset
+from lookonce.errors import DataError
+from lookonce.options.train import TrainOptions
+from lookonce.support.console import notice
+from lookonce.training.job import Data
+from lookonce.weights.weights import Weights
+
+
+def read_training_data(options: TrainOptions, weights: Weights) -> Data:
+    def choose(splits: Sequence[str]) -> Sequence[str]:
+        if len(splits) == 1 and options.split == "val":
+            return splits
+        for needed in ("train", *([options.split] if options.split != "val" else [])):
+            if needed not in splits:
+                raise DataError(f"{options.data} has no {needed} split, only {' and '.join(splits)}. Add one.")
+        return [split for split in dict.fromkeys(["train", options.split]) if split in splits]
+
+    dataset = read_dataset(options.data, weights.task, choose, backgrounds=options.backgrounds)
+    dataset.findings.enforce(dataset.source)
+    dataset = dataset.narrowed(options.classes, options.single_cls)
+    train, *others = dataset.splits.values()
+    val, held_out = others[0] if others else train, ()
+    if not all(any(len(sample.objects) for sample in samples) for samples in (train, val)):
+        raise DataError(
+            f"{dataset.source} lacks objects of classes={options.classes} in a split. Choose other classes."
+        )
+    if not others and options.split == "val":
+        if len(train) < 2:
+            raise DataError(f"{dataset.source} has one image. Training needs another, to validate on.")
+        # Weights that have trained on this data keep their split, or they would be scored on what they have seen.
+        recorded = recorded_split(train, weights.held_out)
+        val = recorded or hold_out(train, options.seed)
+        how = "as the starting weights record" if recorded else f"by seed {options.seed}. The weights record which"
+        notice(f"The data has no validation split, so {len(val)} of its {len(train)} images are held out, {how}.")
+        paths = {sample.path for sample in val}
+        train, held_out = [sample for sample in train if sample.path not in paths], tuple(sample.key for sample in val)
+    if options.fraction < 1:
+        order = np.random.default_rng(options.seed).permutation(len(train))
+        train = [train[index] for index in sorted(order[: max(round(options.fraction * len(train)), 1)])]
+    return Data(dataset.source, dataset.names, train, val, held_out, _fingerprint([*train, *val]))
+
+
+def _fingerprint(samples: list[Sample]) -> str:
+    digest = hashlib.sha256()
+    for sample in samples:
+        digest.update(
+            os.fsencode(os.path.basename(sample.path))
+            + sample.objects.boxes.tobytes()
+            + sample.objects.classes.tobytes()
+        )
+    return digest.hexdigest()

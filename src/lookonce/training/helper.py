@@ -1,0 +1,29 @@
+"""A rank that `device=0,1` starts. Its arguments are its device, the threads, its rank, the count and the meeting."""
+
+import sys
+
+from lookonce.errors import LookonceError
+from lookonce.training.ranks import is_lost_rank, joined
+from lookonce.training.trainer import Trainer
+
+
+def main() -> int:
+    device, threads, rank, count, meeting = sys.argv[1:]
+    print("started", flush=True)
+    try:
+        with joined(device, int(threads) or None, int(rank), int(count), int(count), meeting) as ranks:
+            Trainer(ranks.from_leader(None), ranks, {}).run()  # type: ignore[arg-type]
+    except KeyboardInterrupt:
+        return 130
+    except LookonceError as error:
+        print(f"Rank {rank}: {error}", file=sys.stderr)
+        return 1
+    except RuntimeError as error:
+        if not is_lost_rank(error):  # that one is the leader's to report
+            raise
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,46 @@
+"""Everything that is settled before the first step, and where a run stands."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lookonce.datasets.dataset import Sample
+from lookonce.geometry.types import Array
+from lookonce.options.train import TrainOptions
+from lookonce.training.recipe import Recipe
+from lookonce.weights.weights import Weights
+
+
+@dataclass
+class Standing:
+    epoch: int = 0  # epochs finished
+    step: int = 0  # steps finished in the next one
+    seconds: float = 0.0
+    mixing: bool = True  # whether the epoch under way has mosaics
+    loss_sums: list[float] = field(default_factory=list)  # of the epoch under way
+    history: list[dict[str, float]] = field(default_factory=list)  # the rows of results.csv
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Data:
+    source: Path
+    names: tuple[str, ...]
+    train: list[Sample]
+    val: list[Sample]
+    held_out: tuple[str, ...]  # the keys of `val`, where it was taken out of the training images
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the first rank prepares, and every rank runs."""
+
+    options: TrainOptions  # with `imgsz`, `batch` and `data` filled in
+    recipe: Recipe
+    planned_epochs: int
+    data: Data
+    folder: Path
+    weights: Weights  # to start from or, on resuming, the average so far
+    best: Weights
+    standing: Standing
+    learner_state: dict[str, Array] | None = None

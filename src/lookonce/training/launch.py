@@ -1,0 +1,69 @@
+"""The train mode: prepare a job, and run it on as many processes as there are devices."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lookonce.engines.devices import parse_devices
+from lookonce.errors import LookonceError, TrainingError, UsageError
+from lookonce.nn.hardware import TORCH_THREADS
+from lookonce.options.train import TrainOptions
+from lookonce.training.job import Job
+from lookonce.training.loggers import check_installed
+from lookonce.training.preparation import new_job, resumed_job
+from lookonce.training.ranks import Ranks, alone, is_lost_rank, started_by_torchrun, under_torchrun, with_helpers
+from lookonce.training.trainer import Callbacks, Trainer
+from lookonce.weights.weights import Weights
+
+
+def train(weights: Weights, path: Path, given: dict[str, Any], callbacks: Callbacks, started: float) -> Trainer:
+    """`given` holds the options that the user passed, and `started` is when, by `time.monotonic`."""
+    options = TrainOptions(**given)
+    devices = parse_devices(options.device)
+    if len({device.partition(":")[0] for device in devices}) > 1 or (len(devices) > 1 and devices[0] == "mps"):
+        raise UsageError(f"device={options.device} is not valid: several devices must be all GPUs, or all cpu.")
+    check_installed(options.log or ())
+
+    def prepare(device: str, rank_count: int) -> Job:
+        single = alone(device, options.threads)
+        with TORCH_THREADS.borrowed(single.threads):
+            if not options.resume:
+                return new_job(weights, options, single, rank_count)
+            return resumed_job(
+                Path(options.resume) if isinstance(options.resume, str) else path, given, single, rank_count
+            )
+
+    def run(job: Job, ranks: Ranks) -> Trainer:
+        with _reporting_lost_ranks(job, ranks):
+            return Trainer(job, ranks, callbacks).run(time.monotonic() - started)
+
+    if started_by_torchrun():
+        with under_torchrun(devices, options.threads) as ranks:
+            prepared: Job | LookonceError | None = None
+            try:
+                prepared = prepare(str(ranks.device), ranks.count) if ranks.leads else None
+            except LookonceError as error:
+                prepared = TrainingError(str(error))  # so that every rank ends, and says why
+            if not isinstance(prepared := ranks.from_leader(prepared), Job):
+                raise prepared or TrainingError()
+            return run(prepared, ranks)
+    job = prepare(devices[0], len(devices))
+    if len(devices) == 1:
+        return run(job, alone(devices[0], options.threads))
+    with with_helpers(devices, options.threads) as ranks:
+        return run(ranks.from_leader(job), ranks)
+
+
+@contextmanager
+def _reporting_lost_ranks(job: Job, ranks: Ranks) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if ranks.count == 1 or not is_lost_rank(error):
+            raise
+        raise TrainingError(
+            f"One of the run's {ranks.count} processes has died. Its last finished epoch is saved: "
+            f'continue with resume="{job.folder}".'
+        ) from error

@@ -1,0 +1,152 @@
+"""The network as it learns: one step, the optimiser, the average of the weights, and all of it as tensors."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lookonce.geometry.types import Array
+from lookonce.nn.hardware import DTYPES
+from lookonce.nn.network import Network, flatten_levels
+from lookonce.training.optimizer import make_optimizer, set_rates
+from lookonce.training.schedule import Schedule
+from lookonce.training.targets import Targets
+from lookonce.weights.weights import Weights
+
+MAX_GRADIENT_NORM = 10.0
+
+
+class Learner:
+    """Nothing in a step waits for the device: whether it was finite is a tensor that the update itself consults."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        schedule: Schedule,
+        loss: Callable[[Tensor, Tensor, Targets], Tensor],
+        device: torch.device,
+        precision: str,
+        wrap: Callable[[nn.Module], nn.Module] = lambda network: network,
+    ) -> None:
+        self.network = Network(weights.architecture, weights.tensors).to(device)
+        self._schedule, self._recipe, self._loss, self._device = schedule, schedule.recipe, loss, device
+        self._dtype = DTYPES[precision]
+        self._freeze()
+        self._statistics = self._join_statistics()
+        self._learning = {name: tensor for name, tensor in self.network.named_parameters() if tensor.requires_grad}
+        self._forward = wrap(self.network)
+        self.optimizer = make_optimizer(self._learning, weights.architecture, self._recipe)
+        self._live = self.network.state_dict()
+        self._average = {name: tensor.clone() for name, tensor in self._live.items()}
+        self._scale = torch.tensor(1024.0 if precision == "fp16" else 1.0, device=device)  # of the loss
+        self._updates = self._pending = 0  # updates made, and steps since the last
+        self._finite_run = torch.zeros((), dtype=torch.int32, device=device)
+        self._skipped = torch.zeros(2, device=device)  # in all, and in a row
+
+    def _freeze(self) -> None:
+        freeze, rows = self._recipe.freeze, self.network.model
+        for unit in self.network.units().values():
+            unit.bn.momentum = self._recipe.norm_momentum
+            unit.bn.train(self._recipe.norm_momentum > 0)
+        for index in range(freeze) if isinstance(freeze, int) else freeze:
+            rows[index].eval().requires_grad_(False)
+
+    def _join_statistics(self) -> Tensor:
+        """Make all of BatchNorm's statistics parts of one tensor, which is cheap to guard."""
+        buffers = list(self.network.buffers())
+        joined = torch.cat(buffers)
+        for buffer, part in zip(buffers, joined.split([len(buffer) for buffer in buffers]), strict=True):
+            buffer.data = part
+        return joined
+
+    def step(self, pixels: Tensor, targets: Targets, position: float) -> Tensor:
+        """Learn from a batch, and return its loss terms."""
+        statistics = self._statistics.clone()
+        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+            logits = flatten_levels(self._forward(pixels.to(self._device, non_blocking=True)))
+        terms = self._loss(*logits, targets.to(self._device))
+        (terms.sum() * self._schedule.batch * self._scale).backward()
+        self._statistics.copy_(torch.where(self._statistics.isfinite().all(), self._statistics, statistics))
+        self._pending += 1
+        if self._pending >= self._schedule.steps_per_update(position):
+            self.update(position)
+        return terms.detach()
+
+    @torch.no_grad()
+    def update(self, position: float) -> None:
+        """Apply the gradients gathered so far, unless they are not finite."""
+        if not self._pending:
+            return
+        gradients = [tensor.grad for tensor in self._learning.values() if tensor.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients) / self._scale
+        torch._foreach_mul_(gradients, (MAX_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1) / self._scale)
+        broken = (~norm.isfinite()).float()
+        set_rates(self.optimizer, self._schedule, position)
+        if self.optimizer.defaults.get("fused"):
+            self.optimizer.found_inf = broken  # type: ignore[attr-defined]
+            self.optimizer.step()
+        elif not broken:
+            self.optimizer.step()
+        self.optimizer.zero_grad()
+        if self._dtype == torch.float16:
+            torch._amp_update_scale_(self._scale, self._finite_run, broken, 2.0, 0.5, 2000)
+        self._skipped += broken
+        self._skipped[1] *= broken
+        self._updates, self._pending = self._updates + 1, 0
+        torch._foreach_lerp_(list(self._average.values()), list(self._live.values()), 1 - self._average_decay())
+
+    def _average_decay(self) -> float:
+        if self._recipe.average_share is None:
+            return 0.9999 * (1 - math.exp(-self._updates / 2000))
+        # Weights that grow as a power of the update's number span the same share of a run of any length.
+        return (1 - 1 / self._updates) ** (1 / self._recipe.average_share)
+
+    def skipped_updates(self) -> tuple[int, int, int]:
+        """How many there were in all, how many in a row just now, and out of how many. This waits for the device."""
+        in_all, in_a_row = self._skipped.tolist()
+        return int(in_all), int(in_a_row), self._updates
+
+    def averaged_tensors(self) -> dict[str, Array]:
+        return _to_arrays(self._average) | self.network.constants
+
+    def state(self) -> dict[str, Array]:
+        """With the averaged tensors, everything that the next step depends on."""
+        counts = torch.tensor([self._updates, self._pending])
+        state = {"counts": counts, "scale": self._scale, "finite_run": self._finite_run, "skipped": self._skipped}
+        state |= {f"live/{name}": tensor for name, tensor in self._live.items()}
+        for name, tensor in self._learning.items():
+            state |= {f"gradient/{name}": tensor.grad} if tensor.grad is not None else {}
+            state |= {f"optimizer/{name}/{part}": value for part, value in self.optimizer.state[tensor].items()}
+        return _to_arrays(state)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """After construction from the averaged weights."""
+        self._updates, self._pending = state["counts"].tolist()
+        for name, tensor in (("scale", self._scale), ("finite_run", self._finite_run), ("skipped", self._skipped)):
+            tensor.copy_(torch.tensor(state[name]))
+        if self._dtype != torch.float16:  # a run may move to other hardware
+            self._scale.fill_(1)
+        self.network.load_tensors({name: state[f"live/{name}"] for name in self._live})
+        for key, array in state.items():
+            kind, name, part = [*key.split("/"), "", ""][:3]
+            if name in self._learning and kind in ("gradient", "optimizer"):
+                self._restore_one(self._learning[name], part, torch.tensor(array))
+
+    def _restore_one(self, parameter: Tensor, part: str, value: Tensor) -> None:
+        if value.ndim:  # fused updates need the parameter's own memory layout
+            value = torch.empty_like(parameter).copy_(value)
+        elif self.optimizer.defaults.get("fused"):
+            value = value.to(self._device)
+        if part:
+            self.optimizer.state[parameter][part] = value
+        else:
+            parameter.grad = value
+
+
+def _to_arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:
+    return {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
+        for name, tensor in tensors.items()
+    }

@@ -1,0 +1,170 @@
+"""From a call of `train` to a job: a new run, or one that is resumed."""
+
+import math
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lookonce.datasets.dataset import name_key
+from lookonce.errors import DataError, MissingFileError, UsageError
+from lookonce.geometry.letterbox import round_up
+from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
+from lookonce.support.console import notice
+from lookonce.support.files import new_run_folder
+from lookonce.training.augmentation import canvas_shape
+from lookonce.training.batches import steps_per_epoch
+from lookonce.training.data import read_training_data
+from lookonce.training.image_store import ImageStore
+from lookonce.training.job import Data, Job, Standing
+from lookonce.training.ranks import Ranks
+from lookonce.training.recipe import Situation, choose_recipe, with_options
+from lookonce.training.run_folder import RunFolder, SavedRun
+from lookonce.training.scoring import Scorer
+from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
+from lookonce.training.start import starting_weights
+from lookonce.weights.storage import read_weights
+from lookonce.weights.weights import Weights
+
+# These describe a machine or a call, so a resumed run takes them anew.
+_NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")
+# A resumed run's optimiser and place in the data would make no sense under other values of these.
+_FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_remap")
+# A GPU could hold so large a batch that a small dataset would give too few updates.
+_FEWEST_STEPS = 8
+
+
+def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int) -> Job:
+    """`ranks` is this process alone."""
+    data = read_training_data(options, given)
+    weights, known = starting_weights(given, data.names, options)
+    size = _size(options, weights, given.image_size)
+    weights = replace(weights, image_size=size, held_out=data.held_out, epoch=0, score=None)
+    options = replace(options, data=str(data.source), imgsz=size)
+    options = replace(options, batch=_batch(options, weights, data, ranks, rank_count))
+    if known.any():
+        notice(f"The weights already know {known.sum()} of the {len(known)} classes by name, and start from that.")
+        weights = _scored(weights, data, options, ranks)
+
+    epochs = _planned_epochs(options, weights, data, ranks, rank_count)
+    steps, score = steps_per_epoch(len(data.train), options.batch), weights.score if known.all() else None
+    recipe = choose_recipe(Situation(steps, epochs, options.batch, len(known), weights.is_trained, score), options)
+    _check_freeze(recipe.freeze, weights)
+    folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
+    return Job(options, recipe, epochs, data, Path(os.path.abspath(folder)), weights, weights, Standing())
+
+
+def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int) -> Job:
+    folder = RunFolder.holding(path)
+    saved = folder.read_checkpoint()
+    options = _resumed_options(saved, given, folder)
+    data = read_training_data(options, saved.weights)
+    if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
+        raise DataError(
+            f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
+        )
+    size = _size(options, saved.weights, saved.weights.image_size)
+    weights, standing = replace(saved.weights, image_size=size), saved.standing
+    options = replace(options, data=str(data.source), imgsz=size)
+    options = replace(options, batch=_batch(options, weights, data, ranks, rank_count))
+
+    epochs = saved.planned_epochs
+    if {"epochs", "time"} & given.keys():
+        epochs = _planned_epochs(options, weights, data, ranks, rank_count)
+    most = options.epochs or (math.inf if options.time else DEFAULT_EPOCHS)
+    used_up = standing.epoch >= most or (standing.finished and standing.seconds >= 3600 * (options.time or math.inf))
+    if used_up or (standing.finished and not {"epochs", "time", "patience"} & given.keys()):
+        raise UsageError(
+            f"The run in {folder.path} has finished, after {standing.epoch} epochs. To train it further, give a larger "
+            "total in epochs= or time=; or start a new run from its weights, without resume."
+        )
+
+    best = replace(read_weights(folder.best), origin=None) if folder.best.exists() else replace(weights, score=None)
+    same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options.get(
+        "batch", TrainOptions.batch
+    )
+    if not same_steps:
+        notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
+        standing = replace(standing, step=0, loss_sums=[])
+    if not same_steps or best.score is None or {"imgsz", "conf", "iou", "max_det"} & given.keys():
+        best = _scored(replace(best, image_size=size), data, options, ranks) if standing.epoch else best
+    recipe = with_options(saved.recipe, given)
+    _check_freeze(recipe.freeze, weights)
+    notice(f"Resuming {folder.path} in epoch {standing.epoch + 1}.")
+    return Job(
+        options,
+        recipe,
+        epochs,
+        data,
+        folder.path,
+        weights,
+        best,
+        replace(standing, finished=False),
+        saved.learner_state,
+    )
+
+
+def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) -> TrainOptions:
+    stored = TrainOptions.parse({name: value for name, value in saved.options.items() if name not in _NOT_RESUMED})
+    for name in set(_FIXED) & given.keys():
+        if given[name] not in (
+            getattr(stored, name),
+            getattr(saved.recipe, name, None),
+            "auto" if name == "optimizer" else None,
+        ):
+            raise UsageError(f"{name} cannot change in a resumed run. Leave it out, or start a new run without resume.")
+    data = given.get("data") or next((str(place) for place in saved.data_places if place.exists()), None)
+    if data is None:
+        raise MissingFileError(
+            f"The run in {folder.path} trained on {stored.data}, which is not there. Say where it is now, in data=."
+        )
+    return replace(stored, **given | {"data": data})
+
+
+def _size(options: TrainOptions, weights: Weights, default: int) -> int:
+    stride = weights.plan.largest_stride
+    size = max(round_up(options.imgsz or default, stride), 2 * stride)
+    if options.imgsz not in (None, size):
+        notice(f"imgsz={options.imgsz} becomes {size}: the network takes multiples of {stride}, from {2 * stride}.")
+    return size
+
+
+def _batch(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
+    if options.batch > 0:
+        if options.batch % rank_count:
+            raise UsageError(
+                f"batch={options.batch} cannot be shared by {rank_count} devices. Give a multiple of {rank_count}."
+            )
+        return options.batch
+    if ranks.device.type != "cuda":
+        notice(f"batch=-1 fits a GPU's memory. Here the batch is {round_up(TrainOptions.batch, rank_count)}.")
+        return round_up(TrainOptions.batch, rank_count)
+    square = (weights.image_size, weights.image_size)
+    fitting = largest_batch(weights, square, ranks.device, training_precision(options, ranks.device))
+    return rank_count * min(
+        fitting, max(len(data.train) // _FEWEST_STEPS // rank_count, TrainOptions.batch // rank_count, 1)
+    )
+
+
+def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
+    if options.time is None:
+        return options.epochs or DEFAULT_EPOCHS
+    canvas = canvas_shape(data.train, weights.image_size, weights.plan.largest_stride, square=False)
+    precision = training_precision(options, ranks.device)
+    step = seconds_per_step(weights, canvas, options.batch // rank_count, ranks.device, precision)
+    # Validating an image costs about a third of training on it.
+    seconds = step * (len(data.train) + len(data.val) / 3) / options.batch
+    estimate = max(round(3600 * options.time / seconds), 1)
+    return min(estimate, options.epochs or estimate)
+
+
+def _scored(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Weights:
+    store = ImageStore(weights.image_size, exact=options.precision == "fp32" or not options.amp)
+    return replace(weights, score=Scorer(data, options, store, ranks, quiet=True).score(weights)[0].fitness)
+
+
+def _check_freeze(freeze: int | tuple[int, ...], weights: Weights) -> None:
+    rows = len(weights.architecture.rows)
+    frozen = set(range(min(freeze, rows)) if isinstance(freeze, int) else freeze)
+    if not frozen < set(range(rows)):
+        raise UsageError(f"freeze={freeze} does not fit: the model has rows 0 to {rows - 1}, and some must learn.")

@@ -1,0 +1,104 @@
+"""How to train, derived from the data and the budget. docs/training.md has the experiments behind each rule."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from lookonce.options.train import Optimizer, TrainOptions
+
+
+@dataclass(frozen=True)
+class Situation:
+    steps_per_epoch: int
+    epochs: int
+    batch: int
+    classes: int
+    pretrained: bool
+    starting_score: float | None  # mAP50-95 before training, where the weights know every class
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Fields that share a name with an option give way to it."""
+
+    optimizer: Optimizer
+    lr0: float
+    head_rate: float  # the class branch's rate, as a multiple of lr0
+    lrf: float
+    cos_lr: bool
+    rate_by_epoch: bool  # whether the rate falls once an epoch, and not at every step
+    momentum: float
+    weight_decay: float
+    warmup_epochs: float
+    warmup_momentum: float
+    warmup_bias_lr: float
+    nbs: int
+    freeze: int | tuple[int, ...]
+    norm_momentum: float  # of BatchNorm's statistics; 0 keeps them, and normalises with them
+    average_share: float | None  # about how much of the run so far the EMA spans; None for YOLOv8's fixed schedule
+    mosaic: float
+    close_mosaic: int
+    scale: float
+    square: bool  # whether samples are square, and not of the images' own proportions
+    norm_batches: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Recipe":
+        freeze = stored["freeze"]
+        return Recipe(**stored | {"freeze": freeze if isinstance(freeze, int) else tuple(freeze)})
+
+
+def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
+    recipe = _classic(situation, options) if options.recipe == "classic" else _fitted(situation, options)
+    return with_options(recipe, vars(options))
+
+
+def with_options(recipe: Recipe, given: dict[str, Any]) -> Recipe:
+    """What the user passes always wins. A given `lr0` is the rate of every layer."""
+    chosen = {field.name: given[field.name] for field in fields(Recipe) if given.get(field.name) not in (None, "auto")}
+    return replace(recipe, **chosen | ({"head_rate": 1.0} if "lr0" in chosen else {}))
+
+
+def _classic(situation: Situation, options: TrainOptions) -> Recipe:
+    updates = situation.epochs * situation.steps_per_epoch * situation.batch / max(situation.batch, options.nbs or 64)
+    sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and updates > 10_000)
+    return Recipe(
+        optimizer="SGD" if sgd else "AdamW",
+        lr0=0.01 if sgd else 0.01 / (4 + situation.classes),
+        head_rate=1.0,
+        lrf=0.01,
+        cos_lr=False,
+        rate_by_epoch=True,
+        momentum=0.937 if sgd else 0.9,
+        weight_decay=5e-4,
+        warmup_epochs=3.0,
+        warmup_momentum=0.8,
+        warmup_bias_lr=0.0,
+        nbs=64,
+        freeze=0,
+        norm_momentum=0.03,
+        average_share=None,
+        mosaic=1.0,
+        close_mosaic=10,
+        scale=0.5,
+        square=True,
+    )
+
+
+def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
+    return replace(
+        _classic(situation, options),
+        optimizer="AdamW",
+        lr0=0.001,
+        head_rate=3.0,
+        rate_by_epoch=False,
+        momentum=0.9,
+        warmup_epochs=min(0.1 * situation.epochs, 3),
+        nbs=situation.batch,
+        norm_momentum=0.1,
+        average_share=0.1,
+        close_mosaic=round(0.3 * situation.epochs),
+        square=False,
+    )

@@ -1,0 +1,116 @@
+"""A run's files. Each is written whole, and the one to resume from last, so that a kill at any moment loses no more
+than the epoch under way."""
+
+import csv
+import io
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lookonce.errors import MissingFileError
+from lookonce.geometry.types import Array
+from lookonce.options.train import TrainOptions
+from lookonce.support.files import write_whole
+from lookonce.training.job import Job, Standing
+from lookonce.training.recipe import Recipe
+from lookonce.weights.storage import describe, from_description, read_archive, save_weights, write_archive
+from lookonce.weights.weights import Weights
+
+_KIND = "a resumable run"
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    options: dict[str, Any]
+    recipe: Recipe
+    planned_epochs: int
+    data_places: list[Path]  # where the data was, and where it would be had it moved with the run
+    fingerprint: str
+    standing: Standing
+    weights: Weights
+    learner_state: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def best(self) -> Path:
+        return self.path / "weights" / "best.safetensors"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "weights" / "last.safetensors"
+
+    @property
+    def state(self) -> Path:
+        return self.path / "resume.safetensors"
+
+    @staticmethod
+    def holding(path: Path) -> "RunFolder":
+        """The run that a folder or a file belongs to."""
+        path = Path(os.path.abspath(path.expanduser()))
+        for folder in (path, path.parent, path.parent.parent):
+            if RunFolder(folder).state.is_file():
+                return RunFolder(folder)
+        raise MissingFileError(
+            f"There is no run to resume at {path}: that takes the whole folder of a lookonce run, with its "
+            "resume.safetensors. To start a new run from these weights, leave out resume."
+        )
+
+    def remove_partial_files(self) -> None:
+        for path in self.path.rglob(".*.partial"):
+            path.unlink()
+
+    def write_arguments(self, job: Job) -> None:
+        """`recipe` stays the option's word; what it came to is under the options' own names."""
+        values = {"task": job.weights.task} | asdict(job.options) | job.recipe.to_json()
+        values["held_out"] = [sample.path for sample in job.data.val] if job.data.held_out else None
+        write_whole(self.path / "args.yaml", yaml.safe_dump(values, sort_keys=False, allow_unicode=True).encode())
+
+    def write_results(self, history: list[dict[str, float]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, max(history, key=len), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({column: f"{value:.6g}" for column, value in row.items()} for row in history)
+        write_whole(self.path / "results.csv", text.getvalue().encode())
+
+    def write_checkpoint(self, job: Job, standing: Standing, weights: Weights, learner_state: dict[str, Array]) -> None:
+        save_weights(weights, self.last)
+        source = job.data.source
+        same_drive = source.anchor == self.path.anchor
+        document = {
+            "weights": describe(weights),
+            "options": {
+                name: value for name, value in asdict(job.options).items() if value != getattr(TrainOptions, name)
+            },
+            "recipe": job.recipe.to_json(),
+            "planned_epochs": job.planned_epochs,
+            "data_from_run": Path(os.path.relpath(source, self.path) if same_drive else source).as_posix(),
+            "fingerprint": job.data.fingerprint,
+            "standing": asdict(standing),
+        }
+        average = {f"average/{name}": tensor for name, tensor in weights.tensors.items()}
+        write_archive(self.state, _KIND, learner_state | average, document)
+
+    def read_checkpoint(self) -> SavedRun:
+        with read_archive(self.state, _KIND) as (tensors, document):
+            average = {
+                name.removeprefix("average/"): tensors.pop(name)
+                for name in list(tensors)
+                if name.startswith("average/")
+            }
+            return SavedRun(
+                document["options"],
+                Recipe.from_json(document["recipe"]),
+                document["planned_epochs"],
+                [Path(document["options"]["data"]), Path(os.path.normpath(self.path / document["data_from_run"]))],
+                document["fingerprint"],
+                Standing(**document["standing"]),
+                from_description(document["weights"], average).checked(self.state),
+                tensors,
+            )

@@ -1,0 +1,95 @@
+"""Validation inside training: the usual path, on an engine that also adds up the loss."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookonce.datasets.dataset import Sample
+from lookonce.engines.base import EngineSettings
+from lookonce.engines.selection import Engines
+from lookonce.engines.torch_engine import TorchEngine
+from lookonce.evaluation.metrics import Metrics
+from lookonce.evaluation.validator import Validator
+from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import Letterbox
+from lookonce.geometry.types import Array
+from lookonce.options.modes import ValOptions
+from lookonce.options.train import TrainOptions
+from lookonce.tasks import task_named
+from lookonce.training.image_store import ImageStore
+from lookonce.training.job import Data
+from lookonce.training.losses import LOSSES
+from lookonce.training.ranks import Ranks
+from lookonce.training.targets import make_targets
+from lookonce.weights.weights import Weights
+
+
+class Scorer:
+    def __init__(
+        self, data: Data, options: TrainOptions, store: ImageStore, ranks: Ranks, *, quiet: bool = False
+    ) -> None:
+        validation = ValOptions(
+            engine="torch",
+            device=str(ranks.device),
+            threads=ranks.threads,
+            precision=options.precision if options.amp else "fp32",
+            conf=options.conf,
+            iou=options.iou,
+            max_det=options.max_det,
+            batch=max(options.batch // ranks.count, 1),
+            verbose=options.verbose and ranks.leads,
+        )
+        classes = np.arange(len(data.names))
+        self._validator = Validator(
+            data.val, data.names, classes, validation, store.picture, quiet=quiet or not ranks.leads
+        )
+        self._options, self._ranks = options, ranks
+
+    def score(self, weights: Weights) -> tuple[Metrics, list[float]]:
+        """The metrics and the mean loss terms. Each rank takes its own run of the images, so none counts twice."""
+        total, ranks = len(self._validator.samples), self._ranks
+        share = slice(total * ranks.rank // ranks.count, total * (ranks.rank + 1) // ranks.count)
+        losses: list[Array] = []
+        samples = self._validator.samples[share]
+        engines = Engines(weights, partial(_LossEngine, options=self._options, samples=samples, losses=losses))
+        gathered = ranks.gather((self._validator.judge(engines, share), losses))
+        metrics = self._validator.metrics([image for judged, _ in gathered for image in judged])
+        return metrics, (np.sum([terms for _, part in gathered for terms in part], axis=0) / total).tolist()
+
+
+class _LossEngine(TorchEngine):
+    """It is given the samples' images in their order, and appends each batch's loss terms, times its size."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        settings: EngineSettings,
+        options: TrainOptions,
+        samples: list[Sample],
+        losses: list[Array],
+    ) -> None:
+        super().__init__(weights, settings)
+        self._loss = LOSSES[task_named(weights.task).loss](self._network.strides, options)
+        self._waiting, self._losses = samples, losses
+        self._size, self._stride = (weights.image_size, weights.image_size), weights.plan.largest_stride
+
+    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+        candidates = super().run(images, threshold)
+        self._waiting = self._waiting[len(images) :]
+        return candidates
+
+    def _logits(self, batch: Array, indices: list[int]) -> tuple[Tensor, Tensor]:
+        logits = super()._logits(batch, indices)
+        objects = [self._letterboxed(self._waiting[index]) for index in indices]
+        targets = make_targets(objects, batch.shape[1:3], self._network.strides).to(self._device)
+        self._losses.append(self._loss(*logits, targets).to("cpu", torch.float32).numpy() * len(batch))
+        return logits
+
+    def _letterboxed(self, sample: Sample) -> Instances:
+        objects = sample.objects.without_crowds()
+        return replace(objects, boxes=Letterbox.fit(sample.shape, self._size, self._stride).place(objects.boxes))
