@@ -110,7 +110,7 @@ class YOLO:
         return self
 
     def save(self, filename: str | os.PathLike[str]) -> Path:
-        """Write the weights as safetensors. For `model.pt` that is `model.safetensors`, which loads under either name."""
+        """Write the weights as safetensors: for `model.pt`, `model.safetensors`, which loads under either name."""
         path = Path(filename).with_suffix(".safetensors")
         save_weights(replace(self.weights, names=tuple(self.names.values())), path)
         return path

@@ -82,7 +82,8 @@ def _resolve(content: Any, origin: Path, scale: str | None) -> Architecture:
         raise ValueError("only models of three input channels are supported")
 
     multiples = _multiples(content, scale)
-    rows, other_activations = [], {}
+    rows: list[Row] = []
+    other_activations: dict[str, Activation] = {}
     for index, line in enumerate(lines[:-1]):
         row = _resolve_row(index, line, *multiples)
         if (stated := row.settings.pop("activation", True)) is not True:

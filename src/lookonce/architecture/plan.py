@@ -8,6 +8,8 @@ from lookonce.architecture.blocks import BLOCKS, detect
 from lookonce.architecture.rows import IMAGE, Architecture, Row
 from lookonce.architecture.steps import Recorder, Step
 
+MAX_PARAMETERS = 500_000_000  # an ONNX graph holds 2 GiB
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -71,8 +73,11 @@ def unroll(architecture: Architecture) -> Plan:
     rows = unroll_body(net, architecture.rows[:-1])
     first = len(net.steps)
     outputs = detect(net, architecture.head_name, _inputs(net, head, rows), **head.settings)
-    bins = {f"{architecture.head_name}.dfl.conv.weight": (1, head.settings["bins"], 1, 1)}
-    return Plan([*rows, net.steps[first:]], outputs, bins)
+    bins: dict[str, tuple[int, ...]] = {f"{architecture.head_name}.dfl.conv.weight": (1, head.settings["bins"], 1, 1)}
+    plan = Plan([*rows, net.steps[first:]], outputs, bins)
+    if sum(map(math.prod, plan.tensors.values())) > MAX_PARAMETERS:
+        raise ValueError(f"the network has more than the limit of {MAX_PARAMETERS:,} parameters")
+    return plan
 
 
 def _inputs(net: Recorder, row: Row, earlier: list[list[Step]]) -> list[Step]:

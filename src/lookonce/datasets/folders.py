@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
+from lookonce.media.images import is_image_name
 
 SINGLE_SPLIT = "all"
 _SPLIT_NAME = re.compile(
@@ -15,6 +16,9 @@ _SPLIT_NAME = re.compile(
 )
 _NOT_LABELS = re.compile(
     r"(_?classes|labels|predefined_classes|readme|licen[cs]e|notes|requirements|train|val|valid|trainval|test)(\..*)?"
+)
+_COMPANIONS = re.compile(
+    r"\.(txt|xml|json|ya?ml|md|csv|cache|npy|names|labels|db|ini|zip)$|^(licen[cs]e|readme)", re.IGNORECASE
 )
 
 
@@ -34,6 +38,19 @@ def files_under(root: str | Path) -> list[str]:
         )
         found += [f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith(".")]
     return found
+
+
+def images_among(files: list[str], findings: Findings) -> list[str]:
+    """Files that are neither images nor a usual companion are mentioned, in case they are images in disguise."""
+    images = []
+    for file in files:
+        name = file.rpartition(os.sep)[2]
+        if is_image_name(name):
+            images.append(file)
+        elif not _COMPANIONS.search(name):
+            kind = f"*{suffix}" if (suffix := os.path.splitext(name)[1].lower()) else name
+            findings.add("note", f"files named {kind} are not images or labels, and are passed over", file, unit="file")
+    return images
 
 
 def _leads_back(subfolder: str, parent: str, seen: set[str]) -> bool:

@@ -40,6 +40,7 @@ class SplitContent:
     entries: Iterable[Entry]
     count: int
     stray_labels: list[str] = field(default_factory=list)  # label files without an image
+    stray_classes: list[tuple[int, str]] = field(default_factory=list)  # the class and the place of each row in those
 
 
 @dataclass

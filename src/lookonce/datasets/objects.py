@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from lookonce.datasets.findings import Findings
+from lookonce.datasets.findings import Findings, Level
 from lookonce.datasets.layout import MAX_CLASSES, Label, Layout
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array, Shape
@@ -34,11 +34,10 @@ class ObjectBuilder:
             number = self._numbers[label.category] if isinstance(label.category, str) else label.category
             if number >= self._class_count:
                 self._beyond.append((number, label.place))
-                continue
             identity = (number, label.box, label.crowd, *map(tuple, label.polygons), *label.keypoints)
             if identity in seen:
                 self._findings.add("note", "exact duplicates of a label are left out", label.place, unit="label")
-            elif self._serves_task(label) and (box := self._inside(label, *limits)):
+            elif self._serves_task(label) and (box := self._inside(label, *limits)) and number < self._class_count:
                 kept.append(label)
                 classes.append(number)
                 boxes.append(box)
@@ -48,18 +47,22 @@ class ObjectBuilder:
         corners = np.array(boxes, np.float64).reshape(-1, 4) * scale
         return Instances(corners, np.array(classes, np.int64), **self._other_columns(kept, corners, scale[:2], shape))
 
-    def finish(self) -> None:
+    def finish(self, stray_classes: list[tuple[int, str]]) -> None:
         """Say what holds for the split as a whole."""
-        if self._beyond:
-            count, highest = self._class_count, max(self._beyond)[0]
-            has = "one class, id 0" if count == 1 else f"{count:,} classes, ids 0 to {count - 1}"
-            cause = f"class ids reach {highest}, but `names` has {has}"
-            remedy = "Add the missing classes to `names` in the order of their ids, or correct the ids in these rows."
-            for number, place in self._beyond:
-                self._findings.add("fault", cause, f"{place}: class {number}", remedy, "row")
+        self._report_beyond("fault", "class ids", self._beyond)
+        self._report_beyond("warning", "class ids in label files without an image", stray_classes)
         if self._task == "detect" and (others := sorted(self._kinds - {"boxes"})):
             mixed = f"boxes and {' and '.join(others)} are mixed; " if "boxes" in self._kinds else ""
             self._findings.add("note", f"{mixed}the detector takes the upright box of the {' and '.join(others)}")
+
+    def _report_beyond(self, level: Level, subject: str, rows: list[tuple[int, str]]) -> None:
+        count = self._class_count
+        rows = sorted((row for row in rows if row[0] >= count), key=lambda row: -row[0])
+        has = "one class, id 0" if count == 1 else f"{count:,} classes, ids 0 to {count - 1}"
+        remedy = "Add the missing classes to `names` in the order of their ids, or correct the ids in these rows."
+        for number, place in rows:
+            cause = f"{subject} reach {rows[0][0]}, but `names` has {has}"
+            self._findings.add(level, cause, f"{place}: class {number}", remedy, "row")
 
     def _serves_task(self, label: Label) -> bool:
         outlined = bool(label.polygons or label.encoded_mask)

@@ -1,17 +1,15 @@
 """Telling which format a file or folder is in."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under, group_by_split, is_label_file, stem_of
+from lookonce.datasets.folders import files_under, group_by_split, images_among, is_label_file, stem_of
 from lookonce.datasets.formats import class_folders, coco, data_yaml, dota, labelme, voc, yolo
 from lookonce.datasets.formats.named_labels import Annotation, read_layout
 from lookonce.datasets.layout import Layout
 from lookonce.errors import DataError
-from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_text
 
 _YAML = (".yaml", ".yml")
@@ -40,7 +38,7 @@ def _settings_file(folder: Path) -> Path | None:
 
 def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
     files = files_under(root)
-    images = [file for file in files if is_image_name(os.path.basename(file))]
+    images = images_among(files, findings)
     if not images:
         raise DataError(f"The folder {root} holds no images. Give the folder that holds both images and labels.")
     stems = set(map(stem_of, images))

@@ -38,7 +38,7 @@ def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, finding
                 samples.append(_sample(entry, builder))
             except DocumentError as error:
                 findings.unreadable(error)
-    builder.finish()
+    builder.finish(content.stray_classes)
     _judge_missing_labels(unlabelled, content.stray_labels, content.count, backgrounds, findings)
     if not findings.has_faults and not any(len(sample.objects) for sample in samples):
         cause = "no labels were found: not one image has an object" if samples else "there are no images"

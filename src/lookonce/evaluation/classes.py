@@ -12,7 +12,7 @@ from lookonce.support.console import notice
 
 
 def same_classes(model: Sequence[str], data: Sequence[str]) -> Array:
-    """For each of the data's classes, the model's class of that name, or -1. A name that stands twice matches nothing."""
+    """For each of the data's classes, the model's class of that name, or -1. A repeated name matches nothing."""
     model_keys, data_keys = [name_key(name) for name in model], [name_key(name) for name in data]
     if model_keys == data_keys:
         return np.arange(len(data))

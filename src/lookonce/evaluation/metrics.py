@@ -54,7 +54,7 @@ class Metrics:
     def table(self) -> str:
         scores = self.scores
         rows = [("all", self.images, scores.objects.sum(), *self.mean_results())]
-        for index, number in enumerate(self.ap_class_index):
+        for index, number in enumerate(self.ap_class_index.tolist()):
             rows.append((self.names[number], scores.images[number], scores.objects[number], *self.class_result(index)))
         cells = [(*row[:3], *(f"{value:.3f}" for value in row[3:])) for row in rows]
         table = format_table(("class", "images", "objects", "precision", "recall", "mAP50", "mAP50-95"), cells)

@@ -47,9 +47,7 @@ class Validator:
             self._limit = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, options.max_det or 0)
             raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
             if not quiet:
-                notice(
-                    f"An image has {most} objects: COCO's cap of {COCO_LIMIT} detections is set to {self._limit}, {raised}."
-                )
+                notice(f"An image has {most} objects: COCO's cap on detections is set to {self._limit}, {raised}.")
             options = replace(options, max_det=options.max_det or self._limit)
         wanted = tuple(np.flatnonzero(class_map >= 0).tolist()) if (class_map < 0).any() else None
         self._options = replace(options, classes=wanted, agnostic_nms=options.agnostic_nms or options.single_cls)

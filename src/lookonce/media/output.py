@@ -31,7 +31,7 @@ def show_image(pixels: Array, title: str, milliseconds: int) -> None:
         return
     if not cv2.currentUIFramework():
         raise LookonceError(
-            "Showing a window needs OpenCV's build with a GUI. Swap to it with `pip uninstall -y opencv-python-headless "
+            "A window needs OpenCV's build with a GUI. Swap to it with `pip uninstall -y opencv-python-headless "
             "&& pip install --force-reinstall opencv-python`, or save the picture instead."
         )
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):

@@ -17,7 +17,7 @@ def open_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and device.index >= (count := torch.cuda.device_count()):
         raise LookonceError(
-            f"There is no {name}: torch {torch.__version__} sees {count} GPUs. Use device=cpu, or a CUDA build of torch."
+            f"There is no {name}: torch {torch.__version__} sees {count} GPUs. Use device=cpu, or torch for CUDA."
         )
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise LookonceError("There is no mps device: it needs a Mac with Apple silicon. Use device=cpu.")

@@ -49,13 +49,13 @@ class Options:
         neutral = name in NEUTRAL_VALUES and str(value).lower() in ("false", "0", "0.0")
         if not (value is None or neutral or name in WITHOUT_EFFECT or name in cls.ignored):
             raise UsageError(
-                f"lookonce's {cls.mode} lacks the ultralytics option '{name}', and ignoring it could change the result. "
-                "Leave it out; docs/from-ultralytics.md lists what to use instead."
+                f"lookonce's {cls.mode} lacks the ultralytics option '{name}', and ignoring it could change the "
+                "result. Leave it out; docs/from-ultralytics.md lists what to use instead."
             )
 
 
 @cache
-def _fields_and_types(options: type[Options]) -> dict[str, tuple[Field[Any], Any]]:
+def _fields_and_types(options: type) -> dict[str, tuple[Field[Any], Any]]:
     types = get_type_hints(options)
     return {entry.name: (entry, types[entry.name]) for entry in fields(options)}
 

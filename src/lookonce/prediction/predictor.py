@@ -20,6 +20,7 @@ from lookonce.tasks import task_named
 from lookonce.tasks.task import Selection
 
 DEFAULT_MAX_OBJECTS = 300
+_MAX_READERS = 8
 OPENCV_THREADS = GlobalSetting(cv2.getNumThreads, cv2.setNumThreads)
 
 Item = TypeVar("Item")
@@ -84,17 +85,17 @@ class Predictor:
             letterbox = Letterbox.fit(picture.shape, self.size, self._stride, rectangular=self._options.rect)
             return _Prepared(item, picture, letterbox, letterbox.apply(picture.pixels), time.perf_counter() - started)
 
+        def read_ahead() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:
+            readers = min(self.settings.threads - 1, _MAX_READERS) if self.overlapped else 0
+            with closing(map_ahead(prepare, items, readers)) as prepared:
+                yield from map(self._infer, in_groups(prepared, batch))
+
+        # With several lanes, each takes an image from its file to its objects: while one reads, the others infer.
         lanes = self.settings.lanes
-        with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext():
-            if lanes > 1:  # while one lane reads, the others infer
-                prepared = map_ahead(lambda item: item, items, 0)
-                outcomes = map_ahead(lambda item: self._infer([prepare(item)]), prepared, lanes)  # type: ignore
-            else:
-                prepared = map_ahead(prepare, items, min(self.settings.threads - 1, 8) if self.overlapped else 0)  # type: ignore
-                outcomes = map_ahead(self._infer, in_groups(prepared, batch), 0)  # type: ignore
-            with closing(prepared), closing(outcomes):
-                for group in outcomes:
-                    yield from group
+        groups = map_ahead(lambda item: self._infer([prepare(item)]), items, lanes) if lanes > 1 else read_ahead()
+        with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext(), closing(groups):
+            for group in groups:
+                yield from group
 
     def _infer(self, group: list[_Prepared[Item] | Unreadable[Item]]) -> list[Prediction[Item] | Unreadable[Item]]:
         images = [entry.pixels for entry in group if isinstance(entry, _Prepared)]

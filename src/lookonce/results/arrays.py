@@ -1,39 +1,41 @@
-"""NumPy arrays that answer the calls which YOLOv8 scripts make on tensors."""
+"""NumPy arrays and scalars that answer the calls which YOLOv8 scripts make on tensors."""
 
 import builtins
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from lookonce.geometry.types import Array
 
 
-class TensorLike(np.ndarray[Any, Any]):
-    """As with a tensor, indexing never leaves the type: one element is an array without dimensions."""
-
-    def cpu(self) -> Self:
+class _TensorCalls:
+    def cpu(self) -> Any:
         return self
 
     detach = cpu
 
-    def clone(self) -> Self:
-        return self.copy()
-
     def numpy(self) -> Array:
-        return self.view(np.ndarray)
+        return np.asarray(self)
+
+    def clone(self) -> Any:
+        return tensor_like(np.array(self))
 
     def numel(self) -> builtins.int:
-        return self.size
+        return self.numpy().size
 
-    def int(self) -> Array:
-        return self.astype(np.int32)
+    def int(self) -> Any:
+        return tensor_like(self.numpy().astype(np.int32))
 
-    def long(self) -> Array:
-        return self.astype(np.int64)
+    def long(self) -> Any:
+        return tensor_like(self.numpy().astype(np.int64))
 
-    def float(self) -> Array:
-        return self.astype(np.float32)
+    def float(self) -> Any:
+        return tensor_like(self.numpy().astype(np.float32))
+
+
+class TensorLike(np.ndarray[Any, Any], _TensorCalls):
+    """Its elements are true NumPy scalars, which OpenCV and dictionaries need, and they answer the same calls."""
 
     def unique(self, return_counts: bool = False) -> Any:
         values, counts = map(tensor_like, np.unique(self.numpy(), return_counts=True))
@@ -45,20 +47,14 @@ class TensorLike(np.ndarray[Any, Any]):
     def __iter__(self) -> Iterator[Any]:
         return map(tensor_like, self.numpy())
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return tensor_like(array)
+
     def __int__(self) -> builtins.int:
         return builtins.int(self.item())
 
     def __float__(self) -> builtins.float:
         return builtins.float(self.item())
-
-    def __round__(self, digits: builtins.int | None = None) -> Any:
-        return round(self.item(), digits)
-
-    def __hash__(self) -> builtins.int:  # type: ignore[override]
-        """So that `names[box.cls[0]]` works."""
-        if self.ndim:
-            raise TypeError("only a single element can be hashed; use int(box.cls)")
-        return hash(self.item())
 
     def __format__(self, specification: str) -> str:
         return format(self.item() if self.size == 1 and specification else self.numpy(), specification)
@@ -70,5 +66,9 @@ class TensorLike(np.ndarray[Any, Any]):
         return str(self.numpy())
 
 
-def tensor_like(values: Any) -> TensorLike:
-    return np.asarray(values).view(TensorLike)
+_SCALARS = {kind: type(kind.__name__, (kind, _TensorCalls), {}) for kind in (np.float32, np.int32, np.int64)}
+
+
+def tensor_like(values: Any) -> Any:
+    array = np.asarray(values)
+    return array.view(TensorLike) if array.ndim else _SCALARS.get(array.dtype.type, array.dtype.type)(array[()])

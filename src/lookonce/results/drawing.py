@@ -46,22 +46,22 @@ def draw_objects(
     if names is None:
         return
 
-    captions, taken = [], np.zeros((len(objects), 4))
+    patches, taken = [], np.zeros((len(objects), 4))
     for index, number in enumerate(objects.classes.tolist()):
         font = font_for(names[number])
         text = names[number] if font is not None else str(number)
         text += "" if objects.scores is None else f" {objects.scores[index]:.2f}"
-        caption = _caption(text, font or "", font_size, class_colour(number))[: canvas.shape[0], : canvas.shape[1]]
-        taken[index] = _free_place(corners[index], caption, canvas, taken[:index], line_width)
-        captions.append(caption)
-    for caption, (left, top, right, bottom) in zip(captions[::-1], taken[::-1].astype(int), strict=True):
-        canvas[top:bottom, left:right] = caption
+        patch = caption(text, font or "", font_size, class_colour(number))[: canvas.shape[0], : canvas.shape[1]]
+        taken[index] = _free_place(corners[index], patch, canvas, taken[:index], line_width)
+        patches.append(patch)
+    for patch, (left, top, right, bottom) in zip(patches[::-1], taken[::-1].astype(int), strict=True):
+        canvas[top:bottom, left:right] = patch
 
 
-def _free_place(box: list[int], caption: Array, canvas: Array, taken: Array, line_width: int) -> Array:
+def _free_place(box: list[int], patch: Array, canvas: Array, taken: Array, line_width: int) -> Array:
     """Of the places at the box's corners, inside the picture, the first that covers least of other captions."""
     x1, y1, x2, y2 = box
-    height, width = caption.shape[:2]
+    height, width = patch.shape[:2]
     tops = ([y1 - height] if y1 >= height else []) + [y1, y2 - height, y2]
     starts = np.array([(left, top) for top in tops for left in (x1 - line_width // 2, max(x2 - width, x1))])
     starts = np.clip(starts, 0, (canvas.shape[1] - width, canvas.shape[0] - height))
@@ -70,10 +70,10 @@ def _free_place(box: list[int], caption: Array, canvas: Array, taken: Array, lin
 
 
 @lru_cache(maxsize=1024)
-def _caption(text: str, font_path: str, size: int, colour: Colour) -> Array:
+def caption(text: str, font_path: str, size: int, colour: Colour) -> Array:
     font = load_font(font_path, size)
     margin, text = max(size // 4, 2), " ".join(text.split())
-    patch = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, round(size * 1.3)), colour)
+    image = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, round(size * 1.3)), colour)
     brightness = 0.114 * colour[0] + 0.587 * colour[1] + 0.299 * colour[2]
-    ImageDraw.Draw(patch).text((margin, size), text, "black" if brightness > 140 else "white", font, anchor="ls")
-    return np.asarray(patch)
+    ImageDraw.Draw(image).text((margin, size), text, "black" if brightness > 140 else "white", font, anchor="ls")
+    return np.asarray(image)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -79,7 +80,7 @@ def _check_yaml_structure(text: str, path: Path) -> None:
             start, before, children = opened.pop()
             anchor_sizes[start.anchor] = values - before
             keys = sorted(filter(None, children[::2])) if isinstance(start, yaml.MappingStartEvent) else []
-            if twice := [key for key, following in zip(keys, keys[1:], strict=False) if key == following]:
+            if twice := [key for key, following in pairwise(keys) if key == following]:
                 raise DocumentError(path, f"the key '{twice[0]}' is given twice", "Keep one of the two.")
         if len(opened) > MAX_NESTING:
             raise _too_deep(path)

@@ -26,7 +26,7 @@ def writing(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise LookonceError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space, or choose a folder that you may write to."
+            f"Cannot write {path}: {error.strerror or error}. Free some space, or choose a writable folder."
         ) from error
 
 

@@ -29,7 +29,8 @@ def read_training_data(options: TrainOptions, weights: Weights) -> Data:
     dataset.findings.enforce(dataset.source)
     dataset = dataset.narrowed(options.classes, options.single_cls)
     train, *others = dataset.splits.values()
-    val, held_out = others[0] if others else train, ()
+    val = others[0] if others else train
+    held_out: tuple[str, ...] = ()
     if not all(any(len(sample.objects) for sample in samples) for samples in (train, val)):
         raise DataError(
             f"{dataset.source} lacks objects of classes={options.classes} in a split. Choose other classes."

@@ -15,10 +15,11 @@ from lookonce.training.targets import Targets
 
 def class_loss(kind: ClassLoss, logits: Tensor, targets: Tensor | None) -> Tensor:
     """Of each logit. None stands for targets of 0, and spares making them."""
-    entropy = functional.softplus(logits) if targets is None else functional.softplus(logits) - logits * targets
+    target = logits.new_zeros(()) if targets is None else targets
+    entropy = functional.binary_cross_entropy_with_logits(logits, target.expand_as(logits), reduction="none")
     if kind == "bce":
         return entropy
-    probability, target = logits.sigmoid(), logits.new_zeros(()) if targets is None else targets
+    probability = logits.sigmoid()
     if kind == "varifocal":
         return entropy * torch.where(target > 0, target, 0.75 * probability**2)
     wrong = target * (1 - probability) + (1 - target) * probability

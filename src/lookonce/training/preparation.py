@@ -80,9 +80,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         )
 
     best = replace(read_weights(folder.best), origin=None) if folder.best.exists() else replace(weights, score=None)
-    same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options.get(
-        "batch", TrainOptions.batch
-    )
+    same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
     if not same_steps:
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
         standing = replace(standing, step=0, loss_sums=[])
@@ -118,7 +116,7 @@ def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) 
         raise MissingFileError(
             f"The run in {folder.path} trained on {stored.data}, which is not there. Say where it is now, in data=."
         )
-    return replace(stored, **given | {"data": data})
+    return replace(replace(stored, **given), data=data)
 
 
 def _size(options: TrainOptions, weights: Weights, default: int) -> int:

@@ -54,8 +54,8 @@ class Ranks:
         return tensor.tolist()
 
     def wrap(self, network: nn.Module) -> nn.Module:
-        """BatchNorm's statistics stay each rank's own; the leader's are the ones that are scored and saved."""
-        return network if self.count == 1 else nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+        """Every rank takes the leader's BatchNorm statistics before each step."""
+        return network if self.count == 1 else nn.parallel.DistributedDataParallel(network)
 
 
 def started_by_torchrun() -> bool:

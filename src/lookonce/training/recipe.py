@@ -39,7 +39,6 @@ class Recipe:
     close_mosaic: int
     scale: float
     square: bool  # whether samples are square, and not of the images' own proportions
-    norm_batches: int = 0
 
     def to_json(self) -> dict[str, Any]:
         return vars(self).copy()
@@ -47,7 +46,7 @@ class Recipe:
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Recipe":
         freeze = stored["freeze"]
-        return Recipe(**stored | {"freeze": freeze if isinstance(freeze, int) else tuple(freeze)})
+        return replace(Recipe(**stored), freeze=freeze if isinstance(freeze, int) else tuple(freeze))
 
 
 def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
@@ -58,7 +57,7 @@ def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
 def with_options(recipe: Recipe, given: dict[str, Any]) -> Recipe:
     """What the user passes always wins. A given `lr0` is the rate of every layer."""
     chosen = {field.name: given[field.name] for field in fields(Recipe) if given.get(field.name) not in (None, "auto")}
-    return replace(recipe, **chosen | ({"head_rate": 1.0} if "lr0" in chosen else {}))
+    return replace(replace(recipe, **chosen), head_rate=1.0 if "lr0" in chosen else recipe.head_rate)
 
 
 def _classic(situation: Situation, options: TrainOptions) -> Recipe:

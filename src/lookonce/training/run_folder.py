@@ -12,7 +12,6 @@ import yaml
 
 from lookonce.errors import MissingFileError
 from lookonce.geometry.types import Array
-from lookonce.options.train import TrainOptions
 from lookonce.support.files import write_whole
 from lookonce.training.job import Job, Standing
 from lookonce.training.recipe import Recipe
@@ -85,9 +84,7 @@ class RunFolder:
         same_drive = source.anchor == self.path.anchor
         document = {
             "weights": describe(weights),
-            "options": {
-                name: value for name, value in asdict(job.options).items() if value != getattr(TrainOptions, name)
-            },
+            "options": asdict(job.options),
             "recipe": job.recipe.to_json(),
             "planned_epochs": job.planned_epochs,
             "data_from_run": Path(os.path.relpath(source, self.path) if same_drive else source).as_posix(),

@@ -6,6 +6,7 @@ known sizes, so that a GPU is never asked how many there are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -40,13 +41,14 @@ def make_targets(images: Sequence[Instances], shape: Shape, strides: Sequence[in
     owners = np.repeat(np.arange(len(images)), [len(image) for image in images])
     centres = (objects.boxes[:, :2] + objects.boxes[:, 2:]) / 2
     # So that even a tiny object has cells.
-    reach = np.maximum(objects.boxes[:, 2:] - objects.boxes[:, :2], strides[min(1, len(strides) - 1)]) / 2
+    reach = strides[min(1, len(strides) - 1)] / 2
+    low, high = np.minimum(objects.boxes[:, :2], centres - reach), np.maximum(objects.boxes[:, 2:], centres + reach)
 
     grids = np.array([(shape[1] // stride, shape[0] // stride) for stride in strides])  # columns, rows
     level_starts = np.append(0, grids.prod(axis=1).cumsum())
     cells = np.array(strides)[:, None]
-    first = np.maximum(np.floor((centres - reach)[:, None] / cells + 0.5), 0).astype(np.int64)
-    beyond = np.minimum(np.ceil((centres + reach)[:, None] / cells - 0.5), grids).astype(np.int64)
+    first = np.maximum(np.floor(low[:, None] / cells + 0.5), 0).astype(np.int64)
+    beyond = np.minimum(np.ceil(high[:, None] / cells - 0.5), grids).astype(np.int64)
     extent = np.maximum(beyond - first, 0)
     starts = owners[:, None] * level_starts[-1] + level_starts[:-1] + first[..., 1] * grids[:, 0] + first[..., 0]
     windows = np.stack(
@@ -55,7 +57,7 @@ def make_targets(images: Sequence[Instances], shape: Shape, strides: Sequence[in
 
     counts = windows[..., 3].sum(axis=1)
     edges = [0, *(np.flatnonzero(np.diff(counts.cumsum() // PAIRS_PER_CHUNK)) + 1).tolist(), len(counts)]
-    chunks = [(slice(start, end), int(counts[start:end].sum())) for start, end in zip(edges, edges[1:], strict=False)]
+    chunks = [(slice(start, end), int(counts[start:end].sum())) for start, end in pairwise(edges)]
     tensors = [
         torch.from_numpy(part) for part in (objects.boxes.astype(np.float32), objects.classes.astype(np.int64), windows)
     ]

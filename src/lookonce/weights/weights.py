@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class Weights:
     held_out: tuple[str, ...] = ()  # keys of the images that training set aside for validation
     epoch: int | None = None  # of its run; 0 for the weights that the run began with
     score: float | None = None  # mAP50-95 on that run's validation images
-    origin: Ancestor | None = field(default=None)  # the file that these came from; not stored
+    origin: Ancestor | None = None  # the file that these came from; not stored
 
     @cached_property
     def plan(self) -> Plan:
@@ -54,8 +54,8 @@ class Weights:
         expected, found = self.plan.tensors, {name: tensor.shape for name, tensor in self.tensors.items()}
         if wrong := [name for name in expected | found if expected.get(name) != found.get(name)]:
             raise ModelError(
-                f"{path}: {len(wrong)} tensors do not fit the architecture that the file states. The first, {wrong[0]}, "
-                f"has shape {found.get(wrong[0])} where {expected.get(wrong[0])} belongs. Use an unmodified YOLOv8 model."
+                f"{path}: {len(wrong)} tensors do not fit the file's own architecture. The first, {wrong[0]}, "
+                f"has shape {found.get(wrong[0])} where {expected.get(wrong[0])} belongs. Use a plain YOLOv8 model."
             )
         if len(self.names) != self.architecture.class_count:
             raise ModelError(

@@ -1,13 +1,12 @@
 """`data.yaml`: the class names, and where each split's images are."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under
+from lookonce.datasets.folders import files_under, images_among
 from lookonce.datasets.formats import yolo
 from lookonce.datasets.formats.locations import Locator
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
@@ -62,7 +61,7 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
 
 def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str]:
     if location.is_dir():
-        return [file for file in files_under(location) if is_image_name(os.path.basename(file))]
+        return images_among(files_under(location), findings)
     if is_image_name(location.name):
         return [str(location)]
     if location.suffix.lower() == ".json":

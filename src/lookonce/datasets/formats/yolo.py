@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -58,7 +59,14 @@ def read_split(images: list[str], keypoint_shape: tuple[int, int] | None, findin
             strays += [
                 f for f in files_under(subfolder) if is_label_file(f, ".txt") and os.path.dirname(f) not in mirrored
             ]
-    return SplitContent(entries(), len(images), strays)
+    return SplitContent(entries(), len(images), strays, list(_classes_in(strays, keypoint_shape)))
+
+
+def _classes_in(files: list[str], keypoint_shape: tuple[int, int] | None) -> Iterator[tuple[int, str]]:
+    for file in files:
+        with suppress(DocumentError):  # these files are left out, so they cannot stop a run
+            for label in parse_rows(read_text(file), file, keypoint_shape, Findings()):
+                yield int(label.category), label.place
 
 
 class _LabelFolder:

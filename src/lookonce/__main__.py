@@ -1,0 +1,3 @@
+from lookonce.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,117 @@
+"""The command line's words, and its help."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+from lookonce.errors import UsageError, did_you_mean
+from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, ValOptions
+from lookonce.options.parsing import Options
+from lookonce.options.train import TrainOptions
+
+TASKS = ("detect", "segment", "pose", "obb", "classify")
+DEFAULT_MODEL = "yolov8n.pt"
+_MODEL = {f"model={DEFAULT_MODEL}": "a .pt checkpoint, a .safetensors file, or a .yaml architecture"}
+_SOURCE = {"source": "an image, a folder, a pattern in quotes, a .txt list of images, or a URL"}
+_OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Mode:
+    options: type[Options]
+    purpose: str
+    example: str
+    arguments: Mapping[str, str]  # beside the options
+
+
+MODES = {
+    "predict": Mode(PredictOptions, "find objects in images", "model=yolov8n.pt source=photos/", _MODEL | _SOURCE),
+    "val": Mode(ValOptions, "score a model on labelled images", "model=best.safetensors data=data.yaml", _MODEL),
+    "train": Mode(
+        TrainOptions, "train a model on labelled images", "model=yolov8n.pt data=data.yaml epochs=50", _MODEL
+    ),
+    "check": Mode(CheckOptions, "describe a dataset, and name all its faults", "data=data.yaml", {}),
+    "info": Mode(InfoOptions, "list a model's rows, shapes and costs", "model=yolov8s.yaml", _MODEL),
+    "demo": Mode(DemoOptions, "draw a dataset, then train, validate and predict on it", "", {}),
+}
+
+
+@dataclass(frozen=True)
+class Command:
+    mode: str | None
+    task: str | None
+    options: dict[str, str]
+    wants_help: bool
+
+
+def parse_command(words: Sequence[str]) -> Command:
+    """`[TASK] MODE key=value --key value --flag`, in any order. `task=` and `mode=` work too."""
+    given: dict[str, str] = {}
+    remaining = _with_lists_joined(words)
+    while remaining:
+        word = remaining.pop(0)
+        if match := _OPTION.fullmatch(word):
+            key, value = match[1], match[2]
+        elif word in ("-h", "--help", "help"):
+            key, value = "help", ""
+        elif word.startswith("--"):
+            has_value = remaining and not remaining[0].startswith("--") and not _OPTION.fullmatch(remaining[0])
+            key, value = word[2:], remaining.pop(0) if has_value else "True"
+        elif word in TASKS:
+            key, value = "task", word
+        elif "mode" not in given:
+            key, value = "mode", word
+        elif word in _flags(given["mode"]):
+            key, value = word, "True"
+        else:
+            raise UsageError(f"'{word}' is not an option. Write key=value, and quote patterns and paths with spaces.")
+        if given.setdefault(key.replace("-", "_"), value) != value:
+            raise UsageError(f"{key} is given twice. Give it once.")
+    mode = given.pop("mode", None)
+    if mode is not None and mode not in MODES:
+        hint = did_you_mean(mode, MODES)
+        raise UsageError(f"lookonce has no command '{mode}'.{hint} Its commands are {', '.join(MODES)}.")
+    wants_help = given.pop("help", None) is not None
+    return Command(mode, given.pop("task", None), given, wants_help)
+
+
+def _with_lists_joined(words: Sequence[str]) -> list[str]:
+    """The shell splits `classes=[0, 2]` at its space."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1].endswith(","):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined
+
+
+def _flags(mode: str) -> set[str]:
+    return (
+        {field.name for field in fields(MODES[mode].options) if isinstance(field.default, bool)}
+        if mode in MODES
+        else set()
+    )
+
+
+def help_text(mode: str | None) -> str:
+    if mode is None:
+        commands = _listing({name: entry.purpose for name, entry in MODES.items()})
+        more = "`lookonce COMMAND --help` lists its options."
+        return f"Usage: lookonce [detect] COMMAND key=value ...\n\n{commands}\n\n{more}"
+    entry = MODES[mode]
+    options = {
+        field.name + ("" if field.default is None else f"={field.default}"): field.metadata["meaning"]
+        for field in sorted(fields(entry.options), key=lambda field: field.name != "data")
+    }
+    listing = _listing({**entry.arguments, **options})
+    return f"lookonce {mode}: {entry.purpose}.\n\n  lookonce {mode} {entry.example}\n\n{listing}"
+
+
+def _listing(meanings: Mapping[str, str]) -> str:
+    width = max(map(len, meanings)) + 4
+    return "\n".join(
+        textwrap.fill(meaning, 100, initial_indent=f"  {name}".ljust(width), subsequent_indent=" " * width)
+        for name, meaning in meanings.items()
+    )

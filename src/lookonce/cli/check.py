@@ -1,0 +1,97 @@
+"""`lookonce check`: what a dataset holds, and all that is wrong with it."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.inspection import inspect_images
+from lookonce.datasets.reading import read_dataset
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array
+from lookonce.media.output import write_image
+from lookonce.media.sources import Picture
+from lookonce.options.modes import CheckOptions
+from lookonce.results.contact_sheet import TILE, contact_sheet
+from lookonce.support.console import format_table, plural
+from lookonce.support.files import new_run_folder, write_whole
+
+_SHEET_IMAGES = 24
+_SIZE_EDGES = (8, 16, 32, 96)
+
+
+def check(options: CheckOptions) -> int:
+    dataset = read_dataset(options.data, options.task, backgrounds=options.backgrounds)
+    broken = inspect_images(dataset, visible=options.verbose)
+    sections = [
+        f"{dataset.source}\nFormat: {dataset.format}. Checked for the {dataset.task} task.",
+        _splits(dataset),
+        _classes(dataset),
+    ]
+    if dataset.task != "classify":
+        sections.append(_sizes(dataset, options.imgsz))
+
+    folder = new_run_folder(options.project, options.name, options.exist_ok, task=dataset.task, mode="check")
+    report = "\n\n".join([*sections, dataset.findings.describe(None)]) + "\n"
+    write_whole(folder / "check.txt", report.encode(errors="backslashreplace"))
+    saved = f"Every place is listed in {folder / 'check.txt'}"
+    if entries := list(_sheet_entries(dataset, broken)):
+        write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names))))
+        saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
+
+    faults, warnings = (len(dataset.findings.of_level(level)) for level in ("fault", "warning"))
+    home = dataset.source if dataset.source.is_dir() else dataset.source.parent
+    findings = dataset.findings.describe(3).replace(f"{home}{os.sep}", "")
+    print(
+        "\n\n".join(
+            filter(None, [*sections, findings, f"{plural(faults, 'fault')}, {plural(warnings, 'warning')}.\n{saved}"])
+        )
+    )
+    return 1 if faults else 0
+
+
+def _splits(dataset: Dataset) -> str:
+    rows = []
+    for split, samples in dataset.splits.items():
+        counts = [len(sample.objects) for sample in samples]
+        rows.append((split, len(counts), counts.count(0), sum(counts), max(counts, default=0)))
+    return format_table(("split", "images", "without objects", "objects", "most in an image"), rows)
+
+
+def _classes(dataset: Dataset) -> str:
+    counts = [
+        Counter(number for sample in samples for number in sample.objects.classes.tolist())
+        for samples in dataset.splits.values()
+    ]
+    rows = [(number, name, *(count[number] for count in counts)) for number, name in enumerate(dataset.names)]
+    return format_table(("id", "class", *dataset.splits), rows, left=2)
+
+
+def _sizes(dataset: Dataset, size: int) -> str:
+    rows, tiny, total = [], 0, 0
+    for split, samples in dataset.splits.items():
+        sides = np.concatenate([np.zeros(0), *(_short_sides(sample) * size / max(sample.shape) for sample in samples)])
+        counts = np.bincount(np.digitize(sides, _SIZE_EDGES), minlength=len(_SIZE_EDGES) + 1)
+        rows.append((split, *counts, f"{np.median(sides):.0f}" if len(sides) else "-"))
+        tiny, total = tiny + counts[0], total + len(sides)
+    bands = [f"{low}-{high}" for low, high in pairwise(_SIZE_EDGES)]
+    table = format_table(("split", f"under {_SIZE_EDGES[0]}", *bands, f"over {_SIZE_EDGES[-1]}", "median"), rows)
+    advice = f"\n{tiny / total:.0%} are too small to find reliably: raise imgsz." if tiny > 0.1 * total else ""
+    return f"Objects by their shorter side, in pixels at imgsz={size}:\n{table}{advice}"
+
+
+def _short_sides(sample: Sample) -> Array:
+    return (sample.objects.boxes[:, 2:] - sample.objects.boxes[:, :2]).min(axis=1)
+
+
+def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, Picture, Instances]]:
+    """Images with objects, spread evenly over each split."""
+    for split, samples in dataset.splits.items():
+        readable = [sample for sample in samples if sample.path not in broken]
+        shown = [sample for sample in readable if len(sample.objects)] or readable
+        count = min(_SHEET_IMAGES // len(dataset.splits), len(shown))
+        for sample in (shown[index * len(shown) // count] for index in range(count)):
+            yield f"{split}: {os.path.basename(sample.path)}", sample.read(TILE), sample.objects

@@ -1,0 +1,80 @@
+"""The entry point. Exit status: 0; 1 for bad data or a failed run; 2 for a wrong call."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import lookonce
+from lookonce.cli.arguments import DEFAULT_MODEL, MODES, Command, help_text, parse_command
+from lookonce.errors import LookonceError, UsageError
+from lookonce.model import YOLO
+from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions
+from lookonce.support.console import notice, plural
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        if list(words) in (["version"], ["--version"]):
+            print(lookonce.__version__)
+            return 0
+        return _run(parse_command(words))
+    except LookonceError as error:
+        notice(f"Error: {error}")
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _run(command: Command) -> int:
+    options: dict[str, Any] = dict(command.options)
+    if command.wants_help or command.mode is None:
+        if options and not command.wants_help:
+            raise UsageError(f"Say what to do: lookonce {'|'.join(MODES)} key=value ...")
+        print(help_text(command.mode))
+        return 0
+    if command.mode == "check":
+        from lookonce.cli.check import check
+
+        return check(CheckOptions.parse(options | {"task": command.task}))
+    if command.mode == "demo":
+        from lookonce.cli.demo import demo
+
+        return demo(DemoOptions.parse(options))
+
+    path = options.pop("model", None)
+    source = options.pop("source", None)
+    options.pop("stream", None)
+    # Before the model is loaded, which may be a download.
+    typed = MODES[command.mode].options.typed(options)
+    if command.mode == "predict" and source is None:
+        raise UsageError("predict needs a source, such as source=photo.jpg.")
+    if command.mode in ("train", "val") and not typed.get("data") and not typed.get("resume"):
+        raise UsageError(f"{command.mode} needs a dataset, such as data=data.yaml.")
+    if path is None and typed.get("resume"):
+        if typed["resume"] is True:
+            raise UsageError("Say which run to resume, as in resume=runs/detect/train.")
+        path = "yolov8n.yaml"  # only a holder: the run brings its own model
+    model = YOLO(path or DEFAULT_MODEL, command.task)
+
+    if command.mode == "predict":
+        results = model.predict(source, stream=True, **{"save": True} | options)
+        for _ in results:
+            pass
+        if results.unreadable:
+            notice(f"{plural(len(results.unreadable), 'image')} could not be read. The others are done.")
+        return 1 if results.unreadable else 0
+    if command.mode == "info":
+        model.info(imgsz=InfoOptions.parse(options).imgsz)
+    elif command.mode == "val":
+        model.val(**options)
+    else:
+        model.train(**options)
+    return 0

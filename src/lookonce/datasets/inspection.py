@@ -1,0 +1,45 @@
+"""The costly checks, which only `lookonce check` makes: every image is decoded, and compared with the others."""
+
+import hashlib
+from collections import defaultdict
+
+from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.support.console import progress
+from lookonce.support.documents import DocumentError
+from lookonce.support.threads import map_ahead, usable_cores
+
+
+def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
+    """Add to the dataset's findings, and return the paths of the images that cannot be decoded."""
+    members = [(split, sample) for split, samples in dataset.splits.items() for sample in samples]
+    copies: dict[bytes, dict[str, str]] = defaultdict(dict)  # by pixels: the split of each path
+    broken = set()
+    with progress("Decoding images", len(members), visible=visible) as update:
+        digests = map_ahead(_digest, (sample for _, sample in members), usable_cores())
+        for done, ((split, sample), digest) in enumerate(zip(members, digests, strict=True)):
+            update(done)
+            if isinstance(digest, DocumentError):
+                dataset.findings.about(split).unreadable(digest)
+                broken.add(sample.path)
+            else:
+                copies[digest].setdefault(sample.path, split)
+
+    for same in (paths for paths in copies.values() if len(paths) > 1):
+        place, splits = " = ".join(same), list(dict.fromkeys(same.values()))
+        if len(splits) > 1:
+            remedy = "A score on images that the model has seen is too high. Keep one copy of each."
+            dataset.findings.add(
+                "warning", f"images are duplicated across {' and '.join(splits)}", place, remedy, "set"
+            )
+        else:
+            dataset.findings.about(splits[0]).add("warning", "images are duplicated", place, "Keep one of each.", "set")
+    return broken
+
+
+def _digest(sample: Sample) -> bytes | DocumentError:
+    """Of the pixels, so that a copy with other metadata or in another lossless format is found too."""
+    try:
+        pixels = sample.read(None).pixels
+    except DocumentError as error:
+        return error
+    return hashlib.sha256(pixels.data).digest() + repr(pixels.shape).encode()

@@ -1,0 +1,69 @@
+"""Many pictures on one sheet, each with its objects and a title."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import fitted_shape
+from lookonce.geometry.types import Array
+from lookonce.media.sources import Picture
+from lookonce.results.drawing import caption, class_colour, draw_objects
+from lookonce.results.fonts import font_for
+
+TILE = (400, 400)
+_COLUMNS, _GAP, _FONT_SIZE = 4, 8, 12
+_PAPER = (245, 245, 245)
+_MOST_CAPTIONS = 20  # more would hide the picture; the legend still gives each colour's class
+
+
+def contact_sheet(entries: Iterable[tuple[str, Picture, Instances]], names: Mapping[int, str]) -> Array:
+    """Each entry is a title, a picture, and its objects in the pixels of the picture's full shape."""
+    tiles, classes = [], set()
+    for title, picture, objects in entries:
+        tiles.append(_stacked([_tile(picture, objects, names), _text(title, _PAPER)[:, : TILE[1]]], axis=0, gap=0))
+        classes |= set(objects.classes.tolist())
+    tiles = [_padded(tile, len(tile), TILE[1]) for tile in tiles]
+    rows = [_stacked(tiles[start : start + _COLUMNS], axis=1) for start in range(0, len(tiles), _COLUMNS)]
+    keys = [_text(f"{number} {names[number]}", class_colour(number)) for number in sorted(classes)]
+    legend = [_stacked(keys[start : start + 12], axis=1) for start in range(0, len(keys), 12)]
+    sheet = _stacked([*legend, *rows], axis=0)
+    return cv2.copyMakeBorder(sheet, _GAP, 0, _GAP, _GAP, cv2.BORDER_CONSTANT, value=_PAPER)
+
+
+def _tile(picture: Picture, objects: Instances, names: Mapping[int, str]) -> Array:
+    height, width = fitted_shape(picture.shape, TILE)
+    tile = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_AREA)
+    scale = np.array([width / picture.shape[1], height / picture.shape[0]])
+    objects = replace(objects, boxes=objects.boxes * np.tile(scale, 2))
+    if objects.polygons is not None:
+        outlines = ([part * scale for part in parts] for parts in objects.polygons)
+        objects = replace(objects, polygons=np.fromiter(outlines, object, len(objects)))
+    if objects.keypoints is not None:
+        objects = replace(objects, keypoints=objects.keypoints * np.append(scale, 1))
+    draw_objects(
+        tile, objects, names if len(objects) <= _MOST_CAPTIONS else None, 1 + (len(objects) < 100), _FONT_SIZE - 1
+    )
+    return tile
+
+
+def _text(text: str, colour: tuple[int, int, int]) -> Array:
+    font = font_for(text)
+    return caption(
+        text if font is not None else text.encode("ascii", "replace").decode(), font or "", _FONT_SIZE + 1, colour
+    )
+
+
+def _padded(part: Array, height: int, width: int) -> Array:
+    return cv2.copyMakeBorder(
+        part, 0, height - part.shape[0], 0, width - part.shape[1], cv2.BORDER_CONSTANT, value=_PAPER
+    )
+
+
+def _stacked(parts: list[Array], axis: int, gap: int = _GAP) -> Array:
+    """One below the other, or with axis 1 side by side."""
+    height, width = np.max([part.shape[:2] for part in parts], axis=0).tolist()
+    shapes = [(height, part.shape[1] + gap) if axis else (part.shape[0] + gap, width) for part in parts]
+    return np.concatenate([_padded(part, *shape) for part, shape in zip(parts, shapes, strict=True)], axis=axis)
