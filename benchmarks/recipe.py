@@ -1,0 +1,57 @@
+"""The experiments behind the default recipe: change some of its fields, and score on validation splits.
+
+python benchmarks/recipe.py '{}' '{"lr0": 0.003}' --cases bccd pins hituav
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from dataclasses import replace
+from unittest.mock import patch
+
+from common import SHARED
+
+from lookonce import YOLO
+from lookonce.training import preparation
+from lookonce.training.recipe import choose_recipe
+
+# name: dataset, starting model, epochs, image size. Small, so that an experiment takes a minute.
+CASES = {
+    "bccd": ("bccd", SHARED / "weights/yolov8n.pt", 8, 192),
+    "pins": ("exports/pins-roboflow", SHARED / "weights/yolov8n.pt", 10, 160),
+    "hituav": ("hituav-obb", SHARED / "weights/yolov8n.pt", 10, 288),
+    "scratch": ("bccd", "yolov8n.yaml", 20, 160),
+    "long": ("bccd", SHARED / "weights/yolov8n.pt", 40, 128),
+    "coco-again": ("coco256", SHARED / "weights/yolov8n.pt", 5, 256),
+    "bccd-again": ("bccd", SHARED / "weights/bccd-n.pt", 3, 320),
+}
+
+
+def last_score(case, changes, seed, threads):
+    dataset, model, epochs, size = CASES[case]
+    changed = patch.object(preparation, "choose_recipe", lambda *given: replace(choose_recipe(*given), **changes))
+    with changed, tempfile.TemporaryDirectory() as project:
+        model = YOLO(model)
+        options = dict(epochs=epochs, imgsz=size, seed=seed, threads=threads, val=False, save=False, verbose=False)
+        model.train(data=SHARED / dataset, project=project, **options)
+    return 100 * model.trainer.fitness
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("changes", nargs="+", type=json.loads)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=["bccd", "pins", "hituav"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--threads", type=int, default=1)
+    arguments = parser.parse_args()
+    for changes in arguments.changes:
+        started = time.perf_counter()
+        scores = [
+            f"{case} {last_score(case, changes, arguments.seed, arguments.threads):.1f}" for case in arguments.cases
+        ]
+        print(f"{'  '.join(scores)}  ({time.perf_counter() - started:.0f} s)  {json.dumps(changes)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

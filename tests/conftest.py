@@ -1,0 +1,61 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+from support import TINY_MODEL, with_random_statistics
+
+from lookonce import YOLO
+from lookonce.cli.shapes import draw_dataset
+from lookonce.weights.storage import save_weights
+
+settings.register_profile(
+    "quick", max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.setenv("LOOKONCE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("LOOKONCE_WEIGHTS_URL", "http://127.0.0.1:9")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The real weights and datasets."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the real weights and data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    return draw_dataset(tmp_path_factory.mktemp("shapes"), {"train": 24, "val": 7, "test": 3}, 96)
+
+
+@pytest.fixture(scope="session")
+def tiny_yaml(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "tiny.yaml"
+    path.write_text(TINY_MODEL)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tiny_yaml):
+    """Untrained, but with logits near 0, so that it finds something anywhere."""
+    weights = with_random_statistics(YOLO(tiny_yaml).weights)
+    for _, classes in weights.plan.outputs:
+        weights.tensors[f"{classes.name}.bias"] = np.full(4, -1, np.float32)
+    path = tiny_yaml.with_suffix(".safetensors")
+    save_weights(replace(weights, names=("circle", "triangle", "square", "star"), image_size=96), path)
+    return path
+
+
+@pytest.fixture
+def tiny(tiny_weights):
+    return YOLO(tiny_weights)

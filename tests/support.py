@@ -1,0 +1,72 @@
+"""What several test files need."""
+
+import hashlib
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+
+TINY_MODEL = """
+nc: 4
+backbone:
+  - [-1, 1, Conv, [8, 3, 2]]
+  - [-1, 1, Conv, [16, 3, 2]]
+  - [-1, 1, Conv, [16, 3, 2]]
+  - [-1, 1, C2f, [16, True]]
+  - [-1, 1, Conv, [16, 3, 2]]
+  - [-1, 1, SPPF, [16, 5]]
+head:
+  - [[3, 5], 1, Detect, [nc]]
+reg_max: 4
+"""
+
+
+def with_random_statistics(weights):
+    """So that a mistake in folding BatchNorm, or a signal that dies out, cannot hide."""
+    random, tensors = np.random.default_rng(0), {}
+    for name, tensor in weights.tensors.items():
+        if name.endswith(("bn.weight", "running_var")):
+            tensor = random.uniform(0.7, 1.3, tensor.shape)
+        elif name.endswith(("bias", "running_mean")):
+            tensor = random.normal(0, 0.2, tensor.shape)
+        elif "dfl" not in name:
+            tensor = tensor * 2
+        tensors[name] = tensor.astype(np.float32)
+    return replace(weights, tensors=tensors)
+
+
+def python(code, *arguments, prefix=(), **options):
+    command = [*prefix, sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+
+
+def contents(folder):
+    return {path: path.is_file() and hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*")}
+
+
+@contextmanager
+def serving(body, *, cut=False):
+    """A loopback server that answers every path with `body`. Yields its address and the paths asked for."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[: len(body) // 2] if cut else body)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()

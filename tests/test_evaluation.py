@@ -1,0 +1,152 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from lookonce import YOLO, LookonceError
+from lookonce.evaluation.metrics import Metrics
+from lookonce.evaluation.scorer import compare, score
+from lookonce.geometry.instances import Instances
+from lookonce.tasks.detect import overlaps
+from lookonce.weights.storage import save_weights
+
+
+def by_pycocotools(truth, results):
+    coco = COCO()
+    coco.dataset = {"info": {}} | truth
+    coco.createIndex()
+    evaluation = COCOeval(coco, coco.loadRes([dict(row) for row in results]), "bbox")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    return evaluation.stats
+
+
+def by_ours(truth, results):
+    classes = {identity: number for number, identity in enumerate(sorted(entry["id"] for entry in truth["categories"]))}
+
+    def instances(rows, **keys):
+        boxes = np.array([row["bbox"] for row in rows], float).reshape(-1, 4)
+        columns = {
+            name: np.array([row[key] for row in rows], bool if name == "crowd" else float) for name, key in keys.items()
+        }
+        numbers = np.array([classes[row["category_id"]] for row in rows], int)
+        return Instances(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), numbers, **columns)
+
+    images = []
+    for image in sorted(image["id"] for image in truth["images"]):
+        true = instances(
+            [row for row in truth["annotations"] if row["image_id"] == image], crowd="iscrowd", areas="area"
+        )
+        found = instances(
+            sorted((row for row in results if row["image_id"] == image), key=lambda row: -row["score"]), scores="score"
+        )
+        images.append(compare(found, true, overlaps(found, true), 100))
+    return score(images, len(classes))
+
+
+def test_cocos_published_example(shared):
+    files = ("instances_val2014_100.json", "instances_val2014_fakebbox100_results.json")
+    truth, results = (json.loads((shared / "cocoeval" / name).read_text()) for name in files)
+    ours = by_ours(truth, results).twelve_numbers()
+    assert round(ours[0], 3) == 0.505
+    np.testing.assert_allclose(ours, by_pycocotools(truth, results), atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_scorer_equals_pycocotools_with_ties_crowds_and_edge_sizes(seed):
+    random = np.random.default_rng(seed)
+
+    def rows(count):
+        boxes = np.hstack(
+            [random.integers(0, 4, (count, 2)) * 8, random.choice([24, 32, 40, 96, 104], (count, 2))]
+        ).tolist()
+        return [
+            {"image_id": int(random.integers(4)), "category_id": int(random.integers(1, 3 + seed % 2)), "bbox": box}
+            for box in boxes
+        ]
+
+    annotations = [
+        row | {"id": number + 1, "area": row["bbox"][2] * row["bbox"][3], "iscrowd": int(random.random() < 0.1)}
+        for number, row in enumerate(rows(70))
+    ]
+    truth = {
+        "images": [{"id": n} for n in range(5)],
+        "categories": [{"id": n} for n in (1, 2, 3)],
+        "annotations": annotations,
+    }
+    results = [row | {"score": round(random.random(), 1)} for row in rows(1000 if seed < 4 else 30)]
+    np.testing.assert_allclose(
+        by_ours(truth, results).twelve_numbers(), by_pycocotools(truth, results), atol=1e-9, rtol=0
+    )
+
+
+def test_precision_and_recall_are_at_the_best_f1():
+    truth = Instances(np.array([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9], [60, 0, 69, 9]], float), np.ones(4, int))
+    found = Instances(truth.boxes[[0, 0, 1, 2, 2, 2]], np.ones(6, int), np.array([0.9, 0.8, 0.7, 0.6, 0.3, 0.2]))
+    box = Metrics(score([compare(found, truth, overlaps(found, truth), 100)], 3), {}, 1).box
+    assert (box.mp, box.mr, box.ap_class_index.tolist()) == (pytest.approx(0.75), 0.75, [1])
+    assert box.map50 == pytest.approx((26 + 50 * 0.75) / 101)
+
+
+def test_val_on_coco_json_equals_pycocotools(shared):
+    metrics = YOLO(shared / "weights/yolov8n.pt").val(data=shared / "coco79", save_json=True)
+    truth = json.loads((shared / "coco79/annotations/instances_val2017.json").read_text())
+    results = json.loads((metrics.save_dir / "predictions.json").read_text())
+    assert metrics.box.map > 0.35
+    np.testing.assert_allclose(metrics.scores.twelve_numbers(), by_pycocotools(truth, results), atol=1e-9, rtol=0)
+
+
+def test_default_precision_costs_little(shared):
+    model = YOLO(shared / "weights/yolov8n.pt")
+    exact, default = (model.val(data=shared / "coco256", precision=precision).box.map for precision in ("fp32", "auto"))
+    assert exact > 0.43
+    assert exact - default < 0.003
+
+
+@pytest.fixture
+def own_predictions(tiny, shapes):
+    """A dataset whose labels are the model's own best boxes."""
+    shutil.copytree(shapes.parent / "images", "set/images")
+    shutil.copy(shapes, "set")
+    for result in tiny("set/images/val", max_det=3, precision="fp32"):
+        result.save_txt(f"set/labels/val/{Path(result.path).stem}.txt")
+    return "set"
+
+
+def test_classes_are_matched_by_name(tiny, own_predictions):
+    expected = tiny.val(data=own_predictions, precision="fp32").box.map
+    assert expected > 0.2
+    tensors = dict(tiny.weights.tensors)
+    for name in (name for _, classes in tiny.weights.plan.outputs for name in classes.tensors):
+        tensors[name] = tensors[name][::-1]
+    save_weights(
+        replace(tiny.weights, tensors=tensors, names=("Star", "square", "triangle", "circle")),
+        Path("other.safetensors"),
+    )
+    assert YOLO("other.safetensors").val(data=own_predictions, precision="fp32").box.map == pytest.approx(expected)
+    save_weights(replace(tiny.weights, names=tuple("abcd")), Path("other.safetensors"))
+    with pytest.raises(LookonceError, match="classes that the model lacks"):
+        YOLO("other.safetensors").val(data=own_predictions)
+    assert YOLO("other.safetensors").val(data=own_predictions, single_cls=True).box.map > 0.2
+
+
+def test_crowded_images_raise_the_cap(tiny, own_predictions, capsys):
+    shutil.rmtree("set/labels")
+    for result in tiny("set/images/val", max_det=400, imgsz=320, precision="fp32", conf=0.01):
+        result.save_txt(f"set/labels/val/{Path(result.path).stem}.txt")
+    options = {"data": "set", "imgsz": 320, "precision": "fp32", "single_cls": True, "iou": 1}
+    raised = tiny.val(**options).scores.twelve_numbers()[8]
+    assert "set to 800, and so is max_det" in capsys.readouterr().err
+    assert raised > 0.75 >= tiny.val(**options, max_det=300).scores.twelve_numbers()[8]
+    assert "max_det=300 stands" in capsys.readouterr().err
+
+
+def test_split(tiny, shapes):
+    assert [tiny.val(data=shapes, split=split).images for split in ("train", "val", "test")] == [24, 7, 3]
+    assert not Path("runs").exists()

@@ -1,0 +1,142 @@
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+
+from lookonce import LookonceError
+from lookonce.media.images import from_pillow, is_image_name, read_header, read_image
+
+ROWS, COLUMNS = np.mgrid[:48, :64]
+RGB = np.dstack([ROWS * 5, COLUMNS * 4, 255 - ROWS - 2 * COLUMNS]).astype(np.uint8)
+GREY = RGB[..., 2]
+pillow_heif.register_heif_opener()
+
+
+def encoded(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def deep(pixels, factor, suffix):
+    return cv2.imencode(suffix, pixels.astype(np.uint16) * factor)[1].tobytes()
+
+
+def difference(first, second):
+    assert first.shape[:2] == second.shape[:2]
+    return np.abs(first.astype(int) - (second[..., None] if second.ndim == 2 else second)).mean()
+
+
+PHOTO = Image.fromarray(RGB)
+FORMS = {
+    **{kind: (encoded(PHOTO, kind), RGB, 0) for kind in ("PNG", "BMP", "TIFF")},
+    **{kind: (encoded(PHOTO, kind, quality=95), RGB, 5) for kind in ("JPEG", "WEBP", "GIF", "AVIF", "HEIF")},
+    "MPO": (encoded(PHOTO, "MPO", save_all=True, append_images=[PHOTO.rotate(180)]), RGB, 5),
+    "bytes after the end": (encoded(PHOTO, "JPEG") + b"ftypmp4" * 99, RGB, 5),
+    "CMYK": (encoded(PHOTO.convert("CMYK"), "JPEG"), RGB, 5),
+    "palette": (encoded(PHOTO.quantize(), "PNG"), RGB, 5),
+    "alpha": (encoded(PHOTO.convert("RGBA"), "PNG"), RGB, 0),
+    "unused alpha": (encoded(Image.fromarray(np.dstack([RGB, 0 * GREY])), "PNG"), RGB, 0),
+    "black on transparent": (encoded(Image.fromarray(np.dstack([0 * RGB, GREY])), "PNG"), 255 - GREY, 0),
+    "grey": (encoded(Image.fromarray(GREY), "PNG"), GREY, 0),
+    **{
+        f"{bits} bits {name} {suffix}": (
+            deep(pixels[..., ::-1] if pixels.ndim == 3 else pixels, factor, suffix),
+            pixels,
+            0,
+        )
+        for bits, factor in ((16, 257), (12, 16))
+        for name, pixels in (("grey", GREY), ("colour", RGB))
+        for suffix in (".png", ".tif")
+    },
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_decodes_to_the_picture(form):
+    content, expected, tolerance = FORMS[form]
+    pixels, shape = read_image(content)
+    assert (pixels.dtype, pixels.shape, shape) == (np.uint8, (48, 64, 3), read_header(content).shape)
+    assert difference(pixels[..., ::-1], expected) <= tolerance
+
+
+# What a camera stores, for each EXIF orientation, of an upright picture.
+STORED = {
+    1: RGB,
+    2: RGB[:, ::-1],
+    3: RGB[::-1, ::-1],
+    4: RGB[::-1],
+    5: RGB.swapaxes(0, 1),
+    6: np.rot90(RGB),
+    7: RGB.swapaxes(0, 1)[::-1, ::-1],
+    8: np.rot90(RGB, -1),
+}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_orientation(kind, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    Path("photo").write_bytes(encoded(Image.fromarray(STORED[orientation]), kind, exif=exif))
+    assert read_header("photo").shape == (48, 64)
+    assert difference(read_image("photo")[0][..., ::-1], RGB) < 5
+    assert difference(from_pillow(Image.open("photo"))[..., ::-1], RGB) < 5
+    assert difference(read_image("photo", upright=False)[0][..., ::-1], STORED[orientation]) < 5
+
+
+def test_reduced_decoding_keeps_the_geometry():
+    image = np.zeros((1001, 1203, 3), np.uint8)
+    image[:, 1100:] = 255
+    pixels, shape = read_image(encoded(Image.fromarray(image), "JPEG"), fit=(128, 128))
+    assert (shape, pixels.shape[:2]) == ((1001, 1203), (126, 151))
+    assert (1 - pixels.mean() / 255) * 1203 == pytest.approx(1100, abs=1)
+
+
+def png_claiming(width, height):
+    content = bytearray(encoded(PHOTO, "PNG"))
+    content[16:24] = struct.pack(">II", width, height)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    return bytes(content)
+
+
+def test_pixel_limit_lies_above_the_largest_phones():
+    limit = Image.MAX_IMAGE_PIXELS
+    assert read_header(png_claiming(16320, 12240)).shape == (12240, 16320)
+    assert limit == Image.MAX_IMAGE_PIXELS
+    for side in (25_000, 100_000):
+        with pytest.raises(LookonceError, match="limit of 500,000,000 pixels"):
+            read_image(png_claiming(side, side), name="bomb.png")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"<html>", encoded(PHOTO, "JPEG")[:-200], encoded(PHOTO, "PNG")[:-60], encoded(PHOTO, "EPS")],
+    ids=len,
+)
+def test_broken_image_is_an_error_and_never_a_grey_picture(content):
+    with pytest.raises(LookonceError, match=r"photo\.jpg: .*Replace or remove"):
+        read_image(content, name="photo.jpg")
+
+
+def test_real_files(shared):
+    folder = shared / "image-formats"
+    files = [path for path in folder.rglob("*") if is_image_name(path.name)]
+    assert len(files) == 215
+    pictures = {path.name: read_image(path)[0] for path in files}
+    assert all(read_header(path).shape == pictures[path.name].shape[:2] for path in files)
+    twins = [(f"{kind}_{number}.jpg", f"{kind}_1.jpg", 4) for kind in ("Landscape", "Portrait") for number in range(9)]
+    twins += [
+        (f"hopper{end}", "hopper.png", 8)
+        for end in (".jpg", ".bmp", ".gif", ".tif", ".webp", ".avif", "_orientation_6.webp")
+    ]
+    twins += [("hopper.pfm", "hopper_gray.jpg", 8), ("tiff_16bit_RGB.tiff", "tiff_16bit_RGB_target.png", 0)]
+    twins += [("16bit.MM.cropped.tif", "16bit.cropped.tif", 0), ("pil_sample_cmyk.jpg", "pil_sample_rgb.jpg", 12)]
+    twins += [(name, name.replace("basi", "basn"), 0) for name in pictures if name.startswith("basi")]
+    for name, twin, tolerance in twins:
+        assert difference(pictures[name], pictures[twin]) <= tolerance, name
+    assert pictures["arrow.heic"].shape[0] > pictures["arrow.heic"].shape[1]

@@ -1,0 +1,133 @@
+import json
+import math
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support import python
+
+from lookonce import YOLO
+from lookonce.geometry.candidates import grid_points
+from lookonce.geometry.instances import Instances
+from lookonce.nn.network import Network, flatten_levels
+from lookonce.options.train import TrainOptions
+from lookonce.training import targets as targets_module
+from lookonce.training.assignment import assign, complete_iou
+from lookonce.training.losses import DetectionLoss, class_loss, distribution_loss
+from lookonce.training.targets import make_targets
+
+STRIDES, SHAPE = (8, 16, 32), (64, 96)
+
+
+def test_losses_are_the_references(shared):
+    weights = YOLO(shared / "weights/yolov8n.pt").weights
+    network = Network(weights.architecture, weights.tensors).eval()
+    for name, expected in json.loads((shared.parent / "reference/loss-yolov8n.json").read_text()).items():
+        pixels = cv2.resize(cv2.imread(str(shared / name)), (320, 320))[None, ..., ::-1].copy()
+        rows = np.loadtxt(shared / name.replace("images", "labels").replace(".jpg", ".txt"), ndmin=2)
+        boxes = np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2]) * 320
+        targets = make_targets([Instances(boxes, rows[:, 0].astype(int))], (320, 320), STRIDES)
+        terms = DetectionLoss(STRIDES, TrainOptions())(*flatten_levels(network(torch.from_numpy(pixels))), targets)
+        np.testing.assert_allclose(terms.detach(), [expected[term] for term in ("box", "cls", "dfl")], rtol=1e-3)
+
+
+def assigned_by_the_book(boxes, logits, objects):
+    """For one image, each positive point's object and weight, with dense tables and loops."""
+    points = torch.tensor(grid_points(SHAPE, STRIDES))[:, :2]
+    truth = torch.tensor(objects.boxes, dtype=torch.float32)
+    overlap, alignment = torch.zeros((2, len(objects), len(points)))
+    for number, box in enumerate(truth):
+        near_centre = (points - (box[:2] + box[2:]) / 2).abs() < 8
+        inside = (near_centre | ((box[:2] < points) & (points < box[2:]))).all(dim=1)
+        overlap[number] = complete_iou(boxes, box.expand_as(boxes)).clamp(min=0) * inside
+        alignment[number] = logits[:, objects.classes[number]].sigmoid().sqrt() * overlap[number] ** 6
+    picks = [
+        (number, int(point)) for number, row in enumerate(alignment) for point in row.topk(10).indices if row[point] > 0
+    ]
+    owners = {}
+    for number, point in picks:
+        owners[point] = int(overlap[:, point].argmax()) if point in owners else number
+    found = {}
+    for point, number in owners.items():
+        own = [other for other in owners if owners[other] == number]
+        found[point] = (
+            number,
+            float(alignment[number, point] * overlap[number, own].max() / (alignment[number, own].max() + 1e-9)),
+        )
+    return found
+
+
+@pytest.mark.parametrize("chunk", [50, 1 << 20])
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_assignment_equals_the_dense_one(seed, chunk, monkeypatch):
+    monkeypatch.setattr(targets_module, "PAIRS_PER_CHUNK", chunk)
+    random, grid = np.random.default_rng(seed), grid_points(SHAPE, STRIDES)
+    images = []
+    for count in (9, 0, 25):
+        corners = random.integers(0, 14, (count, 2)) * 4.0  # so that some edges lie exactly on points
+        images.append(
+            Instances(np.hstack([corners, corners + random.uniform(2, 50, (count, 2))]), random.integers(3, size=count))
+        )
+    reach = random.uniform(0.5, 3, (3, len(grid), 4)) * grid[:, 2:] * (-1, -1, 1, 1)
+    boxes, logits = (
+        torch.tensor(np.tile(grid[:, :2], 2) + reach).float(),
+        torch.tensor(random.normal(size=(3, len(grid), 3))).float(),
+    )
+
+    result = assign(boxes.flatten(0, 1), logits.flatten(0, 1), make_targets(images, SHAPE, STRIDES))
+    slots = zip(result.points.tolist(), result.objects.tolist(), result.weights.tolist(), strict=True)
+    expected = [
+        (image * len(grid) + point, first + number, weight)
+        for image, first in ((0, 0), (2, 9))
+        for point, (number, weight) in assigned_by_the_book(boxes[image], logits[image], images[image]).items()
+    ]
+    np.testing.assert_allclose(sorted(slot for slot in slots if slot[2] > 0), sorted(expected), rtol=1e-4)
+
+
+def test_formulas():
+    logit, p, q = torch.tensor([0.4]), 1 / (1 + math.exp(-0.4)), 0.7
+    entropy, negative = -q * math.log(p) - (1 - q) * math.log(1 - p), -math.log(1 - p)
+    expected = {
+        "bce": (entropy, negative),
+        "varifocal": (entropy * q, negative * 0.75 * p**2),
+        "focal": (
+            entropy * (1 - q * p - (1 - q) * (1 - p)) ** 1.5 * (0.25 * q + 0.75 * (1 - q)),
+            negative * p**1.5 * 0.75,
+        ),
+    }
+    for kind, values in expected.items():
+        assert [float(class_loss(kind, logit, target)) for target in (torch.tensor([q]), None)] == pytest.approx(
+            values, rel=1e-5
+        )
+    bins = torch.linspace(-1, 2, 16).log_softmax(0)
+    assert float(distribution_loss(bins, torch.tensor(3.2))) == pytest.approx(float(-0.8 * bins[3] - 0.2 * bins[4]))
+
+
+@pytest.mark.parametrize("kind", ["bce", "varifocal", "focal"])
+@pytest.mark.parametrize("count", [0, 2])
+def test_gradients_are_finite_with_extreme_logits_and_with_no_objects(kind, count):
+    boxes = torch.zeros((1, 126, 64), requires_grad=True)
+    classes = torch.linspace(-200, 200, 252).reshape(1, 126, 2).requires_grad_()
+    objects = Instances(np.array([[0.0, 0, 96, 64], [95.5, 63.5, 96, 64]]), np.array([0, 1]))[:count]
+    terms = DetectionLoss(STRIDES, TrainOptions(cls_loss=kind))(boxes, classes, make_targets([objects], SHAPE, STRIDES))
+    terms.sum().backward()
+    assert bool(terms[0] > 0) == (count > 0)
+    assert boxes.grad.isfinite().all()
+    assert classes.grad.isfinite().all()
+
+
+def test_memory_is_bounded_with_a_thousand_large_objects_in_each_image():
+    code = """
+import resource, numpy, torch
+from lookonce.geometry.instances import Instances
+from lookonce.training.assignment import assign
+from lookonce.training.targets import make_targets
+corners = numpy.random.default_rng(0).uniform(0, 200, (1000, 2))
+objects = Instances(numpy.hstack([corners, corners + 400]), numpy.zeros(1000, int))
+targets = make_targets([objects] * 4, (640, 640), (8, 16, 32))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+assign(torch.rand(4 * 8400, 4) * 99 + torch.tensor([0, 0, 400, 400]), torch.zeros(4 * 8400, 80), targets)
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+"""
+    assert int(python(code).stdout) < 500  # megabytes; one float for each object, point and class would take 10,000

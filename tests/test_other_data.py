@@ -1,0 +1,264 @@
+"""COCO, Pascal VOC, LabelMe, DOTA and class folders."""
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support import python
+from test_yolo_data import BOXES, ROWS, SETTINGS, add, read, write
+
+from lookonce import LookonceError
+from lookonce.datasets.holdout import hold_out
+from lookonce.datasets.reading import read_dataset
+
+NAMED = list(zip(("cat", "dog"), BOXES, strict=True))
+
+
+def voc(width=80, height=40):
+    box = "<bndbox><xmin>{}.0</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
+    part = "<part><name>head</name></part>"
+    objects = "".join(f"<object>{part}<name>{name}</name>{box.format(*sides)}</object>" for name, sides in NAMED)
+    return f"<annotation><size><width>{width}</width><height>{height}</height></size>{objects}</annotation>"
+
+
+def labelme(width=80, height=40):
+    shapes = [
+        {"label": "cat", "shape_type": "circle", "points": [[40, 20], [50, 20]]},
+        {"label": "dog", "shape_type": "polygon", "group_id": 1, "points": [[60, 0], [65, 0], [65, 5]]},
+        {"label": "dog", "shape_type": "polygon", "group_id": 1, "points": [[70, 9], [80, 20], [70, 20]]},
+    ]
+    return json.dumps({"shapes": shapes, "imageWidth": width, "imageHeight": height})
+
+
+def dota():
+    rows = (f"{x1} {y1} {x2} {y1} {x2} {y2} {x1} {y2} {name} 0\r\n" for name, (x1, y1, x2, y2) in NAMED)
+    return "imagesource:GoogleEarth\r\ngsd:0.2\r\n" + "".join(rows)
+
+
+def coco(width=80, height=40, file_name="a.png", **extra):
+    return json.dumps(
+        {
+            "images": [{"id": 42, "file_name": file_name, "width": width, "height": height}],
+            "categories": [{"id": 90, "name": "dog"}, {"id": 3, "name": "cat"}],
+            "annotations": [
+                {"id": number, "image_id": 42, "category_id": category, "bbox": [x1, y1, x2 - x1, y2 - y1]} | extra
+                for number, (category, (x1, y1, x2, y2)) in enumerate(zip((3, 90), BOXES, strict=True))
+            ],
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("image", "label", "content", "format_name"),
+    [
+        ("JPEGImages/a.png", "Annotations/a.xml", voc(), "Pascal VOC"),
+        ("a.PNG", "a.XML", "\ufeff" + voc(0, 0), "Pascal VOC"),
+        ("a.png", "a.json", labelme(), "LabelMe"),
+        ("images/a.png", "labelTxt/a.txt", dota(), "DOTA"),
+        ("val2017/a.png", "annotations/instances_val2017.json", coco(), "COCO"),
+        ("images/train/a.png", "annotations/train.json", "\ufeff" + coco(), "COCO"),
+        ("valid/a.png", "valid/_annotations.coco.json", coco(), "COCO"),
+        ("images/a.png", "result.json", coco(file_name="C:\\label-studio\\upload\\a.png"), "COCO"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_each_format_gives_the_same_boxes(image, label, content, format_name):
+    add(f"set/{image}", f"set/{label}", content)
+    for source in ["set", *([f"set/{label}"] if format_name == "COCO" else [])]:
+        dataset = read(source)
+        [[sample]] = dataset.splits.values()
+        assert (dataset.format, dataset.names, sample.objects.classes.tolist()) == (format_name, ("cat", "dog"), [0, 1])
+        np.testing.assert_allclose(sample.objects.boxes, BOXES, atol=1e-6)
+
+
+def test_one_name_in_two_splits_keeps_its_own_labels():
+    add("set/train/a.png", "set/train/a.xml", voc())
+    add("set/val/a.png", "set/val/a.xml", voc().replace("cat", "ant"))
+    dataset = read()
+    assert dataset.names == ("ant", "cat", "dog")
+    assert [samples[0].objects.classes.tolist() for samples in dataset.splits.values()] == [[1, 2], [0, 2]]
+
+
+@pytest.mark.parametrize(("label", "content"), [("a.xml", voc), ("a.json", labelme), ("all.json", coco)])
+def test_stated_size_decides_the_orientation(label, content):
+    Path("set").mkdir()
+    (exif := Image.Exif())[0x0112] = 6
+    for stored, upright in (((80, 40), False), ((40, 80), True)):
+        Image.new("RGB", stored).save("set/a.png", exif=exif)
+        write(f"set/{label}", content(80, 40))
+        [sample] = read().splits["all"]
+        assert (sample.upright, sample.read(None).pixels.shape) == (upright, (40, 80, 3))
+    write(f"set/{label}", content(160, 80))
+    with pytest.raises(LookonceError, match="another size"):
+        read()
+
+
+def test_task_chooses_between_cocos_files():
+    add(
+        "set/val/a.png",
+        "set/annotations/instances_val.json",
+        coco(iscrowd=1, area=9, segmentation={"counts": "abc", "size": [40, 80]}),
+    )
+    write("set/annotations/person_keypoints_val.json", coco(keypoints=[40, 20, 2]))
+    write("set/annotations/captions_val.json", coco())
+    objects = read().splits["val"][0].objects
+    assert (objects.crowd.all(), objects.encoded_masks[0]["counts"], objects.keypoints) == (True, "abc", None)
+    assert read(task="pose").splits["val"][0].objects.keypoints.tolist() == [[[40, 20, 2]]] * 2
+
+
+def test_rotated_boxes_are_kept():
+    add("set/images/a.png", "set/labelTxt/a.txt", "10 10 14 6 34 26 30 30 small car 1")
+    dataset = read(task="obb")
+    assert dataset.names == ("small car",)
+    np.testing.assert_allclose(
+        dataset.splits["all"][0].objects.rotated, [[22, 18, 800**0.5, 32**0.5, math.pi / 4]], atol=1e-3
+    )
+
+
+def test_class_folders():
+    for name in ("train/cat/1.png", "train/dog/1.png", "val/dog/1.png"):
+        add(f"set/{name}")
+    dataset = read(task=None)
+    assert (dataset.task, dataset.names, dataset.splits["val"][0].objects.classes.tolist()) == (
+        "classify",
+        ("cat", "dog"),
+        [1],
+    )
+    with pytest.raises(LookonceError, match="whole image, but the detect task needs boxes"):
+        read()
+
+
+def test_holdout_is_a_seeded_fifth_that_leaves_training_each_class():
+    for number in range(30):
+        add(f"set/{number}.png", f"set/{number}.txt", f"{int(number == 0)} 0.5 0.5 0.2 0.2")
+    samples = read().splits["all"]
+    first, again, other = ([Path(sample.path).stem for sample in hold_out(samples, seed)] for seed in (0, 0, 1))
+    assert len(first) == 6
+    assert first == again != other
+    assert "0" not in first + other
+
+
+def test_voc_and_yolo_forms_of_bccd_agree(shared):
+    published, converted = read(shared / "exports/bccd-voc"), read(shared / "bccd")
+    assert (published.names, list(published.splits)) == (converted.names, ["train", "val", "test"])
+    for split, samples in published.splits.items():
+        twins = {Path(sample.path).name: sample.objects for sample in converted.splits[split]}
+        assert len(twins) == len(samples)
+        for sample in samples:
+            np.testing.assert_allclose(sample.objects.boxes, twins[Path(sample.path).name].boxes, atol=1)
+            np.testing.assert_array_equal(sample.objects.classes, twins[Path(sample.path).name].classes)
+
+
+BOMBS = {
+    "data.yaml": "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)) + SETTINGS,
+    "self.yaml": SETTINGS + "a: &a [*a]",
+    "deep.yaml": SETTINGS + "a: " + "[" * 500_000,
+    "large.yaml": SETTINGS + "#" * (3 << 20),
+    "classes.yaml": "train: .\nnc: 999999999",
+    "deep.json": "[" * 1_000_000,
+    "a.xml": '<!DOCTYPE a [<!ENTITY x "xx"><!ENTITY y "&x;&x;">]><annotation>&y;</annotation>',
+    "b.xml": '<!DOCTYPE a [<!ENTITY x SYSTEM "secret.txt">]><annotation>&x;</annotation>',
+    "c.xml": "<a>" * 1_000_000,
+    "d.txt": "999999999999 0.5 0.5 0.1 0.1",
+    "e.txt": None,
+}
+
+
+def test_bombs_are_refused_under_a_cap_on_memory_and_time():
+    sources = []
+    for name, content in BOMBS.items():
+        add(f"{name}/{Path(name).stem}.png", f"{name}/{name}", content or "")
+        sources.append(name if name.endswith((".xml", ".txt")) else f"{name}/{name}")
+    with open("e.txt/e.txt", "wb") as file:
+        file.truncate(8 << 30)
+    code = """
+import resource, sys
+from lookonce import LookonceError
+from lookonce.datasets.reading import read_dataset
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (300 << 20),) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+for source in sys.argv[1:]:
+    try: read_dataset(source).findings.enforce(source)
+    except LookonceError as error: print(repr(str(error)))
+"""
+    finished = python(code, *sources)
+    causes = [
+        "aliases",
+        "aliases",
+        "nested",
+        "limit of 2 MiB",
+        "100,000 classes",
+        "nested",
+        "entities",
+        "entities",
+        "nested",
+        "class ids",
+        "64 MiB",
+    ]
+    for line, cause in zip(finished.stdout.splitlines(), causes, strict=True):
+        assert cause in line, finished.stderr
+
+
+VALID = {
+    "a.txt": ROWS,
+    "b.txt": dota(),
+    "a.xml": voc(),
+    "a.json": labelme(),
+    "all.json": coco(),
+    "data.yaml": "train: .\nnames: [a, b]",
+}
+PIECES = st.sampled_from(
+    [*'0-.,"[]{}<>:&*!\\ \n\0', "1e999", "null", "[]", "{}", "true", "nan", '"x"', "9" * 5000]
+).map(str.encode)
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-9, 99) | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=6) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=8,
+)
+
+
+def assert_read_or_refused(name, content):
+    folder = Path(name.replace(".", "-"))
+    if not folder.exists():
+        add(folder / ("b.png" if name == "b.txt" else "a.png"))
+    write(folder / name, content)
+    with suppress(LookonceError):
+        dataset = read_dataset(folder)
+        for sample in (sample for samples in dataset.splits.values() for sample in samples):
+            boxes = sample.objects.boxes
+            assert ((boxes[:, :2] >= 0) & (boxes[:, :2] < boxes[:, 2:]) & (boxes[:, 2:] <= sample.shape[::-1])).all()
+            assert (sample.objects.classes < len(dataset.names)).all()
+
+
+@pytest.mark.parametrize("name", VALID)
+@given(
+    edits=st.lists(st.tuples(st.integers(0, 999), st.integers(0, 8), PIECES | st.binary(max_size=6)), max_size=3),
+    whole=st.booleans(),
+)
+def test_any_bytes_give_labels_or_our_error(name, edits, whole):
+    content = VALID[name].encode() if whole else b""
+    for place, length, piece in edits:
+        place %= len(content) + 1
+        content = content[:place] + piece + content[place + length :]
+    assert_read_or_refused(name, content)
+
+
+@pytest.mark.parametrize("name", ["a.json", "all.json"])
+@given(data=st.data())
+def test_any_json_gives_labels_or_our_error(name, data):
+    extra = {"segmentation": [[1, 1, 5, 1, 5, 5]], "keypoints": [1, 1, 2], "area": 4, "iscrowd": 0}
+    document = parent = json.loads(coco(**extra) if name == "all.json" else labelme())
+    while True:
+        key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
+        if not isinstance(parent[key], dict | list) or data.draw(st.integers(0, 3)) == 0:
+            break
+        parent = parent[key]
+    parent[key] = data.draw(JSON_VALUES)
+    assert_read_or_refused(name, json.dumps(document))

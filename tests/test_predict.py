@@ -1,0 +1,217 @@
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from support import contents, python, serving
+
+from lookonce import YOLO, LookonceError
+from lookonce.geometry.boxes import area, intersection, suppress_overlaps
+from lookonce.geometry.letterbox import Letterbox
+
+ENGINES = ["openvino", "onnxruntime", "torch"]
+
+
+@pytest.fixture
+def photos(shapes):
+    return sorted((shapes.parent / "images/val").iterdir())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_engine_gives_the_references_boxes(shared, engine):
+    reference = json.loads((shared.parent / "reference/predictions-yolov8n.json").read_text())
+    results = YOLO(shared / "weights/yolov8n.pt")(
+        [shared / name for name in reference], engine=engine, precision="fp32", batch=4
+    )
+    for result, expected in zip(results, reference.values(), strict=True):
+        rows = np.reshape(expected["boxes"], (-1, 6))
+        np.testing.assert_allclose(result.boxes.xyxy, rows[:, :4], atol=0.05, rtol=0)
+        np.testing.assert_allclose(result.boxes.data[:, 4:], rows[:, 4:], atol=0.001, rtol=0)
+
+
+def test_large_photo_is_decoded_small_but_reported_in_full(shared):
+    model, photo = YOLO(shared / "weights/yolov8n.pt"), shared / "odd-sizes/4000x2997.jpg"
+    fast, exact = (model(photo, precision=precision, conf=0.85)[0] for precision in ("auto", "fp32"))
+    assert fast.orig_shape == (2997, 4000)
+    np.testing.assert_array_equal(fast.orig_img, exact.orig_img)
+    assert np.abs(fast.boxes.xyxy[:, None] - exact.boxes.xyxy[:3]).max(axis=2).min(axis=0).max() < 20
+
+
+def test_every_kind_of_source_gives_the_same(tiny, photos):
+    photo, options = photos[0], {"precision": "fp32", "max_det": 10}
+    expected = tiny(photo, **options)[0].boxes.data
+    assert len(expected) == 10
+    pixels = cv2.imread(str(photo))
+    Path("list.txt").write_text(f"{photo}\n")
+    with serving(photo.read_bytes()) as (address, _):
+        sources = [str(photo), photo.parent, f"{photo.parent}/00[0].*", [photo], "list.txt", f"{address}/a.jpg?size=2"]
+        sources += [
+            pixels,
+            pixels[None],
+            pixels / 255,
+            cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA),
+            Image.open(photo),
+            iter([pixels]),
+        ]
+        for source in sources:
+            np.testing.assert_allclose(tiny(source, **options)[0].boxes.data, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_result_does_not_depend_on_the_batch(tiny, photos, engine):
+    images = [cv2.imread(str(photo))[: 40 + 25 * (index % 3)] for index, photo in enumerate(photos)]
+    options = {"engine": engine, "precision": "fp32", "max_det": 5}
+    for image, result in zip(images, tiny(images, batch=4, **options), strict=True):
+        np.testing.assert_allclose(result.boxes.data, tiny(image, **options)[0].boxes.data, atol=1e-3)
+
+
+def test_stream_holds_few_images_and_copies_a_reused_buffer(tiny):
+    made = []
+
+    def frames():
+        buffer = np.zeros((96, 96, 3), np.uint8)
+        for number in range(200):
+            made.append(number)
+            buffer[:] = number
+            yield buffer
+
+    stream = tiny(frames(), stream=True, threads=2, save=True)
+    assert [next(stream).orig_img[0, 0, 0] for _ in range(3)] == [0, 1, 2]
+    assert len(made) <= 10
+    del stream
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("lookonce")]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_one_model_serves_several_threads(tiny, photos, engine):
+    def predict(photo):
+        return tiny(photo, engine=engine, verbose=False)[0].boxes.data
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(predict, photos * 4))
+    np.testing.assert_equal(found, list(map(predict, photos)) * 4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_one_thread_means_one(engine):
+    code = """
+import sys, time, numpy
+from lookonce import YOLO
+model, images = YOLO("yolov8n.yaml"), [numpy.zeros((700, 900, 3), "uint8")] * 4
+model(images, engine=sys.argv[1], threads=1, verbose=False)
+wall, busy = time.perf_counter(), time.process_time()
+model(images, engine=sys.argv[1], threads=1, verbose=False)
+print((time.process_time() - busy) / (time.perf_counter() - wall))
+"""
+    assert float(python(code, engine).stdout) < 1.1  # cores in use; load on the machine can only lower it
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+def test_forked_child_predicts(tiny_weights, photos, engine):
+    code = """
+import gc, multiprocessing, sys
+from lookonce import YOLO
+weights, photo, engine = sys.argv[1:]
+def count(model, images): return len(model([photo] * images, engine=engine, verbose=False)[0])
+def in_child(images): return count(kept, images), count(YOLO(weights), images), gc.collect() * 0
+kept = YOLO(weights)
+expected = count(kept, 1), count(YOLO(weights), 2), count(YOLO(weights), 1) * gc.collect() * 0
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map_async(in_child, [1, 2, 1, 2]).get(30) == [expected] * 4)
+"""
+    finished = python(code, tiny_weights, photos[0], engine)
+    assert finished.stdout.strip() == "True", finished.stderr
+
+
+def test_options_select_objects(tiny, photos):
+    def boxes(**options):
+        return tiny(photos[0], **{"max_det": 1000} | options)[0].boxes
+
+    everything = boxes()
+    common, middle = int(np.bincount(everything.cls.int()).argmax()), float(np.median(everything.conf))
+    np.testing.assert_array_equal(boxes(conf=middle).data, everything.data[everything.conf > middle])
+    np.testing.assert_array_equal(boxes(classes=common).data, everything.data[everything.cls == common])
+    assert len(boxes(iou=0.1, agnostic_nms=True)) < len(boxes(iou=0.1)) < len(everything)
+    assert len(boxes(imgsz=(32, 64))) <= 4 * 4 + 2 * 2
+
+
+def test_suppression_is_the_greedy_one():
+    random = np.random.default_rng(0)
+    corners = random.uniform(-50, 100, (1500, 2))
+    boxes, groups = np.hstack([corners, corners + random.uniform(20, 60, (1500, 2))]), random.integers(3, size=1500)
+    shared = intersection(boxes, boxes)
+    rivals = (shared / (area(boxes)[:, None] + area(boxes) - shared) > 0.5) & (groups[:, None] == groups)
+    kept = []
+    for index in range(1500):
+        kept += [] if rivals[index, kept].any() else [index]
+    assert suppress_overlaps(boxes, groups, 0.5, 10_000).tolist() == kept
+    assert suppress_overlaps(boxes, groups, 0.5, 300).tolist() == kept[:300]
+
+
+def test_letterbox_rounds_each_axis_and_undoes_it():
+    letterbox = Letterbox.fit((1081, 1920), (640, 640), 32)
+    assert (letterbox.resized, letterbox.padded, letterbox.offset) == ((360, 640), (384, 640), (12, 0))
+    np.testing.assert_allclose(letterbox.undo(np.array([[0.0, 12, 640, 372]])), [[0, 0, 1920, 1081]])
+    assert Letterbox.fit((1, 5000), (640, 640), 32).apply(np.zeros((1, 5000, 3), np.uint8)).shape == (32, 640, 3)
+
+
+def test_inputs_of_one_name_keep_their_outputs(tiny, photos):
+    names = ["a/photo.jpg", "b/photo.jpg", "b/photo.png", "b/PHOTO.jpg", "b/photo-2.jpg"]
+    for name, photo in zip(names, photos, strict=False):
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.open(photo).save(name)
+    options = {"save": True, "save_txt": True, "save_conf": True, "save_crop": True, "max_det": 2}
+    tiny(names[:4], **options)
+    tiny(names[4], **options)
+    tiny(names[0], **options)
+    folder = Path("runs/detect/predict")
+    assert len(list(folder.glob("*.jpg"))) == 5
+    assert [np.loadtxt(file).shape for file in folder.glob("labels/*.txt")] == [(2, 6)] * 5
+
+
+def test_saving_beside_the_inputs_replaces_none(tiny, photos):
+    shutil.copytree(photos[0].parent, "photos")
+    before = contents(Path("photos"))
+    tiny("photos", save=True, project=".", name="photos", exist_ok=True)
+    after = contents(Path("photos"))
+    assert len(after) == 2 * len(before)
+    assert before.items() <= after.items()
+
+
+def test_unreadable_image_is_passed_over_in_a_folder_but_not_in_a_list(tiny, photos, capsys):
+    shutil.copytree(photos[0].parent, "photos")
+    Path("photos/003.jpg").write_bytes(photos[3].read_bytes()[:900])
+    assert len(tiny("photos")) == len(photos) - 1
+    assert "003.jpg: the image cannot be read" in capsys.readouterr().err
+    with pytest.raises(LookonceError, match=r"003\.jpg"):
+        tiny(["photos/002.jpg", "photos/003.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (None, {}, "needs a source"),
+        (np.zeros((3, 64, 64)), {}, "height × width × 3"),
+        ("*.jpg", {}, "No image matches"),
+        ("clip.mp4", {}, "video"),
+        ("photo", {"conf": 25}, "conf=25 is out of range"),
+        ("photo", {"classes": [4]}, "classes are 0 to 3"),
+        ("photo", {"augment": True}, "lacks the ultralytics option 'augment'"),
+        ("photo", {"device": 7}, "no cuda:7"),
+        ("photo", {"half": True, "precision": "fp32"}, "contradicts"),
+        ("photo", {"engine": "onnxruntime", "precision": "bf16"}, "fp32 only"),
+    ],
+)
+def test_wrong_calls(tiny, photos, source, options, message):
+    with pytest.raises(LookonceError, match=message):
+        tiny(photos[0] if isinstance(source, str) and source == "photo" else source, **options)
+
+
+def test_peer_options_that_change_nothing_are_accepted(tiny, photos):
+    harmless = {"augment": False, "retina_masks": True, "embed": None, "workers": 8, "epochs": 3, "device": "cpu"}
+    np.testing.assert_array_equal(tiny(photos[0], **harmless)[0].boxes.data, tiny(photos[0])[0].boxes.data)

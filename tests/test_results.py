@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import supervision
+
+from lookonce import LookonceError, Result
+from lookonce.geometry.instances import Instances
+from lookonce.media.sources import Picture
+from lookonce.results.drawing import class_colour
+
+
+def make_result(names=("cat", "dog"), shape=(100, 200), rows=slice(None)):
+    boxes = np.array([[10.0, 20, 50, 80], [100, 0, 200, 50]]) * shape[0] / 100
+    found = Instances(boxes, np.array([1, 0]), np.array([0.9, 0.5]))[rows]
+    return Result(Picture("a/photo.png", np.zeros((*shape, 3), np.uint8), shape), found, dict(enumerate(names)), {})
+
+
+def test_box_forms():
+    boxes = make_result().boxes
+    np.testing.assert_allclose(boxes.xywh[0], [30, 50, 40, 60])
+    np.testing.assert_allclose(boxes.xyxyn[0], [0.05, 0.2, 0.25, 0.8])
+    np.testing.assert_allclose(boxes.xywhn[0], [0.15, 0.5, 0.2, 0.6])
+    assert boxes.id is None
+
+
+def test_arrays_answer_tensor_calls():
+    result = make_result()
+    box = result.boxes[0]
+    assert (int(box.cls), round(float(box.conf), 2), f"{box.conf[0]:.1f}", result.names[box.cls[0]]) == (
+        1,
+        0.9,
+        "0.9",
+        "dog",
+    )
+    assert type(box.conf[0].cpu().numpy()) is np.ndarray
+    x1, y1, x2, y2 = box.xyxy[0].astype(int)
+    assert cv2.rectangle(result.plot(boxes=False), (x1, y1), (x2, y2), (255, 0, 0)).any()
+    assert (box.xyxy[0][2] - box.xyxy[0][0], str(box.cls[0]), int(box.cpu().numpy().cls)) == (40, "1.0", 1)
+    assert box.xyxy.int().tolist() == result.boxes.cpu().numpy().xyxy[:1].tolist() == [[10, 20, 50, 80]]
+    assert [len(part) for part in result] == [1, 1]
+    assert result[result.boxes.conf < 0.6].verbose() == "1 cat"
+    assert result.boxes.conf.max().item() == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_supervision_accepts_a_result(count):
+    detections = supervision.Detections.from_ultralytics(make_result(rows=slice(count)))
+    assert list(detections["class_name"]) == ["dog", "cat"][:count]
+    assert detections.xyxy.shape == (count, 4)
+
+
+def test_files():
+    result = make_result(names=("../up", "dog"))
+    result.save_txt("out/photo.txt", save_conf=True)
+    assert Path("out/photo.txt").read_text().splitlines()[0] == "1 0.15 0.5 0.2 0.6 0.9"
+    result.save_crop("out/crops")
+    result.save_crop("out/crops")
+    crops = sorted(path.as_posix() for path in Path("out/crops").rglob("*.jpg"))
+    assert crops == [f"out/crops/{name}/{stem}.jpg" for name in (".._up", "dog") for stem in ("im-2", "im")]
+    assert cv2.imread(result.save()).shape == (100, 200, 3)
+    assert json.loads(result.to_json())[0] == {
+        "name": "dog",
+        "class": 1,
+        "confidence": 0.9,
+        "box": {"x1": 10, "y1": 20, "x2": 50, "y2": 80},
+    }
+
+
+@pytest.mark.parametrize("height", [4, 100, 3000])
+def test_drawing_fits_any_size_and_leaves_the_original(height):
+    result = make_result(shape=(height, 2 * height))
+    assert result.plot().any()
+    assert not result.orig_img.any()
+    assert not result.plot(boxes=False).any()
+    assert tuple(result.plot(labels=False)[height // 2, round(height / 10)]) == class_colour(1)
+
+
+def test_a_name_that_no_font_has_is_drawn_as_its_number():
+    np.testing.assert_array_equal(make_result(names=("\U0010fffd",) * 2).plot(), make_result(names=("0", "1")).plot())
+
+
+def test_show_without_a_screen_says_what_to_do(monkeypatch):
+    monkeypatch.setattr(cv2, "currentUIFramework", lambda: "")
+    with pytest.raises(LookonceError, match="opencv-python"):
+        make_result().show()

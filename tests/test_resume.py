@@ -1,0 +1,123 @@
+import errno
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import python
+
+from lookonce import YOLO, LookonceError
+
+RUN = Path("runs/detect/train")
+OPTIONS = {"epochs": 4, "imgsz": 64, "batch": 8, "mixup": 0.5, "close_mosaic": 1}
+STORED = Path(__file__).parent / "stored"
+SIGNALLED = """
+import os, sys
+from lookonce import YOLO
+model, steps = YOLO(sys.argv[1]), iter(range(1, 99))
+model.add_callback("on_train_batch_end", lambda trainer: next(steps) == 5 and os.kill(os.getpid(), int(sys.argv[3])))
+model.train(data=sys.argv[2], **{options})
+"""
+
+
+def outcome(folder):
+    """The bytes of the weights, and the results apart from their times."""
+    rows = [line.split(",") for line in (folder / "results.csv").read_text().splitlines()]
+    return [(folder / "weights" / name).read_bytes() for name in ("last.safetensors", "best.safetensors")], [
+        row[2:] for row in rows
+    ]
+
+
+def unbroken(model, data, **options):
+    return outcome(YOLO(model).train(data=data, name="unbroken", **OPTIONS | options).save_dir)
+
+
+@pytest.mark.parametrize(
+    ("number", "options"),
+    [(signal.SIGKILL, {}), (signal.SIGTERM, {}), (signal.SIGINT, {"recipe": "classic", "optimizer": "SGD", "nbs": 48})],
+)
+def test_killed_run_resumes_to_the_same_bytes(tiny_weights, shapes, number, options):
+    killed = python(SIGNALLED.format(options=OPTIONS | options | {"workers": 0}), tiny_weights, shapes, int(number))
+    assert killed.returncode in (-number, 128 + number)
+    assert ("Interrupted, and saved" in killed.stderr) == (number != signal.SIGKILL)
+    model, steps = YOLO(RUN / "weights/last.pt"), []
+    model.add_callback("on_train_batch_end", steps.append)
+    model.train(resume=True, workers=3)
+    assert len(steps) == (9 if number == signal.SIGKILL else 7)
+    assert outcome(RUN) == unbroken(tiny_weights, shapes, **options)
+
+
+@pytest.mark.parametrize("failing", range(5, 13))
+def test_full_disk_at_any_write_leaves_a_run_that_resumes(tiny_yaml, shapes, monkeypatch, failing):
+    writes = iter(range(1, 99))
+
+    def fsync(descriptor):
+        if next(writes) >= failing:
+            os.ftruncate(descriptor, 10)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patched, pytest.raises(LookonceError, match=r"Cannot write .*No space left"):
+        patched.setattr(os, "fsync", fsync)
+        YOLO(tiny_yaml).train(data=shapes, **OPTIONS)
+    assert not list(RUN.rglob("*.partial"))
+    YOLO(tiny_yaml).train(resume=RUN)
+    assert outcome(RUN) == unbroken(tiny_yaml, shapes)
+
+
+def crashed(model, data, **options):
+    model = YOLO(model)
+    model.add_callback("on_fit_epoch_end", lambda trainer: 1 / (trainer.epoch - 1))
+    with pytest.raises(ZeroDivisionError):
+        model.train(data=data, **OPTIONS | options)
+
+
+def test_moved_run_resumes(tiny_weights, shapes):
+    shutil.copytree(shapes.parent, "notebook/data")
+    crashed(tiny_weights, "notebook/data", project="notebook/runs")
+    Path("notebook").rename("laptop")
+    shutil.copytree("laptop/runs/train", "alone")
+    YOLO("laptop/runs/train/weights/last.pt").train(resume=True)
+    with pytest.raises(LookonceError, match="Say where it is now"):
+        YOLO("alone/weights/last.pt").train(resume=True)
+    YOLO("alone/weights/last.pt").train(resume=True, data=shapes)
+    assert outcome(Path("laptop/runs/train")) == outcome(Path("alone")) == unbroken(tiny_weights, shapes)
+
+
+def test_finished_run_trains_further(tiny, shapes):
+    tiny.train(data=shapes, **OPTIONS)
+    with pytest.raises(LookonceError, match="has finished, after 4 epochs"):
+        tiny.train(resume=True)
+    with pytest.raises(LookonceError, match="optimizer cannot change"):
+        tiny.train(resume=True, epochs=6, optimizer="SGD")
+    tiny.train(resume=True, epochs=6, lr0=0.0007)
+    assert (len(outcome(RUN)[1]), YOLO(RUN / "weights/last.pt").weights.epoch, tiny.trainer.recipe.lr0) == (
+        7,
+        6,
+        0.0007,
+    )
+
+
+def test_callback_can_stop_a_run(tiny_yaml, shapes):
+    model = YOLO(tiny_yaml)
+    model.add_callback("on_fit_epoch_end", lambda trainer: setattr(trainer, "stop", True))
+    model.train(data=shapes, val=False, **OPTIONS)
+    assert YOLO(RUN / "weights/best.pt").weights.epoch == 1
+
+
+def test_nothing_to_resume(tiny):
+    with pytest.raises(LookonceError, match="no run to resume"):
+        tiny.train(resume=True)
+
+
+@pytest.mark.parametrize("version", sorted(path.name for path in STORED.iterdir()))
+def test_what_each_format_version_stored_still_opens(version, shapes):
+    """Each folder is a run of the tiny model, stopped after two of four epochs, with boxes that it then predicted."""
+    shutil.copytree(STORED / version, "run")
+    model = YOLO("run/weights/last.pt")
+    image = (np.arange(64 * 64 * 3) * 7 % 251).astype(np.uint8).reshape(64, 64, 3)
+    found = model(image, conf=0, max_det=5, precision="fp32")[0].boxes.data
+    np.testing.assert_allclose(found, np.loadtxt("run/boxes.txt"), atol=1e-3)
+    model.train(resume=True, data=shapes)
+    assert [len(row) for row in outcome(Path("run"))[1]] == [13] * 5

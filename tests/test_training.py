@@ -1,0 +1,214 @@
+import csv
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from support import contents, python
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from lookonce import YOLO, LookonceError
+from lookonce.cli.shapes import draw_dataset
+from lookonce.options.events import EVENTS
+from lookonce.options.train import TrainOptions
+from lookonce.training.losses import DetectionLoss
+from lookonce.training.recipe import Situation, choose_recipe
+from lookonce.training.schedule import Schedule
+from lookonce.training.start import starting_weights
+
+RUN = Path("runs/detect/train")
+
+
+@pytest.fixture
+def quick(shapes):
+    return {"data": shapes, "epochs": 2, "imgsz": 64, "batch": 8, "threads": 1}
+
+
+def history(folder=RUN):
+    with (folder / "results.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def trained(tiny_yaml, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    data = draw_dataset(folder / "data", {"train": 96, "val": 16}, 64)
+    model = YOLO(tiny_yaml)
+    return model, model.train(
+        data=data, epochs=40, imgsz=64, project=folder, single_cls=True, val=False, save=False, threads=1
+    )
+
+
+def test_it_learns_from_scratch_and_holds_the_best_weights(trained):
+    model, metrics = trained
+    assert metrics.box.map50 > 0.6
+    assert model.ckpt_path == metrics.save_dir / "weights/best.safetensors"
+    again = YOLO(metrics.save_dir / "weights/best.pt").val(
+        data=model.trainer.args.data, single_cls=True, engine="torch"
+    )
+    assert again.box.map == pytest.approx(metrics.box.map, abs=0.002)
+
+
+def test_best_is_never_worse_than_the_start(trained):
+    model, before = YOLO(trained[0].ckpt_path), trained[1].box.map
+    after = model.train(data=trained[0].trainer.args.data, single_cls=True, epochs=9, lr0=0.5, patience=2, threads=1)
+    assert after.box.map == pytest.approx(before, abs=1e-6)
+    np.testing.assert_equal(YOLO(RUN / "weights/best.pt").weights.tensors, trained[0].weights.tensors)
+    assert len(history()) == 2
+
+
+def test_a_runs_files_and_events(tiny_yaml, quick, capsys):
+    model, events = YOLO(tiny_yaml), []
+    for event in EVENTS:
+        model.add_callback(event, lambda trainer, event=event: events.append(event))
+    model.train(**quick, lr0=0.004, save_period=2, log="tensorboard")
+    epoch = [EVENTS[1], *[EVENTS[2]] * 3, *EVENTS[3:6]]
+    assert events == [EVENTS[0], *epoch, *epoch, EVENTS[6]]
+    assert sorted(os.listdir(RUN / "weights")) == ["best.safetensors", "epoch2.safetensors", "last.safetensors"]
+    assert list(history()[1]) == [
+        *("epoch", "time", "train/box_loss", "train/cls_loss", "train/dfl_loss"),
+        *(f"metrics/{name}(B)" for name in ("precision", "recall", "mAP50", "mAP50-95")),
+        *("val/box_loss", "val/cls_loss", "val/dfl_loss", "lr/pg0", "lr/pg1", "lr/pg2"),
+    ]
+    assert (
+        yaml.safe_load((RUN / "args.yaml").read_text()).items()
+        >= {"lr0": 0.004, "head_rate": 1, "optimizer": "AdamW"}.items()
+    )
+    assert "lr0=0.004" in capsys.readouterr().err
+    logged = EventAccumulator(str(RUN)).Reload().Scalars("train/box_loss")
+    assert [entry.value for entry in logged] == pytest.approx(
+        [float(row["train/box_loss"]) for row in history()], rel=1e-4
+    )
+
+
+def test_a_missing_logger_is_named_before_training(tiny, quick, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mlflow", None)
+    with pytest.raises(LookonceError, match="pip install mlflow"):
+        tiny.train(**quick, log="mlflow")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": "sgd", "cos_lr": True, "cls_loss": "focal", "mixup": 1, "close_mosaic": 0},
+        {"optimizer": "NAdam", "cls_loss": "varifocal", "cache": False, "workers": 2, "amp": False},
+        {"recipe": "classic", "batch": -1, "fraction": 0.5, "classes": [1, 2]},
+        {"optimizer": "RMSProp", "precision": "fp16", "batch": 1, "fraction": 0.2, "imgsz": 32},
+    ],
+    ids=str,
+)
+def test_options_train(tiny_yaml, quick, options):
+    start = YOLO(tiny_yaml).weights.tensors["model.0.conv.weight"]
+    YOLO(tiny_yaml).train(**quick | options)
+    assert not np.array_equal(YOLO(RUN / "weights/last.pt").weights.tensors["model.0.conv.weight"], start)
+
+
+def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
+    before = tiny.weights.tensors
+    tiny.train(**quick, freeze=3)
+    after = YOLO(RUN / "weights/last.pt").weights.tensors
+    assert {name.split(".")[1] for name in before if not np.array_equal(before[name], after[name])} == set("3456")
+    with pytest.raises(LookonceError, match="some must learn"):
+        tiny.train(**quick, freeze=7)
+
+
+def test_known_classes_keep_their_rows(tiny):
+    weights, known = starting_weights(tiny.weights, ["hexagon", "Star"], TrainOptions())
+    assert (known.tolist(), weights.names) == ([False, True], ("hexagon", "Star"))
+    np.testing.assert_array_equal(
+        weights.tensors["model.6.cv3.0.2.weight"][1], tiny.weights.tensors["model.6.cv3.0.2.weight"][3]
+    )
+    assert not starting_weights(tiny.weights, ["star"], TrainOptions(cls_remap=False))[1].any()
+    assert not starting_weights(tiny.weights, ["star"], TrainOptions(pretrained=False))[0].is_trained
+
+
+def test_classic_is_the_published_recipe():
+    def classic(steps, **given):
+        return choose_recipe(Situation(steps, 100, 16, 3, True, None), TrainOptions(recipe="classic", **given))
+
+    small, large = classic(13), classic(7000)
+    assert (small.optimizer, small.lr0, small.momentum) == ("AdamW", 0.01 / 7, 0.9)
+    assert (large.optimizer, large.lr0, large.momentum) == ("SGD", 0.01, 0.937)
+    schedule = Schedule(large, 16, 7000, 100, 100, None)
+    assert [schedule.steps_per_update(position) for position in (0, 1, 3)] == [1, 2, 4]
+    assert [schedule.rate(position) for position in (0.9, 50, 100)] == pytest.approx([0.01, 0.00505, 0.0001])
+    assert [schedule.mixes_images(position) for position in (89, 90)] == [True, False]
+    assert classic(13, close_mosaic=0, weight_decay=0).close_mosaic == 0
+
+
+def test_time_budget_ends_the_schedule(tiny_yaml, quick, monkeypatch):
+    """On a clock that moves a second with each step."""
+    clock, model = [0.0], YOLO(tiny_yaml)
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    model.add_callback("on_train_batch_end", lambda trainer: clock.__setitem__(0, clock[0] + 1))
+    model.train(**quick | {"epochs": None}, time=10.5 / 3600)
+    rates = [float(row["lr/pg0"]) for row in history()]
+    assert (clock[0], len(rates)) == (11, 4)
+    assert rates[-1] < 0.1 * model.trainer.recipe.lr0 < rates[0]
+
+
+def poison(monkeypatch, is_bad):
+    calls, loss = iter(range(10**6)), DetectionLoss.__call__
+
+    def poisoned(self, boxes, *rest):
+        return loss(self, boxes, *rest) * (torch.nan if boxes.requires_grad and is_bad(next(calls)) else 1)
+
+    monkeypatch.setattr(DetectionLoss, "__call__", poisoned)
+
+
+@pytest.mark.parametrize("optimizer", ["AdamW", "SGD", "RAdam"])
+def test_a_step_that_is_not_finite_is_skipped(tiny_yaml, quick, monkeypatch, capsys, optimizer):
+    poison(monkeypatch, lambda call: call in (0, 4))
+    YOLO(tiny_yaml).train(**quick, optimizer=optimizer)
+    assert capsys.readouterr().err.count("Skipped 1 step") == 2
+    assert YOLO(RUN / "weights/last.pt").weights.epoch == 2
+
+
+def test_a_diverging_run_stops_and_keeps_finite_weights(tiny_yaml, quick):
+    with pytest.raises(LookonceError, match=r"diverged.*lower than lr0"):
+        YOLO(tiny_yaml).train(**quick | {"epochs": 30}, lr0=1e30, optimizer="SGD")
+    assert all(YOLO(RUN / "weights" / name).weights.is_finite() for name in ("best.pt", "last.pt"))
+
+
+def test_single_split_is_held_out_and_remembered(tiny, shapes, quick, capsys):
+    for kind in ("images", "labels"):
+        shutil.copytree(shapes.parent / kind / "train", f"set/test/{kind}")
+    Path("set/classes.txt").write_text("\n".join(tiny.names.values()))
+    assert tiny.val(data="set").images == 24
+    held_out = tiny.train(**quick | {"data": "set"}).images
+    assert 4 <= held_out <= 5
+    assert f"{held_out} of its 24 images are held out" in capsys.readouterr().err
+    Path("set").rename("moved")
+    model = YOLO(RUN / "weights/last.pt")
+    assert model.val(data="moved").images == held_out
+    model.train(**quick | {"data": "moved"}, seed=5)
+    assert model.weights.held_out == tiny.weights.held_out
+
+
+def test_two_runs_share_a_dataset_and_write_nothing_into_it(tiny_weights, shapes):
+    before = contents(shapes.parent)
+    code = "import sys, lookonce; lookonce.YOLO(sys.argv[1]).train(data=sys.argv[2], epochs=1, threads=1)"
+    with ThreadPoolExecutor() as pool:
+        assert [run.returncode for run in pool.map(lambda _: python(code, tiny_weights, shapes), range(2))] == [0, 0]
+    assert contents(shapes.parent) == before
+    first, second = ((folder / "weights/last.safetensors").read_bytes() for folder in RUN.parent.iterdir())
+    assert first == second
+
+
+def test_training_leaves_global_state_alone(tiny_yaml, quick):
+    before = torch.get_rng_state(), torch.get_num_threads()
+    YOLO(tiny_yaml).train(**quick)
+    assert torch.equal(torch.get_rng_state(), before[0])
+    assert torch.get_num_threads() == before[1]
+
+
+@pytest.mark.parametrize("name", ["exports/pins-roboflow", "exports/nuts-labelme", "exports/dota-raw", "coco79"])
+def test_real_exports_train_as_they_are(shared, name):
+    metrics = YOLO(shared / "weights/yolov8n.pt").train(data=shared / name, epochs=1, imgsz=96)
+    assert metrics.scores.objects.sum() > 0
+    assert float(history()[0]["train/box_loss"]) > 0

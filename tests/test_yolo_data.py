@@ -1,0 +1,279 @@
+"""YOLO datasets as people have them: each variant gives the clean result, or names its fault."""
+
+import os
+import shutil
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lookonce import LookonceError
+from lookonce.datasets.reading import read_dataset
+
+ROWS = "0 0.5 0.5 0.25 0.5\n1 0.875 0.25 0.25 0.5\n"
+BOXES = [[30, 10, 50, 30], [60, 0, 80, 20]]
+SETTINGS = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def add(image, label=None, rows=ROWS):
+    Path(image).parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (80, 40), len(os.listdir(Path(image).parent))).save(image, "PNG")
+    if label:
+        write(label, rows)
+
+
+def lay_out(
+    image="set/images/{split}/{number}.png", label="set/labels/{split}/{number}.txt", settings=SETTINGS, val="val"
+):
+    for split in ("train", val):
+        for number in range(5):
+            add(image.format(split=split, number=number), label.format(split=split, number=number))
+    if settings:
+        write("set/data.yaml", settings)
+
+
+def read(source="set", **options):
+    dataset = read_dataset(source, **options)
+    dataset.findings.enforce(source)
+    return dataset
+
+
+def assert_clean(source="set", names=("cat", "dog")):
+    dataset = read(source)
+    assert (dataset.names, {split: len(samples) for split, samples in dataset.splits.items()}) == (
+        names,
+        {"train": 5, "val": 5},
+    )
+    for split, samples in dataset.splits.items():
+        for sample in samples:
+            assert split in sample.path.rpartition("set")[2]
+            np.testing.assert_allclose(sample.objects.boxes, BOXES, atol=0.01)
+            assert sample.objects.classes.tolist() == [0, 1]
+    assert not dataset.findings.of_level("warning")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "\ufeff" + ROWS,
+        ROWS.replace("\n", "\r\n"),
+        ROWS.replace("\n", "\r"),
+        ROWS.replace(" ", "\t"),
+        "\n \n" + ROWS.replace("\n", "  \n\n"),
+        ROWS.strip(),
+        ROWS.replace(".", ","),
+        ROWS.replace("0 0.5 ", "0.0 5e-1 "),
+        ROWS + ROWS,
+        "0 0.375 0.5 0.5 0.25 0.625 0.5 0.5 0.75\n1 0.875 0.25 0.25 0.5\n",
+        "0 0.5 0.5 0.25 0.5\n1 0.75 0 1.0001 -0.0001 1 0.5\n",
+        "0 0.5 0.5 0.25 0.5\n1 0.885 0.24 0.27 0.52\n",
+        ROWS + "1 0.5 0.5 0 0.1\n",
+    ],
+)
+def test_label_variants(rows):
+    lay_out()
+    write("set/labels/train/0.txt", rows)
+    assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("set/Images/{split}/{number}.PNG", "set/LABELS/{split}/{number}.TXT"),
+        ("set/images/{split}/a b.v2 [{number}] (猫).JpEg", "set/labels/{split}/a b.v2 [{number}] (猫).txt"),
+        ("set/images/{split}/é{number}.png", unicodedata.normalize("NFD", "set/labels/{split}/é{number}.txt")),
+        ("set/images/{split}/day {number}/a.png", "set/labels/{split}/day {number}/a.txt"),
+        ("set/images/{split}/{number}.png", "set/images/{split}/{number}.txt"),
+    ],
+)
+def test_name_variants(image, label):
+    lay_out(image, label)
+    assert_clean()
+
+
+def test_litter_and_scripts_are_left_alone():
+    lay_out(settings=SETTINGS + "download: |\n  open('ran', 'w')\n")
+    for kind in ("images", "labels"):
+        for name in (
+            "classes.txt",
+            "Thumbs.db",
+            ".DS_Store",
+            "._0.png",
+            "._0.txt",
+            ".ipynb_checkpoints/0-checkpoint.png",
+        ):
+            write(f"set/{kind}/train/{name}", b"\0\5\x16\7")
+    os.symlink("..", "set/images/train/loop")
+    assert_clean()
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        "train: images\\train\nval: .\\images\\val\\",
+        'train: "images\\train"\nval: "images\\\\val"',
+        "path: .\ntrain: images/train\nval: [images/val]\ntest:",
+        "path: ../datasets/pets\ntrain: images/train\nvalid: images/val",
+        "path: C:\\Users\\me\\pets\ntrain: images\\train\nval: images\\val",
+        'train: /content/drive/pets/images/train\nval: "D:\\new\\pets\\images\\val"',
+        "path: images\ntrain: train\nval: val",
+        "\ufefftrain: train.txt\r\nval: lists/val.txt",
+    ],
+)
+def test_path_variants(paths):
+    lay_out(settings=f"{paths}\nnames: {{1: dog, 0: cat}}\n")
+    write("set/train.txt", "".join(f"./images/train/{number}.png\r\n" for number in range(5)))
+    write("set/lists/val.txt", "".join(f"C:\\data\\images\\val\\{number}.png\n" for number in range(5)))
+    assert_clean("set/data.yaml")
+
+
+def test_roboflow_paths_mean_beside_the_file(capsys):
+    settings = "train: ../train/images\nval: ../valid/images\nnc: 2\nnames: [cat, dog]\nroboflow: {version: 1}\n"
+    lay_out("set/{split}/images/{number}.png", "set/{split}/labels/{number}.txt", settings, val="valid")
+    add("train/images/other.png")
+    assert_clean()
+    assert "../valid/images is taken to be" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("layout", ["set/KIND/{split}/{number}", "set/{split}/KIND/{number}", "set/{split}/{number}"])
+def test_folder_without_yaml(layout):
+    lay_out(layout.replace("KIND", "images") + ".png", layout.replace("KIND", "labels") + ".txt", None)
+    assert_clean(names=("0", "1"))
+    write("set/classes.txt", "cat\r\ndog\r\n")
+    assert_clean()
+
+
+def test_names_stay_as_written():
+    lay_out(settings=SETTINGS.replace("cat, dog", "no, 007, 1.10, null"))
+    assert_clean(names=("no", "007", "1.10", "null"))
+
+
+def test_pose_row_is_never_a_polygon():
+    lay_out(settings=SETTINGS + "kpt_shape: [2, 2]\n")
+    write("set/labels/train/0.txt", ROWS.replace("\n", " 0.1 0.9 -1 -1\n"))
+    assert_clean()
+    keypoints = read().splits["train"][0].objects.keypoints
+    assert (keypoints[0, 0].tolist(), keypoints[0, 1, 2]) == ([8, 36, 2], 0)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("2 0.5 0.5 0.1 0.1", "class ids reach 2, but `names` has 2 classes"),
+        ("0 40 20 10 10", "in pixels"),
+        ("cat 0.5 0.5 0.1 0.1", "other than numbers"),
+        ("0,0.5,0.5,0.1,0.1", "other than numbers"),
+        ("0.5 0.5 0.1 0.1 0", "not a whole number"),
+        ("0 0.5 0.5 0.1 0.1 0.93", "prediction's score"),
+        ("0 0.5 nan 0.1 0.1", "not finite"),
+        ("0 0.5 0.5 -0.1 0.1", "negative"),
+        ("0 1.5 0.5 0.1 0.1", "far outside"),
+        ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0.6 0.6 2", "kpt_shape"),
+    ],
+)
+def test_faulty_row_is_named_with_its_line(row, message):
+    lay_out()
+    write("set/labels/val/3.txt", f"{ROWS}\n{row}\n")
+    with pytest.raises(LookonceError, match=r"val/3\.txt:4") as error:
+        read()
+    assert message in str(error.value)
+    assert len(read(choose=lambda splits: ["train"]).splits["train"]) == 5
+
+
+def test_all_faults_come_at_once():
+    lay_out()
+    write("set/labels/train/0.txt", "7 0.5 0.5 0.1 0.1\n0 40 20 10 10")
+    write("set/labels/train/1.txt", ROWS.encode("utf-16"))
+    write("set/images/val/0.png", "not an image")
+    add("set/images/val/1.jpg")
+    with pytest.raises(LookonceError, match="5 faults"):
+        read()
+
+
+def test_split_folder_is_never_dropped_or_respelt():
+    lay_out("set/{split}/images/{number}.png", "set/{split}/labels/{number}.txt", val="validate")
+    add("set/images/0.png", "set/labels/0.txt")
+    write("set/data.yaml", "train: /x/train/images\nval: /x/valid/images\nnames: [cat, dog]")
+    with pytest.raises(
+        LookonceError, match=r"`val: /x/valid/images` does not exist[\s\S]*Did you mean validate/images"
+    ):
+        read()
+
+
+def test_missing_labels(capsys):
+    lay_out()
+    write("set/labels/train/0.txt", "")
+    os.remove("set/labels/train/1.txt")
+    assert [len(sample.objects) for sample in read().splits["train"]] == [0, 0, 2, 2, 2]
+    assert "1 of the 5 images have no label file" in capsys.readouterr().err
+    os.remove("set/labels/train/2.txt")
+    with pytest.raises(LookonceError, match=r"2 of the 5 images[\s\S]*backgrounds=True"):
+        read()
+    assert len(read(backgrounds=True).splits["train"]) == 5
+    shutil.rmtree("set/labels/train")
+    with pytest.raises(LookonceError, match="no labels were found"):
+        read(backgrounds=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["IMG_7.png.txt", "img_7.txt", "IMG_7_png.rf.0a1b.txt", "IMG 007.txt", "old/IMG_7.txt"]
+)
+def test_label_under_another_name_is_a_fault(name):
+    lay_out()
+    add("set/images/train/IMG_7.png", f"set/labels/train/{name}")
+    with pytest.raises(LookonceError, match="similar name"):
+        read()
+    assert len(read(backgrounds=True).splits["train"]) == 6
+
+
+def test_warnings_do_not_stop(capsys):
+    lay_out(settings=SETTINGS.replace("images/val", "images/train"))
+    write("set/labels/train/gone.txt", ROWS)
+    read()
+    said = capsys.readouterr().err
+    assert "val is the same as train" in said
+    assert "gone.txt" in said
+
+
+@pytest.mark.parametrize(
+    ("task", "needs"),
+    [("segment", "polygons"), ("pose", "keypoints"), ("obb", "rotated"), ("classify", "class folders")],
+)
+def test_boxes_cannot_serve_other_tasks(task, needs):
+    lay_out()
+    with pytest.raises(LookonceError, match=f"plain boxes, but the {task} task needs {needs}"):
+        read(task=task)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("names: {1: cat, 2: dog}", "do not start at 0"),
+        ("names: {0: cat, 0: dog}", "'0' is given twice"),
+        ("names: [cat, dog]\nnc: 3", "`nc` is 3"),
+        ("names: cat dog", "not a list"),
+        ("names: [cat, dog", r"data\.yaml:3: this is not valid YAML"),
+    ],
+)
+def test_faulty_names(names, message):
+    lay_out(settings=SETTINGS.replace("names: [cat, dog]\n", names))
+    with pytest.raises(LookonceError, match=message):
+        read()
+
+
+def test_edit_of_the_same_size_and_time_shows():
+    lay_out()
+    label = Path("set/labels/train/0.txt")
+    read()
+    before = label.stat()
+    label.write_text(ROWS.replace("1 0.875", "0 0.875"))
+    os.utime(label, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert read().splits["train"][0].objects.classes.tolist() == [0, 0]
