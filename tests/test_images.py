@@ -43,6 +43,7 @@ FORMS = {
     "alpha": (encoded(PHOTO.convert("RGBA"), "PNG"), RGB, 0),
     "unused alpha": (encoded(Image.fromarray(np.dstack([RGB, 0 * GREY])), "PNG"), RGB, 0),
     "black on transparent": (encoded(Image.fromarray(np.dstack([0 * RGB, GREY])), "PNG"), 255 - GREY, 0),
+    "12 bits with alpha": (deep(np.dstack([RGB[..., ::-1], 0 * GREY + 255]), 16, ".png"), RGB, 0),
     "grey": (encoded(Image.fromarray(GREY), "PNG"), GREY, 0),
     **{
         f"{bits} bits {name} {suffix}": (

@@ -59,11 +59,12 @@ def coco(width=80, height=40, file_name="a.png", **extra):
     [
         ("JPEGImages/a.png", "Annotations/a.xml", voc(), "Pascal VOC"),
         ("a.PNG", "a.XML", "\ufeff" + voc(0, 0), "Pascal VOC"),
+        ("test.png", "test.xml", voc(), "Pascal VOC"),
         ("a.png", "a.json", labelme(), "LabelMe"),
         ("images/a.png", "labelTxt/a.txt", dota(), "DOTA"),
         ("val2017/a.png", "annotations/instances_val2017.json", coco(), "COCO"),
         ("images/train/a.png", "annotations/train.json", "\ufeff" + coco(), "COCO"),
-        ("valid/a.png", "valid/_annotations.coco.json", coco(), "COCO"),
+        ("valid/a.png", "valid/_annotations.coco.json", coco().replace("42", "42.0"), "COCO"),
         ("images/a.png", "result.json", coco(file_name="C:\\label-studio\\upload\\a.png"), "COCO"),
     ],
     ids=lambda value: value[:24],
@@ -112,6 +113,34 @@ def test_task_chooses_between_cocos_files():
     assert read(task="pose").splits["val"][0].objects.keypoints.tolist() == [[[40, 20, 2]]] * 2
 
 
+def test_voc_lists_speak_of_their_own_folder(capsys):
+    for job in ("one", "two"):
+        for name in ("a", "camera/b", "c"):
+            add(f"set/{job}/JPEGImages/{name}.png", f"set/{job}/Annotations/{name}.xml", voc().replace("cat", job))
+        write(f"set/{job}/ImageSets/Main/trainval.txt", "a\ncamera/b\n")
+    write("set/two/ImageSets/Main/val.txt", "a\n")
+    dataset = read()
+    found = {split: [dataset.names[s.objects.classes[0]] for s in samples] for split, samples in dataset.splits.items()}
+    assert found == {"train": ["one", "one", "two"], "val": ["two"]}
+    assert "no split lists are left out (2 images)" in capsys.readouterr().err
+
+
+def test_cvats_rotation_is_applied():
+    rotation = "<attributes><attribute><name>rotation</name><value>45</value></attribute></attributes></object>"
+    add("voc/a.png", "voc/a.xml", voc().replace("</object>", rotation, 1))
+    add("coco/a.png", "coco/all.json", coco(attributes={"rotation": 45}))
+    for source in ("voc", "coco"):
+        np.testing.assert_allclose(
+            read(source).splits["all"][0].objects.boxes[0], [25.86, 5.86, 54.14, 34.14], atol=0.01
+        )
+
+
+def test_fractions_where_pixels_belong():
+    add("set/a.png", "set/all.json", coco(bbox=[0.1, 0.1, 0.4, 0.3]))
+    with pytest.raises(LookonceError, match="fractions, where pixels belong"):
+        read()
+
+
 def test_rotated_boxes_are_kept():
     add("set/images/a.png", "set/labelTxt/a.txt", "10 10 14 6 34 26 30 30 small car 1")
     dataset = read(task="obb")
@@ -132,6 +161,9 @@ def test_class_folders():
     )
     with pytest.raises(LookonceError, match="whole image, but the detect task needs boxes"):
         read()
+    for name in ("bus", "car", "train"):
+        add(f"vehicles/unpacked/{name}/1.png")
+    assert read("vehicles", task=None).names == ("bus", "car", "train")
 
 
 def test_holdout_is_a_seeded_fifth_that_leaves_training_each_class():

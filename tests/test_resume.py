@@ -71,6 +71,24 @@ def crashed(model, data, **options):
     model.add_callback("on_fit_epoch_end", lambda trainer: 1 / (trainer.epoch - 1))
     with pytest.raises(ZeroDivisionError):
         model.train(data=data, **OPTIONS | options)
+    return model
+
+
+def test_resume_means_the_run_that_this_model_began(tiny, shapes):
+    tiny.train(data=shapes, name="first", **OPTIONS)
+    model = crashed(tiny.ckpt_path, shapes)
+    assert model.train(resume=True).save_dir == RUN.absolute()
+
+
+def test_save_before_a_long_validation_resumes_exactly(tiny_yaml, shapes, monkeypatch):
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr("lookonce.training.trainer._LONG_VALIDATION_IMAGES", 0)
+        patched.setattr("lookonce.training.scoring.Scorer.score", lambda *arguments: 1 / 0)
+        YOLO(tiny_yaml).train(data=shapes, **OPTIONS)
+    model, steps = YOLO(tiny_yaml), []
+    model.add_callback("on_train_batch_end", steps.append)
+    model.train(resume=RUN)
+    assert (len(steps), outcome(RUN)) == (9, unbroken(tiny_yaml, shapes))
 
 
 def test_moved_run_resumes(tiny_weights, shapes):

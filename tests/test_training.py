@@ -1,5 +1,6 @@
 import csv
 import os
+import pickle
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from lookonce.options.train import TrainOptions
 from lookonce.training.losses import DetectionLoss
 from lookonce.training.recipe import Situation, choose_recipe
 from lookonce.training.schedule import Schedule
-from lookonce.training.start import starting_weights
+from lookonce.training.start import starting_weights, trained_donor
 
 RUN = Path("runs/detect/train")
 
@@ -118,18 +119,33 @@ def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
 
 
 def test_known_classes_keep_their_rows(tiny):
-    weights, known = starting_weights(tiny.weights, ["hexagon", "Star"], TrainOptions())
+    def start(names, **options):
+        return starting_weights(tiny.weights.architecture, tiny.weights, names, TrainOptions(**options))
+
+    weights, known = start(["hexagon", "Star"])
     assert (known.tolist(), weights.names) == ([False, True], ("hexagon", "Star"))
-    np.testing.assert_array_equal(
-        weights.tensors["model.6.cv3.0.2.weight"][1], tiny.weights.tensors["model.6.cv3.0.2.weight"][3]
-    )
-    assert not starting_weights(tiny.weights, ["star"], TrainOptions(cls_remap=False))[1].any()
-    assert not starting_weights(tiny.weights, ["star"], TrainOptions(pretrained=False))[0].is_trained
+    output = "model.6.cv3.0.2.weight"
+    np.testing.assert_array_equal(weights.tensors[output][1], tiny.weights.tensors[output][3])
+    assert not start(["star"], cls_remap=False)[1].any()
+    np.testing.assert_equal(start(["0", "1", "2", "3"])[0].tensors, tiny.weights.tensors)
+    assert trained_donor(tiny.weights, TrainOptions(pretrained=False)) is None
+
+
+def test_weights_of_another_scale_are_refused(tiny_weights):
+    with pytest.raises(LookonceError, match="same scale"):
+        YOLO("yolov8n.yaml").load(tiny_weights)
+
+
+def test_exist_ok_keeps_the_earlier_run(tiny, quick):
+    tiny.train(**quick)
+    before = (RUN / "weights/last.safetensors").read_bytes()
+    pickle.loads(pickle.dumps(tiny)).train(**quick, exist_ok=True)
+    assert (RUN / "earlier/weights/last.safetensors").read_bytes() == before
 
 
 def test_classic_is_the_published_recipe():
     def classic(steps, **given):
-        return choose_recipe(Situation(steps, 100, 16, 3, True, None), TrainOptions(recipe="classic", **given))
+        return choose_recipe(Situation(16 * steps, 100, 16, 3, True, None), TrainOptions(recipe="classic", **given))
 
     small, large = classic(13), classic(7000)
     assert (small.optimizer, small.lr0, small.momentum) == ("AdamW", 0.01 / 7, 0.9)
@@ -139,6 +155,20 @@ def test_classic_is_the_published_recipe():
     assert [schedule.rate(position) for position in (0.9, 50, 100)] == pytest.approx([0.01, 0.00505, 0.0001])
     assert [schedule.mixes_images(position) for position in (89, 90)] == [True, False]
     assert classic(13, close_mosaic=0, weight_decay=0).close_mosaic == 0
+
+
+def test_fitted_recipe_follows_the_situation_and_gives_way():
+    def fitted(epochs=10, pretrained=True, score=None, **given):
+        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, score), TrainOptions(**given))
+
+    assert (fitted().close_mosaic, fitted(100).close_mosaic, fitted(mosaic=1).close_mosaic) == (10, 30, 3)
+    assert (
+        fitted(score=0.5).lr0 < fitted(score=0.01).lr0 == fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
+    )
+    assert fitted(score=0.5).norm_momentum == 0
+    assert [fitted(lr0=rate).optimizer for rate in (0.001, 0.01)] == ["AdamW", "SGD"]
+    given = {"optimizer": "Adam", "lr0": 0.01, "scale": 0.0, "close_mosaic": 0, "nbs": 64, "warmup_epochs": 5.0}
+    assert vars(fitted(**given)).items() >= given.items()
 
 
 def test_time_budget_ends_the_schedule(tiny_yaml, quick, monkeypatch):

@@ -125,6 +125,7 @@ def test_litter_and_scripts_are_left_alone():
         "path: C:\\Users\\me\\pets\ntrain: images\\train\nval: images\\val",
         'train: /content/drive/pets/images/train\nval: "D:\\new\\pets\\images\\val"',
         "path: images\ntrain: train\nval: val",
+        'Train: "images\\train"\nValidation: images/val',
         "\ufefftrain: train.txt\r\nval: lists/val.txt",
     ],
 )
@@ -149,6 +150,34 @@ def test_folder_without_yaml(layout):
     assert_clean(names=("0", "1"))
     write("set/classes.txt", "cat\r\ndog\r\n")
     assert_clean()
+
+
+def test_yaml_in_a_further_folder_is_found():
+    lay_out()
+    write("docker-compose.yml", "a: 1\n---\nb: 2")
+    assert_clean(".")
+
+
+@pytest.mark.parametrize("folder", ["obj_{split}_data/{number}", "obj/{split}-{number}"])
+def test_darknet_and_cvat_keep_their_splits(folder):
+    lay_out(f"set/{folder}.png", f"set/{folder}.txt", None)
+    write("set/obj.names", "cat\ndog")
+    for split in ("train", "val"):
+        write(f"set/{split}.txt", "".join(f"data/{folder}.png\n".format(split=split, number=n) for n in range(5)))
+    assert_clean()
+
+
+def test_numbered_folder_does_not_hide_the_splits():
+    lay_out("set/test1/images/{split}/{number}.png", "set/test1/labels/{split}/{number}.txt", None)
+    assert_clean(names=("0", "1"))
+
+
+def test_label_that_lost_its_subfolder_or_has_a_rival_is_a_fault():
+    lay_out("set/images/{split}/day/{number}.png", "set/labels/{split}/day/{number}.txt")
+    os.rename("set/labels/train/day/0.txt", "set/labels/train/0.txt")
+    write("set/images/val/day/0.txt", "0 0.5 0.5 0.1 0.1")
+    with pytest.raises(LookonceError, match=r"similar name[\s\S]*differs from the one in the labels folder"):
+        read()
 
 
 def test_names_stay_as_written():
@@ -260,6 +289,7 @@ def test_boxes_cannot_serve_other_tasks(task, needs):
         ("names: {0: cat, 0: dog}", "'0' is given twice"),
         ("names: [cat, dog]\nnc: 3", "`nc` is 3"),
         ("names: cat dog", "not a list"),
+        ("names: [cat, dog]\ntset: images/val", "Did you mean `test`"),
         ("names: [cat, dog", r"data\.yaml:3: this is not valid YAML"),
     ],
 )

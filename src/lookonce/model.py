@@ -38,6 +38,7 @@ class YOLO:
             task_named(task)
         self._device: Any = None
         self._data: str | None = None
+        self._latest_run: Path | None = None
         self._folders = OutputFolders()
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._hold(*load_model(model))
@@ -89,7 +90,11 @@ class YOLO:
         require_torch("Training")
         from lookonce.training.launch import train
 
-        self.trainer = train(self.weights, self.ckpt_path, given, self._callbacks, started)
+        def remember_run(trainer: Any) -> None:
+            self._latest_run = trainer.save_dir  # so that `resume=True` after an interruption means this run
+
+        callbacks = self._callbacks | {"on_train_start": [remember_run, *self._callbacks["on_train_start"]]}
+        self.trainer = train(self.weights, self._latest_run or self.ckpt_path, given, callbacks, started)
         self._hold(self.trainer.best_weights, self.trainer.best)
         self._data = self.trainer.args.data
         return self.trainer.final_metrics

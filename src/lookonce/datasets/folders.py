@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
@@ -12,8 +12,9 @@ from lookonce.media.images import is_image_name
 
 SINGLE_SPLIT = "all"
 _SPLIT_NAME = re.compile(
-    r"(train|val|test)(?:ing|id|idate|idation)?(?:[ _-]?(?:\d+|set|images?|labels?))?", re.IGNORECASE
+    r"(?:obj_)?(train|val|test)(?:ing|id|idate|idation)?(?:[ _-]?(?:\d+|set|data|images?|labels?))?", re.IGNORECASE
 )
+_RUN_FOLDERS = {"detect", "segment", "pose", "obb", "classify"}
 _NOT_LABELS = re.compile(
     r"(_?classes|labels|predefined_classes|readme|licen[cs]e|notes|requirements|train|val|valid|trainval|test)(\..*)?"
 )
@@ -33,7 +34,7 @@ def files_under(root: str | Path) -> list[str]:
             for name in subfolders
             if not name.startswith(".")
             and name not in ("__MACOSX", "@eaDir")
-            and not (name == "runs" and os.path.isdir(os.path.join(folder, name, "detect")))
+            and not (name == "runs" and _RUN_FOLDERS.intersection(os.listdir(os.path.join(folder, name))))
             and not _leads_back(os.path.join(folder, name), real, seen)
         )
         found += [f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith(".")]
@@ -65,8 +66,10 @@ def stem_of(path: str) -> str:
     return unicodedata.normalize("NFC", path.rpartition(os.sep)[2].rpartition(".")[0])
 
 
-def is_label_file(path: str, suffix: str) -> bool:
-    return path.lower().endswith(suffix) and not _NOT_LABELS.fullmatch(stem_of(path).lower())
+def is_label_file(path: str, suffix: str, image_stems: Container[str] = ()) -> bool:
+    """`test.txt` is a list of images, unless there is a `test.jpg`."""
+    stem = stem_of(path)
+    return path.lower().endswith(suffix) and (stem in image_stems or not _NOT_LABELS.fullmatch(stem.lower()))
 
 
 def split_named(name: str) -> str | None:
@@ -75,8 +78,13 @@ def split_named(name: str) -> str | None:
     return match[1].lower() if match else None
 
 
+def split_among(words: Iterable[str]) -> str | None:
+    """The first that names a split. A numbered word counts only failing others: `test1/images/train` is `train`."""
+    return next(filter(None, map(split_named, sorted(words, key=lambda word: word[-1:].isdigit()))), None)
+
+
 def split_of(path: str, root: Path) -> str | None:
-    return next(filter(None, map(split_named, path[len(str(root)) :].split(os.sep)[:-1])), None)
+    return split_among(path[len(str(root)) :].split(os.sep)[:-1])
 
 
 def group_by_split(images: Iterable[str], root: Path, findings: Findings) -> dict[str, list[str]]:
@@ -89,6 +97,13 @@ def group_by_split(images: Iterable[str], root: Path, findings: Findings) -> dic
         remedy = "Move them into a split's folder if they belong to the data."
         findings.add("warning", "images outside the train, val and test folders are left out", image, remedy, "image")
     return {split: groups[split] for split in ("train", "val", "test") if split in groups}
+
+
+def mention_unlisted(images: Iterable[str], listed: Container[str], findings: Findings) -> None:
+    for image in images:
+        if image not in listed:
+            remedy = "List them if they belong to the data."
+            findings.add("warning", "images that no split lists are left out", image, remedy, "image")
 
 
 def child_named(folder: Path, name: str) -> Path | None:

@@ -1,7 +1,9 @@
 """What a format's reader hands over: labels as they were written, before any check against their images."""
 
+import cmath
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lookonce.geometry.types import Shape
@@ -57,6 +59,17 @@ class Layout:
 def enclosing_box(outline: Sequence[float]) -> tuple[float, float, float, float]:
     xs, ys = outline[::2], outline[1::2]
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def turned(label: Label, degrees: float) -> Label:
+    """CVAT stores a rotated box as an upright one, with a `rotation` clockwise about its centre."""
+    if not degrees % 360 or label.box is None or label.polygons:
+        return label
+    x1, y1, x2, y2 = label.box
+    centre, turn = complex(x1 + x2, y1 + y2) / 2, cmath.rect(1, math.radians(degrees))
+    corners = [centre + (complex(x, y) - centre) * turn for x, y in ((x1, y1), (x2, y1), (x2, y2), (x1, y2))]
+    outline = [value for corner in corners for value in (corner.real, corner.imag)]
+    return replace(label, box=enclosing_box(outline), polygons=[outline], rotated=True)
 
 
 def already_read(entries: list[Entry], stray_labels: Sequence[str] = ()) -> Callable[[], SplitContent]:

@@ -24,6 +24,7 @@ class ObjectBuilder:
         self._in_fractions, self._task, self._findings = layout.in_fractions, task, findings
         self._kinds: set[str] = set()
         self._beyond: list[tuple[int, str]] = []
+        self._furthest = (0.0, "")  # the largest coordinate so far, and its place
 
     def build(self, labels: list[Label], shape: Shape) -> Instances:
         height, width = shape
@@ -49,6 +50,9 @@ class ObjectBuilder:
 
     def finish(self, stray_classes: list[tuple[int, str]]) -> None:
         """Say what holds for the split as a whole."""
+        if not self._in_fractions and 0 < self._furthest[0] <= 1 + _AT_MOST:
+            remedy = "Multiply x and width by the image's width, and y and height by its height."
+            self._findings.add("fault", "coordinates are fractions, where pixels belong", self._furthest[1], remedy)
         self._report_beyond("fault", "class ids", self._beyond)
         self._report_beyond("warning", "class ids in label files without an image", stray_classes)
         if self._task == "detect" and (others := sorted(self._kinds - {"boxes"})):
@@ -86,6 +90,8 @@ class ObjectBuilder:
         if label.box is None:
             return 0, 0, width, height
         x1, y1, x2, y2 = label.box
+        if max(x2, y2) > self._furthest[0]:
+            self._furthest = (max(x2, y2), label.place)
         if 0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height:
             return label.box
         if x2 < x1 or y2 < y1:

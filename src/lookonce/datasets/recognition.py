@@ -1,11 +1,19 @@
 """Telling which format a file or folder is in."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under, group_by_split, images_among, is_label_file, stem_of
+from lookonce.datasets.folders import (
+    files_under,
+    group_by_split,
+    images_among,
+    is_label_file,
+    mention_unlisted,
+    stem_of,
+)
 from lookonce.datasets.formats import class_folders, coco, data_yaml, dota, labelme, voc, yolo
 from lookonce.datasets.formats.named_labels import Annotation, read_layout
 from lookonce.datasets.layout import Layout
@@ -18,8 +26,7 @@ _SNIFFED_FILES = 20
 
 def recognise(source: Path, task: str, findings: Findings) -> Layout:
     if source.is_dir():
-        settings = _settings_file(source)
-        return data_yaml.open_yaml(settings, findings) if settings else _recognise_folder(source, task, findings)
+        return _recognise_folder(source, task, findings)
     if source.suffix.lower() in _YAML:
         return data_yaml.open_yaml(source, findings)
     if source.suffix.lower() == ".json":
@@ -27,28 +34,43 @@ def recognise(source: Path, task: str, findings: Findings) -> Layout:
     raise DataError(f"{source} is not a dataset. Give a data.yaml, a COCO JSON, or the dataset's folder.")
 
 
-def _settings_file(folder: Path) -> Path | None:
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in _YAML and not path.name.startswith("."))
-    usual = [path for path in files if path.stem.lower() == "data"]
-    found = usual or [path for path in files if data_yaml.describes_data(data_yaml.read_settings(path))]
+def _settings_file(root: Path, files: list[Path]) -> Path | None:
+    """The one among them that describes a dataset. A broken data.yaml is an error; any other may be unrelated."""
+    found = [path for path in files if path.stem.lower() == "data"]
+    for path in [] if found else files:
+        with suppress(DocumentError):
+            settings = data_yaml.read_settings(path)
+            found += [path] if data_yaml.describes_data(settings) and {"names", "nc"} & settings.keys() else []
     if len(found) > 1:
-        raise DataError(f"{folder} holds several datasets: {', '.join(path.name for path in found)}. Pass one as data.")
+        listed = ", ".join(str(path.relative_to(root)) for path in found)
+        raise DataError(f"{root} holds several datasets: {listed}. Pass one of them as data.")
     return found[0] if found else None
 
 
 def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
+    # The top first, which spares walking a large dataset twice. An archive often unpacks into one more folder.
+    if settings := _settings_file(root, _yaml_files(str(path) for path in sorted(root.iterdir()))):
+        return data_yaml.open_yaml(settings, findings)
     files = files_under(root)
+    if settings := _settings_file(root, _yaml_files(files)):
+        findings.add("note", f"the dataset is the one that {settings} describes")
+        return data_yaml.open_yaml(settings, findings)
+
     images = images_among(files, findings)
     if not images:
         raise DataError(f"The folder {root} holds no images. Give the folder that holds both images and labels.")
     stems = set(map(stem_of, images))
-    labels = {suffix: [file for file in files if is_label_file(file, suffix)] for suffix in (".txt", ".xml", ".json")}
+    labels = {
+        suffix: [file for file in files if is_label_file(file, suffix, stems)] for suffix in (".txt", ".xml", ".json")
+    }
     paired = {suffix: [file for file in found if stem_of(file) in stems] for suffix, found in labels.items()}
 
     if not paired[".json"]:
         documents = [Path(file) for file in files if file.lower().endswith(".json")]
         if chosen := coco.choose_files(documents, root, task, findings):
             _mention_others("COCO", paired, findings)
+            listed = {name for _, content in chosen.values() for name in coco.image_names(content)}
+            mention_unlisted(images, {image for image in images if os.path.basename(image) in listed}, findings)
             return coco.open_files(chosen, findings)
 
     def named(format_name: str, parse: Callable[[str, Findings], Annotation]) -> Layout:
@@ -57,8 +79,11 @@ def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
 
     # Where no label has an image's name, the kind that there is most of gives the most helpful faults.
     suffix = max(labels, key=lambda suffix: (len(paired[suffix]), len(labels[suffix])))
-    if not paired[suffix] and len({class_folders.class_of(image, root) for image in images} - {None}) > 1:
-        return class_folders.open_folder(root, images, findings)
+    if not paired[suffix] and (layout := class_folders.open_folder(root, images, findings)):
+        return layout
+    if suffix != ".txt" and not paired[suffix] and len(labels[suffix]) == 1:
+        remedy = "Export the labels as YOLO, COCO, Pascal VOC, LabelMe or DOTA."
+        raise DocumentError(labels[suffix][0], "this is not a format of labels that lookonce reads", remedy)
     if suffix == ".xml":
         layout = voc.open_folder(root, files, images, labels[suffix], findings)
     elif suffix == ".json":
@@ -69,6 +94,10 @@ def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
         layout = yolo.open_folder(root, files, images, findings)
     _mention_others(layout.format, {other: found for other, found in paired.items() if other != suffix}, findings)
     return layout
+
+
+def _yaml_files(files: Iterable[str]) -> list[Path]:
+    return [Path(file) for file in files if file.lower().endswith(_YAML) and not Path(file).name.startswith(".")]
 
 
 def _holds_dota(files: list[str]) -> bool:

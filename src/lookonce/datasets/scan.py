@@ -81,7 +81,7 @@ def _judge_missing_labels(
     accept = "If they show no objects, pass backgrounds=True."
     if len(unlabelled) == total:
         first = unlabelled[0]
-        remedy = "Each image needs a label file of its own name there."
+        remedy = "Each image needs a label file of its own name there. For a format other than YOLO, pass its folder."
         findings.add("fault", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
         return
 

@@ -1,6 +1,7 @@
 """Decoding image files into upright 8-bit BGR pixels. Files are only ever read."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -179,9 +180,12 @@ def _transposed(image: Image.Image, orientation: int) -> Image.Image:
 
 def _deep_colour(image: Image.Image, source: Source) -> Image.Image | None:
     """Of 16-bit colour Pillow keeps the high byte, which leaves a 12-bit picture nearly black."""
-    if image.mode != "RGB" or not any("RGB;16" in str(tile.args) for tile in getattr(image, "tile", [])):
+    if not any(re.search("RGBA?;16", str(tile.args)) for tile in getattr(image, "tile", [])):
         return None
     data = source if isinstance(source, bytes) else Path(source).read_bytes()
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | (0 if _decodes_upright(image) else cv2.IMREAD_IGNORE_ORIENTATION)
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    return None if pixels is None else Image.fromarray(to_eight_bits(pixels)[..., ::-1])
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.ndim != 3:
+        return None
+    return Image.fromarray(
+        np.dstack([to_eight_bits(pixels[..., 2::-1]), *map(to_eight_bits, pixels[..., 3:].transpose(2, 0, 1))])
+    )

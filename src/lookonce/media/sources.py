@@ -37,7 +37,7 @@ class Picture:
 class Input:
     name: str  # a path or a URL, or a made-up name for pixels in memory
     pixels: Array | None = None
-    found: bool = False  # by searching a folder or a pattern, so that the caller has no list to keep in step
+    found: bool = False  # in a folder, a pattern or a file, so that the caller has no list to keep in step
 
     def read(self, fit: Shape | None) -> Picture:
         if self.pixels is not None:
@@ -96,8 +96,10 @@ def _named(name: str) -> list[Input]:
     elif path.suffix.lower() in _VIDEO_SUFFIXES or (name.isdigit() and not path.exists()) or "://" in name:
         raise UsageError(f"{name} is a video or a camera, which this version does not open. Pass its frames as arrays.")
     elif path.is_file() and path.suffix.lower() == ".txt":
-        lines = filter(None, map(str.strip, read_text(path).splitlines()))
-        return [Input(line if is_url(line) else str(path.absolute().parent / line)) for line in lines]
+        lines = [line.strip().replace("\\", "/") for line in read_text(path).splitlines() if line.strip()]
+        if not lines:
+            raise DataError(f"The list {path} names no images. Write one path on each line.")
+        return [Input(line if is_url(line) else str(path.absolute().parent / line), found=True) for line in lines]
     elif path.exists():
         return [Input(str(path.absolute()))]
     elif glob.has_magic(name):

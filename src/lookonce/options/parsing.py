@@ -5,7 +5,6 @@ import numbers
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin, get_type_hints
 
@@ -54,8 +53,7 @@ class Options:
             )
 
 
-@cache
-def _fields_and_types(options: type) -> dict[str, tuple[Field[Any], Any]]:
+def _fields_and_types(options: type[Options]) -> dict[str, tuple[Field[Any], Any]]:
     types = get_type_hints(options)
     return {entry.name: (entry, types[entry.name]) for entry in fields(options)}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lookonce.errors import UsageError
-from lookonce.options.modes import MAX_IMAGE_SIZE, ComputeOptions, DataOptions
+from lookonce.options.modes import MAX_IMAGE_SIZE, ComputeOptions, DataOptions, Precision
 from lookonce.options.parsing import option
 from lookonce.options.peer import DRAWING
 
@@ -75,6 +75,14 @@ class TrainOptions(ComputeOptions, DataOptions):
     hsv_v: float = option(0.4, "change brightness by up to this share", 0, 1)
     bgr: float = option(0.0, "the chance that red and blue are swapped", 0, 1)
     mixup: float = option(0.0, "the chance that two samples are blended", 0, 1)
+
+    @property
+    def most_epochs(self) -> int | None:
+        return self.epochs or (None if self.time else DEFAULT_EPOCHS)
+
+    @property
+    def requested_precision(self) -> Precision:
+        return self.precision if self.amp else "fp32"
 
     def __post_init__(self) -> None:
         if self.batch == 0:

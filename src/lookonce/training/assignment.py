@@ -39,6 +39,9 @@ def complete_iou(first: Tensor, second: Tensor) -> Tensor:
 def assign(boxes: Tensor, class_logits: Tensor, targets: Targets) -> Assignment:
     """`boxes` (in pixels) and `class_logits` have a row for every point of the batch."""
     count, device = len(targets.boxes), boxes.device
+    if device.type == "mps":  # which cannot reduce 64-bit integers
+        on_cpu = assign(boxes.cpu(), class_logits.cpu(), targets.to(torch.device("cpu")))
+        return Assignment(on_cpu.points.to(device), on_cpu.objects.to(device), on_cpu.weights.to(device))
 
     def overlap_and_alignment(points: Tensor, objects: Tensor) -> tuple[Tensor, Tensor]:
         overlap = (

@@ -8,8 +8,14 @@ import torch
 from torch import Tensor
 
 from lookonce.support.threads import map_ahead
-from lookonce.training.augmentation import Augmenter
+from lookonce.training.augmentation import Augmenter, canvas_shape
+from lookonce.training.image_store import ImageStore
+from lookonce.training.job import Job
+from lookonce.training.ranks import Ranks
+from lookonce.training.schedule import steps_per_epoch
 from lookonce.training.targets import Targets, make_targets
+
+_MOST_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -40,5 +46,17 @@ class Batches:
         return map_ahead(batch, range(first_step, steps_per_epoch(count, self.size)), self.workers)
 
 
-def steps_per_epoch(images: int, batch: int) -> int:
-    return -(-images // batch)
+def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
+    options, plan, samples = job.options, job.weights.plan, job.data.train
+    canvas = canvas_shape(samples, job.weights.image_size, plan.largest_stride, square=job.recipe.square)
+    # On a few cores, preparing a batch is so little work that it is not worth taking one from the network.
+    spare = ranks.threads // 4 if ranks.device.type == "cpu" else min(ranks.threads - 1, _MOST_WORKERS)
+    return Batches(
+        Augmenter(samples, store.pixels, canvas, options, job.recipe),
+        plan.strides,
+        options.batch,
+        share=slice(ranks.rank, None, ranks.count),
+        seed=options.seed,
+        workers=spare if options.workers is None else options.workers,
+        pinned=ranks.device.type == "cuda",
+    )

@@ -1,5 +1,7 @@
 """What a run prints."""
 
+from datetime import timedelta
+
 from lookonce.geometry.types import Shape
 from lookonce.support.console import notice, plural
 from lookonce.training.job import Job
@@ -37,6 +39,10 @@ def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:
     if job.best.score is not None:
         notice(f"To beat: mAP50-95 {job.best.score:.3f}, of {_origin(job.best.epoch)}.")
     print(f"{'epoch':>9}{'seconds':>9}" + "".join(f"{title:>11}" for title in _COLUMNS.values()), flush=True)
+
+
+def status(loss: float, seconds_left: float) -> str:
+    return f"loss {loss:.2f}, whole run {timedelta(seconds=round(seconds_left))} left"
 
 
 def print_epoch(row: dict[str, float], most_epochs: int | None, improved: bool) -> None:

@@ -1,6 +1,9 @@
 """A rank that `device=0,1` starts. Its arguments are its device, the threads, its rank, the count and the meeting."""
 
+import os
 import sys
+
+import torch
 
 from lookonce.errors import LookonceError
 from lookonce.training.ranks import is_lost_rank, joined
@@ -9,7 +12,10 @@ from lookonce.training.trainer import Trainer
 
 def main() -> int:
     device, threads, rank, count, meeting = sys.argv[1:]
+    if device.startswith("cuda"):
+        torch.cuda.set_device(device)
     print("started", flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe any more, and NCCL may be talkative
     try:
         with joined(device, int(threads) or None, int(rank), int(count), int(count), meeting) as ranks:
             Trainer(ranks.from_leader(None), ranks, {}).run()  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from lookonce.errors import DataError
 from lookonce.geometry.letterbox import fitted_shape, resize
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.sources import Picture
+from lookonce.options.train import TrainOptions
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
 
@@ -19,9 +20,9 @@ _SHARE_OF_MEMORY = 0.3
 class ImageStore:
     """Kept or not, an image has the same pixels, so the machine's memory cannot change a run."""
 
-    def __init__(self, size: int, *, exact: bool) -> None:
+    def __init__(self, size: int, options: TrainOptions) -> None:
         self._size = (size, size)
-        self._fit = None if exact else self._size
+        self._fit = None if options.requested_precision == "fp32" else self._size
         self._kept: dict[tuple[str, bool], Array] = {}
 
     def pixels(self, sample: Sample) -> Array:

@@ -7,6 +7,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.recipe import Recipe
+from lookonce.training.schedule import Schedule, steps_per_epoch
 from lookonce.weights.weights import Weights
 
 
@@ -44,3 +45,9 @@ class Job:
     best: Weights
     standing: Standing
     learner_state: dict[str, Array] | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        options = self.options
+        steps, budget = steps_per_epoch(len(self.data.train), options.batch), options.time and 3600 * options.time
+        return Schedule(self.recipe, options.batch, steps, self.planned_epochs, options.most_epochs, budget)

@@ -18,8 +18,11 @@ from lookonce.training.trainer import Callbacks, Trainer
 from lookonce.weights.weights import Weights
 
 
-def train(weights: Weights, path: Path, given: dict[str, Any], callbacks: Callbacks, started: float) -> Trainer:
-    """`given` holds the options that the user passed, and `started` is when, by `time.monotonic`."""
+def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: Callbacks, started: float) -> Trainer:
+    """`given` holds the options that the user passed, and `started` is when, by `time.monotonic`.
+
+    `resumable` is a path in the run that `resume=True` means.
+    """
     options = TrainOptions(**given)
     devices = parse_devices(options.device)
     if len({device.partition(":")[0] for device in devices}) > 1 or (len(devices) > 1 and devices[0] == "mps"):
@@ -32,7 +35,7 @@ def train(weights: Weights, path: Path, given: dict[str, Any], callbacks: Callba
             if not options.resume:
                 return new_job(weights, options, single, rank_count)
             return resumed_job(
-                Path(options.resume) if isinstance(options.resume, str) else path, given, single, rank_count
+                Path(options.resume) if isinstance(options.resume, str) else resumable, given, single, rank_count
             )
 
     def run(job: Job, ranks: Ranks) -> Trainer:
@@ -64,6 +67,6 @@ def _reporting_lost_ranks(job: Job, ranks: Ranks) -> Iterator[None]:
         if ranks.count == 1 or not is_lost_rank(error):
             raise
         raise TrainingError(
-            f"One of the run's {ranks.count} processes has died. Its last finished epoch is saved: "
-            f'continue with resume="{job.folder}".'
+            f"One of the run's {ranks.count} processes has died. To go on from its last checkpoint, "
+            f'pass resume="{job.folder}".'
         ) from error

@@ -33,7 +33,9 @@ class Learner:
         self.network = Network(weights.architecture, weights.tensors).to(device)
         self._schedule, self._recipe, self._loss, self._device = schedule, schedule.recipe, loss, device
         self._dtype = DTYPES[precision]
-        self._freeze()
+        freeze = self._recipe.freeze
+        self._frozen = [self.network.model[row] for row in (range(freeze) if isinstance(freeze, int) else freeze)]
+        self.set_modes()
         self._statistics = self._join_statistics()
         self._learning = {name: tensor for name, tensor in self.network.named_parameters() if tensor.requires_grad}
         self._forward = wrap(self.network)
@@ -41,17 +43,17 @@ class Learner:
         self._live = self.network.state_dict()
         self._average = {name: tensor.clone() for name, tensor in self._live.items()}
         self._scale = torch.tensor(1024.0 if precision == "fp16" else 1.0, device=device)  # of the loss
-        self._updates = self._pending = 0  # updates made, and steps since the last
+        self.updates = self._pending = 0  # updates made, and steps since the last
         self._finite_run = torch.zeros((), dtype=torch.int32, device=device)
-        self._skipped = torch.zeros(2, device=device)  # in all, and in a row
+        self.skipped, self.skipped_in_a_row = torch.zeros((), device=device), torch.zeros((), device=device)
 
-    def _freeze(self) -> None:
-        freeze, rows = self._recipe.freeze, self.network.model
+    def set_modes(self) -> None:
+        """Frozen rows keep their BatchNorm statistics too."""
         for unit in self.network.units().values():
             unit.bn.momentum = self._recipe.norm_momentum
             unit.bn.train(self._recipe.norm_momentum > 0)
-        for index in range(freeze) if isinstance(freeze, int) else freeze:
-            rows[index].eval().requires_grad_(False)
+        for row in self._frozen:
+            row.eval().requires_grad_(False)
 
     def _join_statistics(self) -> Tensor:
         """Make all of BatchNorm's statistics parts of one tensor, which is cheap to guard."""
@@ -65,7 +67,7 @@ class Learner:
         """Learn from a batch, and return its loss terms."""
         statistics = self._statistics.clone()
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-            logits = flatten_levels(self._forward(pixels.to(self._device, non_blocking=True)))
+            logits = flatten_levels(self._forward(pixels.to(self._device, non_blocking=self._device.type == "cuda")))
         terms = self._loss(*logits, targets.to(self._device))
         (terms.sum() * self._schedule.batch * self._scale).backward()
         self._statistics.copy_(torch.where(self._statistics.isfinite().all(), self._statistics, statistics))
@@ -92,30 +94,34 @@ class Learner:
         self.optimizer.zero_grad()
         if self._dtype == torch.float16:
             torch._amp_update_scale_(self._scale, self._finite_run, broken, 2.0, 0.5, 2000)
-        self._skipped += broken
-        self._skipped[1] *= broken
-        self._updates, self._pending = self._updates + 1, 0
+        self.skipped += broken
+        self.skipped_in_a_row.add_(1).mul_(broken)
+        self.updates, self._pending = self.updates + 1, 0
         torch._foreach_lerp_(list(self._average.values()), list(self._live.values()), 1 - self._average_decay())
 
     def _average_decay(self) -> float:
         if self._recipe.average_share is None:
-            return 0.9999 * (1 - math.exp(-self._updates / 2000))
+            return 0.9999 * (1 - math.exp(-self.updates / 2000))
         # Weights that grow as a power of the update's number span the same share of a run of any length.
-        return (1 - 1 / self._updates) ** (1 / self._recipe.average_share)
+        return (1 - 1 / self.updates) ** (1 / self._recipe.average_share)
 
-    def skipped_updates(self) -> tuple[int, int, int]:
-        """How many there were in all, how many in a row just now, and out of how many. This waits for the device."""
-        in_all, in_a_row = self._skipped.tolist()
-        return int(in_all), int(in_a_row), self._updates
+    def rates(self) -> dict[str, float]:
+        """Under the names of results.csv, and not counting the class branch's multiple where other layers learn."""
+        groups = sorted(self.optimizer.param_groups, key=lambda group: group["multiple"] == 1)
+        rates = {group["kind"]: group["lr"] for group in groups}
+        return {f"lr/pg{index}": rates[kind] for index, kind in enumerate(("kernel", "gain", "bias"))}
 
     def averaged_tensors(self) -> dict[str, Array]:
         return _to_arrays(self._average) | self.network.constants
 
+    def _plain_state(self) -> dict[str, Tensor]:
+        counters = {"skipped": self.skipped, "skipped_in_a_row": self.skipped_in_a_row}
+        scaling = {"scale": self._scale, "finite_run": self._finite_run}
+        return counters | scaling | {f"live/{name}": tensor for name, tensor in self._live.items()}
+
     def state(self) -> dict[str, Array]:
         """With the averaged tensors, everything that the next step depends on."""
-        counts = torch.tensor([self._updates, self._pending])
-        state = {"counts": counts, "scale": self._scale, "finite_run": self._finite_run, "skipped": self._skipped}
-        state |= {f"live/{name}": tensor for name, tensor in self._live.items()}
+        state = self._plain_state() | {"counts": torch.tensor([self.updates, self._pending])}
         for name, tensor in self._learning.items():
             state |= {f"gradient/{name}": tensor.grad} if tensor.grad is not None else {}
             state |= {f"optimizer/{name}/{part}": value for part, value in self.optimizer.state[tensor].items()}
@@ -123,26 +129,24 @@ class Learner:
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """After construction from the averaged weights."""
-        self._updates, self._pending = state["counts"].tolist()
-        for name, tensor in (("scale", self._scale), ("finite_run", self._finite_run), ("skipped", self._skipped)):
+        self.updates, self._pending = state["counts"].tolist()
+        for name, tensor in self._plain_state().items():
             tensor.copy_(torch.tensor(state[name]))
         if self._dtype != torch.float16:  # a run may move to other hardware
             self._scale.fill_(1)
-        self.network.load_tensors({name: state[f"live/{name}"] for name in self._live})
-        for key, array in state.items():
-            kind, name, part = [*key.split("/"), "", ""][:3]
-            if name in self._learning and kind in ("gradient", "optimizer"):
-                self._restore_one(self._learning[name], part, torch.tensor(array))
+        parts = {key.rpartition("/")[2] for key in state if key.startswith("optimizer/")}
+        for name, parameter in self._learning.items():
+            if (gradient := state.get(f"gradient/{name}")) is not None:
+                parameter.grad = self._placed(gradient, parameter)
+            for part in sorted(parts):
+                if (value := state.get(f"optimizer/{name}/{part}")) is not None:
+                    self.optimizer.state[parameter][part] = self._placed(value, parameter)
 
-    def _restore_one(self, parameter: Tensor, part: str, value: Tensor) -> None:
-        if value.ndim:  # fused updates need the parameter's own memory layout
-            value = torch.empty_like(parameter).copy_(value)
-        elif self.optimizer.defaults.get("fused"):
-            value = value.to(self._device)
-        if part:
-            self.optimizer.state[parameter][part] = value
-        else:
-            parameter.grad = value
+    def _placed(self, value: Array, parameter: Tensor) -> Tensor:
+        """Fused updates need the parameter's own memory layout, and their step counts on its device."""
+        if value.ndim:
+            return torch.empty_like(parameter).copy_(torch.tensor(value))
+        return torch.tensor(value, device=self._device if self.optimizer.defaults.get("fused") else "cpu")
 
 
 def _to_arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:

@@ -26,12 +26,13 @@ def make_optimizer(parameters: Mapping[str, Tensor], architecture: Architecture,
         }
         for (kind, in_head), tensors in members.items()
     ]
+    fused = not next(iter(parameters.values())).is_mps
     if recipe.optimizer == "RMSProp":
         return optim.RMSprop(groups, recipe.lr0, momentum=recipe.momentum)
     if recipe.optimizer != "SGD":
-        fused = {"fused": True} if recipe.optimizer in ("Adam", "AdamW") else {}
-        return getattr(optim, recipe.optimizer)(groups, recipe.lr0, betas=(recipe.momentum, 0.999), **fused)
-    sgd = optim.SGD(groups, recipe.lr0, momentum=recipe.momentum, nesterov=recipe.momentum > 0, fused=True)
+        fusing = {"fused": fused} if recipe.optimizer in ("Adam", "AdamW") else {}
+        return getattr(optim, recipe.optimizer)(groups, recipe.lr0, betas=(recipe.momentum, 0.999), **fusing)
+    sgd = optim.SGD(groups, recipe.lr0, momentum=recipe.momentum, nesterov=recipe.momentum > 0, fused=fused)
     for tensor in parameters.values():  # a skipped first step would leave these uninitialised
         sgd.state[tensor]["momentum_buffer"] = torch.zeros_like(tensor)
     return sgd

@@ -1,6 +1,5 @@
 """From a call of `train` to a job: a new run, or one that is resumed."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,6 @@ from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder
 from lookonce.training.augmentation import canvas_shape
-from lookonce.training.batches import steps_per_epoch
 from lookonce.training.data import read_training_data
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data, Job, Standing
@@ -22,7 +20,7 @@ from lookonce.training.recipe import Situation, choose_recipe, with_options
 from lookonce.training.run_folder import RunFolder, SavedRun
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
-from lookonce.training.start import starting_weights
+from lookonce.training.start import starting_weights, trained_donor
 from lookonce.weights.storage import read_weights
 from lookonce.weights.weights import Weights
 
@@ -36,21 +34,24 @@ _FEWEST_STEPS = 8
 
 def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int) -> Job:
     """`ranks` is this process alone."""
-    data = read_training_data(options, given)
-    weights, known = starting_weights(given, data.names, options)
-    size = _size(options, weights, given.image_size)
+    donor = trained_donor(given, options)
+    data = read_training_data(options, donor or given)
+    weights, known = starting_weights(given.architecture, donor, data.names, options)
+    size = _size(options, weights, (donor or given).image_size)
     weights = replace(weights, image_size=size, held_out=data.held_out, epoch=0, score=None)
     options = replace(options, data=str(data.source), imgsz=size)
     options = replace(options, batch=_batch(options, weights, data, ranks, rank_count))
     if known.any():
-        notice(f"The weights already know {known.sum()} of the {len(known)} classes by name, and start from that.")
+        notice(f"{known.sum()} of the {len(known)} classes start from classes that the weights already have.")
         weights = _scored(weights, data, options, ranks)
 
     epochs = _planned_epochs(options, weights, data, ranks, rank_count)
-    steps, score = steps_per_epoch(len(data.train), options.batch), weights.score if known.all() else None
-    recipe = choose_recipe(Situation(steps, epochs, options.batch, len(known), weights.is_trained, score), options)
+    score = weights.score if known.all() else None
+    situation = Situation(len(data.train), epochs, options.batch, len(known), donor is not None, score)
+    recipe = choose_recipe(situation, options)
     _check_freeze(recipe.freeze, weights)
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
+    RunFolder(folder).set_earlier_run_aside()
     return Job(options, recipe, epochs, data, Path(os.path.abspath(folder)), weights, weights, Standing())
 
 
@@ -71,13 +72,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     epochs = saved.planned_epochs
     if {"epochs", "time"} & given.keys():
         epochs = _planned_epochs(options, weights, data, ranks, rank_count)
-    most = options.epochs or (math.inf if options.time else DEFAULT_EPOCHS)
-    used_up = standing.epoch >= most or (standing.finished and standing.seconds >= 3600 * (options.time or math.inf))
-    if used_up or (standing.finished and not {"epochs", "time", "patience"} & given.keys()):
-        raise UsageError(
-            f"The run in {folder.path} has finished, after {standing.epoch} epochs. To train it further, give a larger "
-            "total in epochs= or time=; or start a new run from its weights, without resume."
-        )
+    _check_unfinished(standing, options, given, folder)
 
     best = replace(read_weights(folder.best), origin=None) if folder.best.exists() else replace(weights, score=None)
     same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
@@ -102,6 +97,17 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     )
 
 
+def _check_unfinished(standing: Standing, options: TrainOptions, given: dict[str, Any], folder: RunFolder) -> None:
+    out_of_epochs = options.most_epochs is not None and standing.epoch >= options.most_epochs
+    out_of_time = options.time is not None and standing.seconds >= 3600 * options.time
+    extended = bool({"epochs", "time", "patience"} & given.keys())
+    if out_of_epochs or (standing.finished and (out_of_time or not extended)):
+        raise UsageError(
+            f"The run in {folder.path} has finished, after {standing.epoch} epochs. To train it further, give a larger "
+            "total in epochs= or time=; or start a new run from its weights, without resume."
+        )
+
+
 def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) -> TrainOptions:
     stored = TrainOptions.parse({name: value for name, value in saved.options.items() if name not in _NOT_RESUMED})
     for name in set(_FIXED) & given.keys():
@@ -116,6 +122,8 @@ def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) 
         raise MissingFileError(
             f"The run in {folder.path} trained on {stored.data}, which is not there. Say where it is now, in data=."
         )
+    if {"epochs", "time"} & given.keys():  # a new length replaces the old one, in whichever unit that was
+        stored = replace(stored, epochs=None, time=None)
     return replace(replace(stored, **given), data=data)
 
 
@@ -138,10 +146,8 @@ def _batch(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, ra
         notice(f"batch=-1 fits a GPU's memory. Here the batch is {round_up(TrainOptions.batch, rank_count)}.")
         return round_up(TrainOptions.batch, rank_count)
     square = (weights.image_size, weights.image_size)
-    fitting = largest_batch(weights, square, ranks.device, training_precision(options, ranks.device))
-    return rank_count * min(
-        fitting, max(len(data.train) // _FEWEST_STEPS // rank_count, TrainOptions.batch // rank_count, 1)
-    )
+    most = max(len(data.train) // _FEWEST_STEPS, TrainOptions.batch) // rank_count
+    return rank_count * largest_batch(weights, square, ranks.device, training_precision(options, ranks.device), most)
 
 
 def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
@@ -157,7 +163,7 @@ def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: 
 
 
 def _scored(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Weights:
-    store = ImageStore(weights.image_size, exact=options.precision == "fp32" or not options.amp)
+    store = ImageStore(weights.image_size, options)
     return replace(weights, score=Scorer(data, options, store, ranks, quiet=True).score(weights)[0].fitness)
 
 

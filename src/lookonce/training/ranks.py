@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed, nn
 
-from lookonce.errors import TrainingError
+from lookonce.errors import TrainingError, UsageError
 from lookonce.nn.hardware import open_device
 from lookonce.support.threads import environment_variable, usable_cores
 
@@ -76,19 +76,26 @@ def joined(device: str, threads: int | None, rank: int, count: int, on_this_host
         distributed.init_process_group(
             "nccl" if opened.type == "cuda" else "gloo", meeting, rank=rank, world_size=count
         )
+    share, failed = max((threads or usable_cores()) // on_this_host, 1), True
     try:
-        share = max((threads or usable_cores()) // on_this_host, 1)
         yield Ranks(opened, share, rank, count, on_this_host, distributed.new_group(backend="gloo"))
+        failed = False
     finally:
         # Under torchrun the group stays, since a second run could not meet again at the same address.
         if ours and meeting != "env://":
-            distributed.destroy_process_group()
+            # An orderly end of NCCL would wait for a rank that may be dead.
+            if failed and opened.type == "cuda":
+                distributed.distributed_c10d._abort_process_group()
+            else:
+                distributed.destroy_process_group()
 
 
 @contextmanager
 def under_torchrun(devices: list[str], threads: int | None) -> Iterator[Ranks]:
     rank, count, local_rank = (int(os.environ.get(name, 0)) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK"))
     on_this_host = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if 1 < len(devices) < on_this_host:
+        raise UsageError(f"device names {len(devices)} devices for {on_this_host} processes. Name one for each.")
     if len(devices) < on_this_host:
         devices = [f"cuda:{number}" if devices[0].startswith("cuda") else devices[0] for number in range(on_this_host)]
     with joined(devices[local_rank], threads, rank, count, on_this_host, "env://") as ranks:

@@ -1,19 +1,28 @@
 """How to train, derived from the data and the budget. docs/training.md has the experiments behind each rule."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from lookonce.options.train import Optimizer, TrainOptions
 
+_SHORT_RUN, _LONG_RUN = 200, 500  # updates
+_ALREADY_WORKS = 0.2  # the starting mAP50-95 from which a run refines a model, and does not teach it anew
+_SGD_RATES_FROM, _SGD_MULTIPLE = 0.005, 5
+
 
 @dataclass(frozen=True)
 class Situation:
-    steps_per_epoch: int
+    images: int
     epochs: int
     batch: int
     classes: int
     pretrained: bool
     starting_score: float | None  # mAP50-95 before training, where the weights know every class
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.images / self.batch)
 
 
 @dataclass(frozen=True)
@@ -87,17 +96,36 @@ def _classic(situation: Situation, options: TrainOptions) -> Recipe:
 
 
 def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
+    """An update at every step, and rules in terms of their number."""
+    updates = situation.epochs * situation.steps_per_epoch
+    # From 0 for a run that has time only to adapt, to 1 for one that has time to overfit.
+    length = min(max(math.log(updates / _SHORT_RUN) / math.log(_LONG_RUN / _SHORT_RUN), 0), 1)
+    refining = situation.starting_score is not None and situation.starting_score >= _ALREADY_WORKS
+    plain_epochs = max(math.ceil(_SHORT_RUN / situation.steps_per_epoch), round(0.3 * situation.epochs))
+
+    rate, head_rate = 5e-4 * (1 + length), 3.0
+    if not situation.pretrained:
+        rate, head_rate, length, plain_epochs = 2e-3, 1.0, 1.0, round(0.3 * situation.epochs)
+    elif refining:  # a class with few images pulls the model its own way, and is trusted less
+        rate, head_rate = min(2.5e-5 * math.sqrt(situation.images / situation.classes), rate), 1.0
+
+    # A rate that high is meant for SGD, and would wreck a run with Adam.
+    sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and (options.lr0 or 0) >= _SGD_RATES_FROM)
     return replace(
         _classic(situation, options),
-        optimizer="AdamW",
-        lr0=0.001,
-        head_rate=3.0,
+        optimizer="SGD" if sgd else "AdamW",
+        lr0=rate * (_SGD_MULTIPLE if sgd else 1),
+        head_rate=head_rate,
         rate_by_epoch=False,
-        momentum=0.9,
-        warmup_epochs=min(0.1 * situation.epochs, 3),
+        momentum=0.937 if sgd else 0.9,
+        warmup_epochs=min(situation.epochs / 10, 3.0),
         nbs=situation.batch,
-        norm_momentum=0.1,
+        norm_momentum=0.0 if refining else 0.1,
         average_share=0.1,
-        close_mosaic=round(0.3 * situation.epochs),
+        # Whoever asks for mosaic or mixup gets them for most of even a short run.
+        close_mosaic=round(0.3 * situation.epochs)
+        if options.mosaic or options.mixup
+        else min(plain_epochs, situation.epochs),
+        scale=0.25 * (1 + length),
         square=False,
     )

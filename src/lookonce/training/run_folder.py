@@ -12,7 +12,8 @@ import yaml
 
 from lookonce.errors import MissingFileError
 from lookonce.geometry.types import Array
-from lookonce.support.files import write_whole
+from lookonce.support.console import notice
+from lookonce.support.files import new_run_folder, write_whole
 from lookonce.training.job import Job, Standing
 from lookonce.training.recipe import Recipe
 from lookonce.weights.storage import describe, from_description, read_archive, save_weights, write_archive
@@ -60,6 +61,15 @@ class RunFolder:
             f"There is no run to resume at {path}: that takes the whole folder of a lookonce run, with its "
             "resume.safetensors. To start a new run from these weights, leave out resume."
         )
+
+    def set_earlier_run_aside(self) -> None:
+        """`exist_ok` lets a run use the folder, but its first save must not replace weights that took hours."""
+        if self.best.parent.is_dir() and any(self.best.parent.iterdir()):
+            earlier = new_run_folder(str(self.path), "earlier", False, task="", mode="")
+            for path in (self.best.parent, self.state, self.path / "results.csv", self.path / "args.yaml"):
+                if path.exists():
+                    path.rename(earlier / path.name)
+            notice(f"The run that was in {self.path} is now in {earlier}.")
 
     def remove_partial_files(self) -> None:
         for path in self.path.rglob(".*.partial"):

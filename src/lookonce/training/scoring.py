@@ -37,7 +37,7 @@ class Scorer:
             engine="torch",
             device=str(ranks.device),
             threads=ranks.threads,
-            precision=options.precision if options.amp else "fp32",
+            precision=options.requested_precision,
             conf=options.conf,
             iou=options.iou,
             max_det=options.max_det,

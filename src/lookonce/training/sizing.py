@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 
@@ -15,8 +16,8 @@ _SHARE_OF_MEMORY = 0.6
 
 
 def training_precision(options: TrainOptions, device: torch.device) -> str:
-    if options.precision != "auto" or not options.amp:
-        return options.precision if options.amp else "fp32"
+    if options.requested_precision != "auto":
+        return options.requested_precision
     return "bf16" if has_bf16(device) else "fp16" if device.type == "cuda" else "fp32"
 
 
@@ -41,13 +42,16 @@ def seconds_per_step(weights: Weights, canvas: Shape, batch: int, device: torch.
     return time.perf_counter() - started
 
 
-def largest_batch(weights: Weights, canvas: Shape, device: torch.device, precision: str) -> int:
-    """What fills most of a GPU's free memory, from the peaks of two small batches."""
-    step, peaks = _trial_step(weights, canvas, device, precision), []
-    for batch in (1, 2, 4):
-        torch.cuda.reset_peak_memory_stats(device)
-        step(batch)
-        peaks.append(torch.cuda.max_memory_allocated(device))
+def largest_batch(weights: Weights, canvas: Shape, device: torch.device, precision: str, most: int) -> int:
+    """The largest power of two, up to `most`, whose trial step leaves the GPU room for the rest of a step."""
+    room = _SHARE_OF_MEMORY * torch.cuda.mem_get_info(device)[0]
+    step, batch = _trial_step(weights, canvas, device, precision), 1
+    with suppress(torch.OutOfMemoryError):
+        while 2 * batch <= most:
+            torch.cuda.reset_peak_memory_stats(device)
+            step(2 * batch)
+            if torch.cuda.max_memory_allocated(device) > room:
+                break
+            batch *= 2
     torch.cuda.empty_cache()
-    free, _ = torch.cuda.mem_get_info(device)
-    return max(int(_SHARE_OF_MEMORY * free / max((peaks[2] - peaks[1]) / 2, 1)), 1)
+    return batch

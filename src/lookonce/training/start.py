@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lookonce.architecture.model_file import class_width
+from lookonce.architecture.rows import Architecture
 from lookonce.evaluation.classes import same_classes
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
@@ -13,28 +14,35 @@ from lookonce.weights.loading import load_model
 from lookonce.weights.weights import Weights, initial_weights
 
 
-def starting_weights(given: Weights, names: Sequence[str], options: TrainOptions) -> tuple[Weights, Array]:
-    """The weights, and for each class whether they already know it."""
+def trained_donor(given: Weights, options: TrainOptions) -> Weights | None:
+    """The weights to copy from, unless the run starts from scratch."""
     donor = load_model(options.pretrained)[0] if isinstance(options.pretrained, str) else given
-    pretrained = options.pretrained is not False and donor.is_trained
-    rows = same_classes(donor.names, names) if options.cls_remap else np.full(len(names), -1)
-    # The standard width depends on the number of classes, and another width would lose the whole trained branch.
-    keep_width = pretrained and (options.recipe == "auto" or (rows >= 0).all())
-    width = (
-        donor.architecture.head.settings["class_width"] if keep_width else class_width(given.architecture, len(names))
-    )
-    fresh = initial_weights(given.architecture.with_head(classes=len(names), class_width=width), names, options.seed)
-    known = np.zeros(len(names), bool)
-    if not pretrained:
-        return fresh, known
+    return donor if options.pretrained is not False and donor.is_trained else None
 
-    weights = replace(fresh.with_tensors_of(donor), names=tuple(names))
+
+def starting_weights(
+    architecture: Architecture, donor: Weights | None, names: Sequence[str], options: TrainOptions
+) -> tuple[Weights, Array]:
+    """The weights, and for each class whether it starts from one of the donor's."""
+    width, rows = class_width(architecture, len(names)), np.full(len(names), -1)
+    if donor is not None:
+        rows = same_classes(donor.names, names) if options.cls_remap else rows
+        if len(donor.names) == len(names) and (rows < 0).all():  # renamed perhaps, or never named
+            rows = np.arange(len(names))
+        # The standard width depends on the number of classes, and another width would lose the whole trained branch.
+        if options.recipe == "auto" or (rows >= 0).all():
+            width = donor.architecture.head.settings["class_width"]
+    fresh = initial_weights(architecture.with_head(classes=len(names), class_width=width), names, options.seed)
+    if donor is None:
+        return fresh, rows >= 0
+
+    weights, known = replace(fresh.with_tensors_of(donor), names=tuple(names)), rows >= 0
     for _, output in weights.plan.outputs:
         kernel = donor.tensors.get(f"{output.name}.weight")
         fits = kernel is not None and kernel.shape[1] == width
-        known = (rows >= 0) & fits
+        known &= fits
         for name in output.tensors:
             weights.tensors[name] = fresh.tensors[name].copy()
             if fits:
-                weights.tensors[name][known] = donor.tensors[name][rows[known]]
+                weights.tensors[name][rows >= 0] = donor.tensors[name][rows[rows >= 0]]
     return weights, known

@@ -31,7 +31,7 @@ class Targets:
 
     def to(self, device: torch.device) -> "Targets":
         boxes, classes, windows = (
-            part.to(device, non_blocking=True) for part in (self.boxes, self.classes, self.windows)
+            part.to(device, non_blocking=device.type == "cuda") for part in (self.boxes, self.classes, self.windows)
         )
         return replace(self, boxes=boxes, classes=classes, windows=windows)
 

@@ -13,22 +13,19 @@ import torch
 from lookonce.errors import TrainingError
 from lookonce.evaluation.metrics import Metrics
 from lookonce.nn.hardware import TORCH_THREADS
-from lookonce.options.train import DEFAULT_EPOCHS
 from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.support.console import notice, plural, progress
 from lookonce.tasks import task_named
 from lookonce.training import display
-from lookonce.training.augmentation import Augmenter, canvas_shape
-from lookonce.training.batches import Batches, steps_per_epoch
+from lookonce.training.batches import make_batches
 from lookonce.training.image_store import ImageStore
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
 from lookonce.training.learner import Learner
-from lookonce.training.loggers import LOGGERS, Logger
+from lookonce.training.loggers import LOGGERS
 from lookonce.training.losses import LOSSES
 from lookonce.training.ranks import Ranks
 from lookonce.training.run_folder import RunFolder
-from lookonce.training.schedule import Schedule
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import training_precision
 from lookonce.weights.storage import save_weights
@@ -37,6 +34,8 @@ from lookonce.weights.weights import Weights
 Callbacks = Mapping[str, Sequence[Callable[[Any], object]]]
 MOST_SKIPPED_IN_A_ROW = 20
 _STEPS_BETWEEN_LOOKS = 50  # at a GPU's numbers, since each look waits for it
+# A signal is answered only after validation. One that may outlast a scheduler's patience is preceded by a save.
+_LONG_VALIDATION_SECONDS, _LONG_VALIDATION_IMAGES = 5, 200
 
 
 class Trainer:
@@ -44,7 +43,7 @@ class Trainer:
 
     def __init__(self, job: Job, ranks: Ranks, callbacks: Callbacks) -> None:
         self._job, self._ranks, self._callbacks = job, ranks, callbacks
-        self._standing, self._folder = copy.deepcopy(job.standing), RunFolder(job.folder)
+        self._standing, self._folder, self._schedule = copy.deepcopy(job.standing), RunFolder(job.folder), job.schedule
         self._verbose = job.options.verbose and ranks.leads
         self.args, self.recipe, self.best_weights = job.options, job.recipe, job.best
         self.save_dir, self.best, self.last = job.folder, self._folder.best, self._folder.last
@@ -66,13 +65,15 @@ class Trainer:
             stack.enter_context(OPENCV_THREADS.borrowed(0))  # its pool would fight torch's for the cores
             self._set_up()
             self._interruption = stack.enter_context(Interruption())
-            loggers = [
-                stack.enter_context(LOGGERS[name](self._job)) for name in self.args.log or () if self._ranks.leads
-            ]
+            wanted = self.args.log if self.args.log and self._ranks.leads else ()
+            self._loggers = [stack.enter_context(LOGGERS[name](self._job)) for name in wanted]
             self._begin()
             while not self._standing.finished:
-                self._close_epoch(self._train_epoch(), loggers)
+                self._train_epoch()
+                self._close_epoch()
             self.final_metrics = self._best_metrics or self._scorer.score(self.best_weights)[0]
+        if self._interruption.signal:  # too late to lose anything, but the program must still end
+            end_by(self._interruption.signal)
         self.final_metrics.save_dir = self.save_dir
         if self._verbose:
             display.conclude(self.final_metrics.table(), self.best_weights.epoch, self.best)
@@ -82,129 +83,126 @@ class Trainer:
 
     def _set_up(self) -> None:
         job, ranks, options = self._job, self._ranks, self.args
-        plan, size, on_gpu = job.weights.plan, job.weights.image_size, ranks.device.type != "cpu"
-        store = ImageStore(size, exact=options.precision == "fp32" or not options.amp)
+        store = ImageStore(job.weights.image_size, options)
         if options.cache:
-            store.fill(
-                [*job.data.train, *job.data.val], ranks.threads, sharers=ranks.on_this_host, visible=self._verbose
-            )
-        canvas = canvas_shape(job.data.train, size, plan.largest_stride, square=job.recipe.square)
-        augmenter = Augmenter(job.data.train, store.pixels, canvas, options, job.recipe)
-        workers = (
-            options.workers
-            if options.workers is not None
-            else min(ranks.threads - 1, 8 if on_gpu else ranks.threads // 4)
-        )
-        share = slice(ranks.rank, None, ranks.count)
-        self._batches = Batches(
-            augmenter, plan.strides, options.batch, share, options.seed, workers, ranks.device.type == "cuda"
-        )
-        self._scorer = Scorer(job.data, options, store, ranks)
+            samples = [*job.data.train, *job.data.val]
+            store.fill(samples, ranks.threads, sharers=ranks.on_this_host, visible=self._verbose)
+        self._batches, self._scorer = make_batches(job, store, ranks), Scorer(job.data, options, store, ranks)
 
-        steps, budget = steps_per_epoch(len(job.data.train), options.batch), options.time and 3600 * options.time
-        most_epochs = options.epochs or (None if budget else DEFAULT_EPOCHS)
-        self._schedule = Schedule(job.recipe, options.batch, steps, job.planned_epochs, most_epochs, budget)
-        loss = LOSSES[task_named(job.weights.task).loss](plan.strides, options)
-        self.loss_names, precision = loss.names, training_precision(options, ranks.device)
+        loss = LOSSES[task_named(job.weights.task).loss](job.weights.plan.strides, options)
+        precision = training_precision(options, ranks.device)
         self._learner = Learner(job.weights, self._schedule, loss, ranks.device, precision, ranks.wrap)
         if job.learner_state is not None:
             self._learner.restore(job.learner_state)
-        self._skipped_before = self._learner.skipped_updates()[0]
-        self.model, self.optimizer = self._learner.network, self._learner.optimizer
+        self._skips_reported = int(self._learner.skipped)
+        self.model, self.optimizer, self.loss_names = self._learner.network, self._learner.optimizer, loss.names
         self._loss_sums = torch.tensor(self._standing.loss_sums or [0.0] * len(loss.names), device=ranks.device)
         if self._verbose:
-            display.announce(job, ranks, canvas, precision)
+            display.announce(job, ranks, self._batches.augmenter.canvas, precision)
 
     def _begin(self) -> None:
         if self._ranks.leads:
             self._folder.remove_partial_files()
             self._folder.write_arguments(self._job)
             save_weights(self.best_weights, self.best)
-            if self._job.learner_state is None:
-                self._save(self._job.weights)
+        if self._job.learner_state is None:
+            self._save(self._job.weights)
         self._emit("on_train_start")
 
-    def _position(self) -> float:
-        """The one place where the ranks agree on the clock and on being interrupted. Then the run saves, and ends."""
-        standing = self._standing
+    def _meet(self) -> None:
+        """Between steps, the ranks agree on the run's position. If any was interrupted, the run is saved, and ends."""
         seconds, signal = self._ranks.highest(self._seconds() + self._closing_seconds, self._interruption.signal)
         if signal:
-            if self._ranks.leads:
-                self._save(self._averaged())
-                notice(f'Interrupted, and saved. Continue with: lookonce train resume="{self.save_dir}"')
+            self._save(self._averaged())
+            self._say(f'Interrupted, and saved. Continue with: lookonce train resume="{self.save_dir}"')
             self._ranks.highest(0)  # a launcher may end all ranks as soon as one exits
             end_by(int(signal))
-        return self._schedule.position(standing.epoch * self._schedule.steps_per_epoch + standing.step, seconds)
+        steps = self._standing.epoch * self._schedule.steps_per_epoch + self._standing.step
+        self._position = self._schedule.position(steps, seconds)
 
-    def _train_epoch(self) -> float:
-        """Returns the position reached."""
-        standing, schedule, position = self._standing, self._schedule, self._position()
+    def _train_epoch(self) -> None:
+        standing, schedule = self._standing, self._schedule
+        self._meet()
         self.epoch = standing.epoch
         if standing.step == 0:
-            standing.mixing = schedule.mixes_images(position)
+            standing.mixing = schedule.mixes_images(self._position)
             self._emit("on_train_epoch_start")
+        self._learner.set_modes()  # a callback may have called `eval`
         label = f"Epoch {standing.epoch + 1}/{max(self.epochs, standing.epoch + 1)}"
         batches = self._batches.of_epoch(standing.epoch, standing.step, mixing=standing.mixing)
         with closing(batches), progress(label, schedule.steps_per_epoch, visible=self._verbose) as update:
-            status, first_position, first_seconds = "", position, self._seconds()
+            loss = 0.0
             for pixels, targets in batches:
-                self.loss_items = self._learner.step(pixels, targets, position)
+                self.loss_items = self._learner.step(pixels, targets, self._position)
                 self._loss_sums += self.loss_items.nan_to_num(0, 0, 0)
                 standing.step += 1
                 self._emit("on_train_batch_end")
-                if self._ranks.device.type == "cpu" or standing.step % _STEPS_BETWEEN_LOOKS == 0:
-                    self._check_divergence(run_is_over=False)
-                    status = f"loss {self._loss_sums.sum().item() / standing.step:.2f}, "
-                position = self._position()
-                pace = (self._seconds() - first_seconds + self._closing_seconds * (position - first_position)) / max(
-                    position - first_position, 1e-9
-                )
-                update(standing.step, f"{status}{pace * (self.epochs - position) / 60:.1f} min for the whole run")
-                if schedule.is_over(position):
-                    self._learner.update(position)
+                if self._ranks.device.type == "cpu" or standing.step % _STEPS_BETWEEN_LOOKS == 1:
+                    self._check_divergence()
+                    loss = self._loss_sums.sum().item() / standing.step
+                self._meet()
+                update(standing.step, display.status(loss, self._seconds() * (self.epochs / self._position - 1)))
+                if schedule.is_over(self._position):
                     break
-        return position
+        if schedule.is_over(self._position):
+            self._learner.update(self._position)
 
-    def _close_epoch(self, position: float, loggers: Sequence[Logger]) -> None:
-        standing, options, started = self._standing, self.args, time.monotonic()
+    def _close_epoch(self) -> None:
+        standing, started = self._standing, time.monotonic()
         self.tloss = torch.tensor(np.mean(self._ranks.gather(self._loss_sums.tolist()), axis=0) / standing.step)
         self._emit("on_train_epoch_end")
-        standing.finished = self._schedule.is_over(position) or bool(self._ranks.highest(self.stop)[0])
-        self._check_divergence(run_is_over=standing.finished)
+        is_last = self._schedule.is_over(self._position) or self._told_to_stop()
+        self._check_divergence(run_is_over=is_last)
+        if (skipped := int(self._learner.skipped) - self._skips_reported) > 0:
+            self._say(f"Skipped {plural(skipped, 'step')} whose loss or gradient was not finite.")
+            self._skips_reported += skipped
+        weights = self._ranks.from_leader(self._averaged())
+        is_long = self._closing_seconds > _LONG_VALIDATION_SECONDS or len(self._job.data.val) > _LONG_VALIDATION_IMAGES
+        if is_long and self.args.save and self.args.val:
+            self._save(weights)
+
         standing.epoch, standing.step = standing.epoch + 1, 0
         self._loss_sums.zero_()
-
-        weights = self._ranks.from_leader(self._averaged())
-        row = {f"train/{name}": value for name, value in zip(self.loss_names, self.tloss.tolist(), strict=True)}
-        if options.val or standing.finished:
-            metrics, losses = self._scorer.score(weights)
-            weights, self.fitness = replace(weights, score=metrics.fitness), metrics.fitness
-            row |= {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
-            row |= {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=True)}
-            # Until something is found at all, later is better.
-            if not self.best_fitness or metrics.fitness > self.best_fitness:
-                self.best_weights, self._best_metrics = weights, metrics
-            if 0 < options.patience <= standing.epoch - (self.best_weights.epoch or 0) and not standing.finished:
-                self._say(f"Stopping: no better score in the last {plural(options.patience, 'epoch')} (patience).")
-                standing.finished = True
-        rates = {group["kind"]: group["lr"] for group in reversed(self.optimizer.param_groups)}
-        row |= {f"lr/pg{index}": rates[kind] for index, kind in enumerate(("kernel", "gain", "bias"))}
-        self.metrics = {"epoch": standing.epoch, "time": self._seconds()} | row
+        weights = replace(weights, epoch=standing.epoch)
+        scores: dict[str, float] = {}
+        if self.args.val or is_last:
+            weights, scores = self._validate(weights)
+        losses = {f"train/{name}": value for name, value in zip(self.loss_names, self.tloss.tolist(), strict=True)}
+        self.metrics = {"epoch": standing.epoch, "time": self._seconds()} | losses | scores | self._learner.rates()
         standing.history.append(self.metrics)
-
-        if self._ranks.leads:
-            self._record(weights, loggers)
+        standing.finished = is_last or self._out_of_patience()
+        self._record(weights)
         self._emit("on_fit_epoch_end")
-        if self._ranks.highest(self.stop)[0] and not standing.finished:
+
+        if self._told_to_stop() and not standing.finished:
             standing.finished = True
-            if self._ranks.leads:
-                self._record_stop(weights)
+            self._save(weights if scores else self._validate(weights)[0])
         self._closing_seconds = time.monotonic() - started
 
-    def _record(self, weights: Weights, loggers: Sequence[Logger]) -> None:
+    def _validate(self, weights: Weights) -> tuple[Weights, dict[str, float]]:
+        """The weights with their score, which are saved as the best if they are, and their columns of results.csv."""
+        metrics, losses = self._scorer.score(weights)
+        weights, self.fitness = replace(weights, score=metrics.fitness), metrics.fitness
+        if not self.best_fitness or metrics.fitness > self.best_fitness:  # until anything is found, later is better
+            self.best_weights, self._best_metrics = weights, metrics
+            if self._ranks.leads:
+                save_weights(weights, self.best)
+        scores = {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
+        return weights, scores | {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=True)}
+
+    def _told_to_stop(self) -> bool:
+        return bool(self._ranks.highest(self.stop)[0])
+
+    def _out_of_patience(self) -> bool:
+        waited = self._standing.epoch - (self.best_weights.epoch or 0)
+        if out := self.args.val and 0 < self.args.patience <= waited:
+            self._say(f"Stopping: no better score in the last {plural(waited, 'epoch')} (patience).")
+        return out
+
+    def _record(self, weights: Weights) -> None:
         standing, options = self._standing, self.args
-        if self.best_weights is weights:
-            save_weights(weights, self.best)
+        if not self._ranks.leads:
+            return
         if options.save_period > 0 and standing.epoch % options.save_period == 0:
             save_weights(weights, self.best.with_stem(f"epoch{standing.epoch}"))
         self._folder.write_results(standing.history)
@@ -213,34 +211,25 @@ class Trainer:
             self._emit("on_model_save")
         if self._verbose:
             display.print_epoch(self.metrics, self._schedule.most_epochs, self.best_weights is weights)
-        for log in loggers:
+        for log in self._loggers:
             log(self.metrics)
 
-    def _record_stop(self, weights: Weights) -> None:
-        if self.best_fitness is None:  # never validated, so all that `best` holds is the start
-            self.best_weights = weights
-            save_weights(weights, self.best)
-        self._save(weights)
-
     def _save(self, weights: Weights) -> None:
-        self._standing.seconds, self._standing.loss_sums = self._seconds(), self._loss_sums.tolist()
-        self._folder.write_checkpoint(self._job, self._standing, weights, self._learner.state())
+        if self._ranks.leads:
+            self._standing.seconds, self._standing.loss_sums = self._seconds(), self._loss_sums.tolist()
+            self._folder.write_checkpoint(self._job, self._standing, weights, self._learner.state())
 
     def _averaged(self) -> Weights:
-        weights = replace(
-            self._job.weights, tensors=self._learner.averaged_tensors(), epoch=self._standing.epoch, score=None
-        )
+        tensors = self._learner.averaged_tensors()
+        weights = replace(self._job.weights, tensors=tensors, epoch=self._standing.epoch, score=None)
         if not weights.is_finite():
             raise self._diverged("its weights are no longer finite")
         return weights
 
-    def _check_divergence(self, *, run_is_over: bool) -> None:
-        in_all, in_a_row, updates = self._learner.skipped_updates()
-        if in_a_row >= MOST_SKIPPED_IN_A_ROW or (run_is_over and 2 * in_a_row > updates):
+    def _check_divergence(self, *, run_is_over: bool = False) -> None:
+        in_a_row = int(self._learner.skipped_in_a_row)
+        if in_a_row >= MOST_SKIPPED_IN_A_ROW or (run_is_over and 2 * in_a_row > self._learner.updates):
             raise self._diverged(f"the loss or its gradient was not finite in the last {plural(in_a_row, 'step')}")
-        if in_all > self._skipped_before and self._standing.step == self._schedule.steps_per_epoch:
-            self._say(f"Skipped {plural(in_all - self._skipped_before, 'step')} whose loss or gradient was not finite.")
-            self._skipped_before = in_all
 
     def _diverged(self, how: str) -> TrainingError:
         return TrainingError(
@@ -258,3 +247,9 @@ class Trainer:
     def _emit(self, event: str) -> None:
         for callback in self._callbacks.get(event, ()) if self._ranks.leads else ():
             callback(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A model keeps its trainer, and may be pickled. What is private belongs to the process."""
+        return {
+            name: value for name, value in vars(self).items() if name[0] != "_" and name not in ("model", "optimizer")
+        }

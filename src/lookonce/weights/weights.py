@@ -12,6 +12,10 @@ from lookonce.architecture.plan import Plan, unroll
 from lookonce.architecture.rows import Architecture
 from lookonce.errors import ModelError
 from lookonce.geometry.types import Array
+from lookonce.support.console import notice
+
+# Between scales, only a few biases happen to fit. That is a mistake, and not a start.
+_LEAST_COPIED = 0.05
 
 
 @dataclass(frozen=True)
@@ -77,10 +81,22 @@ class Weights:
             for name, tensor in donor.tensors.items()
             if name in self.tensors and tensor.shape == self.tensors[name].shape
         }
+        copied, total = (sum(tensor.size for tensor in part.values()) for part in (fitting, self.tensors))
+        if copied < _LEAST_COPIED * total:
+            raise ModelError(
+                f"Only {copied / total:.0%} of this model's weights could be copied from "
+                f"{donor.origin.name if donor.origin else 'the other'}. Use a model and weights of the same scale."
+            )
+        if copied < 0.99 * total:
+            notice(f"Copied {len(fitting)} of {len(self.tensors)} tensors. The others start anew.")
         whole_head = all(name in fitting for name in self.tensors if name.startswith(f"{self.architecture.head_name}."))
-        names = donor.names if whole_head else self.names
         return replace(
-            self, tensors=self.tensors | fitting, names=names, ancestry=donor.lineage, held_out=donor.held_out
+            self,
+            tensors=self.tensors | fitting,
+            names=donor.names if whole_head else self.names,
+            image_size=donor.image_size,
+            ancestry=donor.lineage,
+            held_out=donor.held_out,
         )
 
 

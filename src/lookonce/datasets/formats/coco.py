@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, split_named
+from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, split_among, split_named
 from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, stated_shape
-from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box
+from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_json
 
@@ -22,6 +22,8 @@ _OTHER_KINDS = ("captions_", "stuff_", "panoptic_", "image_info_")
 def choose_files(files: list[Path], root: Path, task: str, findings: Findings) -> dict[str, tuple[Path, Any]]:
     """Of a folder's JSON files, the one for each split, with its content."""
     files = [file for file in files if not file.name.startswith(_OTHER_KINDS)]
+    if any("train" in re.findall("[a-z]+", file.stem) for file in files):  # `trainval` then only repeats the others
+        files = [file for file in files if "trainval" not in file.stem]
     wanted, other = ("person_keypoints_", "instances_")[:: 1 if task == "pose" else -1]
     twins = {file.name.replace(wanted, other) for file in files if file.name.startswith(wanted)}
     chosen: dict[str, tuple[Path, Any]] = {}
@@ -49,6 +51,12 @@ def is_coco(content: Any) -> bool:
     return isinstance(content, dict) and all(isinstance(content.get(key), list) for key in ("images", "categories"))
 
 
+def image_names(content: dict[str, Any]) -> list[str]:
+    return [
+        re.split(r"[/\\]", str(image.get("file_name")))[-1] for image in content["images"] if isinstance(image, dict)
+    ]
+
+
 def open_file(path: Path, findings: Findings) -> Layout:
     content = read_json(path)
     if not is_coco(content):
@@ -74,8 +82,8 @@ def open_files(chosen: dict[str, tuple[Path, Any]], findings: Findings) -> Layou
 
 
 def _split_of(file: Path, root: Path) -> str | None:
-    words = [*re.split(r"[_. -]", file.stem), *reversed(file.relative_to(root).parts[:-1])]
-    return next(filter(None, map(split_named, words)), None)
+    words = [*file.relative_to(root).parts[:-1], *re.split(r"[_. -]", file.stem.replace("trainval", "train"))]
+    return split_among(reversed(words))
 
 
 def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
@@ -83,14 +91,14 @@ def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
         parents = {category.get("supercategory") for category in content["categories"]}
         used = {annotation.get("category_id") for annotation in content.get("annotations", [])}
         categories = sorted(
-            (category["id"], str(category["name"]))
+            (category["id"], "" if category["name"] is None else str(category["name"]).strip())
             for category in content["categories"]
             # Roboflow lists the parent of all classes as a category.
             if not (
                 category.get("supercategory") == "none" and category["name"] in parents and category["id"] not in used
             )
         )
-        if len(dict(categories)) != len(categories):
+        if len(dict(categories)) != len(categories) or not all(name for _, name in categories):
             raise ValueError
     except MALFORMED:
         remedy = "Each category needs a `name` and an `id` of its own, and each annotation a `category_id`."
@@ -104,6 +112,7 @@ def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], fi
     for number, image in enumerate(content["images"], start=1):
         try:
             identity, name = image["id"], image["file_name"].replace("\\", "/")
+            identity = int(identity) if isinstance(identity, float) and identity.is_integer() else identity
             if identity in entries or not isinstance(identity, int | str):
                 raise ValueError
         except MALFORMED:
@@ -150,9 +159,10 @@ def _label(annotation: dict[str, Any], category: int, place: str) -> Label:
     if len(keypoints) % 3:
         raise ValueError
     area = None if annotation.get("area") is None else finite_numbers([annotation["area"]])[0]
-    return Label(
-        place, category, box, polygons, keypoints, False, encoded, bool(int(annotation.get("iscrowd") or 0)), area
-    )
+    crowd = bool(int(annotation.get("iscrowd") or 0))
+    [degrees] = finite_numbers([(annotation.get("attributes") or {}).get("rotation") or 0])
+    label = Label(place, category, box, polygons, keypoints, encoded_mask=encoded, crowd=crowd, area=area)
+    return turned(label, degrees)
 
 
 def _image_locator(path: Path) -> Callable[[str], str | None]:

@@ -1,22 +1,22 @@
 """`data.yaml`: the class names, and where each split's images are."""
 
 import re
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under, images_among
+from lookonce.datasets.folders import files_under, images_among, split_named
 from lookonce.datasets.formats import yolo
 from lookonce.datasets.formats.locations import Locator
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import MAX_YAML_BYTES, DocumentError, parse_yaml, read_text
 
-_SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _NOTHING = ("", "null", "Null", "NULL", "~", "None")
 # A path's key, with the lines of its list. In double quotes, YAML would read the `\t` of `images\train` as a tab.
-_PATH_ENTRY = re.compile(rf"^(?:path|{'|'.join(_SPLIT_KEYS)})[ \t]*:.*(?:\n[ \t]*-.*)*", re.MULTILINE)
+_PATH_ENTRY = re.compile(r"^(?:path|train|val|test)\w*[ \t]*:.*(?:\n[ \t]*-.*)*", re.MULTILINE | re.IGNORECASE)
 _SEPARATOR = re.compile(r"\\\\|\\(?!u[0-9A-Fa-f]{4}|U[0-9A-F]{8}|x[89A-F][0-9A-F]|\r?$)", re.MULTILINE)
 
 
@@ -27,7 +27,23 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def describes_data(settings: dict[str, Any]) -> bool:
-    return any(key in settings for key in _SPLIT_KEYS)
+    return any(map(split_named, settings))
+
+
+def _split_keys(settings: dict[str, Any], path: Path, findings: Findings) -> dict[str, str]:
+    """For each split, the key that it is written under. The plainest wins: `val` before `val_labels`."""
+    keys: dict[str, str] = {}
+    for key in sorted((key for key in settings if settings[key]), key=len):
+        if (split := split_named(key)) and keys.setdefault(split, key) != key:
+            findings.add(
+                "warning", f"`{key}` is passed over, since `{keys[split]}` names that split", path, "Keep one."
+            )
+    for key in settings.keys() - keys.values():
+        if not split_named(key) and (
+            near := get_close_matches(key, {"train", "val", "test"} - keys.keys(), cutoff=0.75)
+        ):
+            findings.add("fault", f"`{key}` is not the name of a split", path, f"Did you mean `{near[0]}`?")
+    return {split: keys[split] for split in ("train", "val", "test") if split in keys}
 
 
 def open_yaml(path: Path, findings: Findings) -> Layout:
@@ -47,9 +63,9 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
         if not images and "download" in settings:
             about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
         shape = (keypoint_shape[0], keypoint_shape[1]) if keypoint_shape else None
-        return yolo.read_split(list(dict.fromkeys(images)), shape, about)
+        return yolo.read_split(list(dict.fromkeys(images)), shape, about, names)
 
-    splits = {split: partial(read_split, key, split) for key, split in _SPLIT_KEYS.items() if settings.get(key)}
+    splits = {split: partial(read_split, key, split) for split, key in _split_keys(settings, path, findings).items()}
     names, (count, *_) = _names(settings, path), _whole_numbers(settings, "nc", path) or (None,)
     if count is not None and count > MAX_CLASSES:
         raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
@@ -68,9 +84,7 @@ def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str
         raise DocumentError(
             location, "a split in data.yaml names a JSON file", "Pass the COCO JSON, or its folder, as data."
         )
-    lines = enumerate(map(str.strip, read_text(location).splitlines()), start=1)
-    found = (locator.listed_image(line, location, number, findings) for number, line in lines if line)
-    return [image for image in found if image]
+    return locator.listed_images(location, findings)
 
 
 def _paths(settings: dict[str, Any], key: str, path: Path) -> list[str]:
@@ -100,6 +114,6 @@ def _names(settings: dict[str, Any], path: Path) -> list[str] | None:
         names = [numbered[str(number)] for number in range(len(names))]
     if names is None:
         return None
-    if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
+    if not isinstance(names, list) or not names or not all(isinstance(name, str) and name for name in names):
         raise DocumentError(path, "`names` is not a list of class names", "Write it like `names: [cat, dog]`.")
     return names

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import child_named, split_named
+from lookonce.support.documents import read_text
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
 
@@ -38,7 +39,12 @@ class Locator:
         findings.add("fault", f"`{key}: {written}` does not exist", self._yaml, remedy)
         return near
 
-    def listed_image(self, written: str, listing: Path, line: int, findings: Findings) -> str | None:
+    def listed_images(self, listing: Path, findings: Findings) -> list[str]:
+        lines = enumerate(map(str.strip, read_text(listing).splitlines()), start=1)
+        found = (self._listed_image(line, listing, number, findings) for number, line in lines if line)
+        return [image for image in found if image]
+
+    def _listed_image(self, written: str, listing: Path, line: int, findings: Findings) -> str | None:
         written = written.replace("\\", "/")
         bases = (
             [listing.parent] if written.startswith("./") else [listing.parent, self._folder / self._root, self._folder]
@@ -52,7 +58,7 @@ class Locator:
         last = own if split_named(parts[own]) else max(len(parts) - 2, 0)
         for start in range(last + 1):
             if (found := _existing(self._folder, parts[start:])) is not None and found.is_file():
-                findings.add("note", f"paths in {listing.name} are taken to end beside {self._yaml.name}")
+                findings.add("note", f"paths in {listing.name} are taken to be under {self._folder}")
                 return str(found)
         place = f"{listing}:{line}: {written}"
         findings.add("fault", "listed images do not exist", place, "Correct or remove these lines.", "line")

@@ -1,12 +1,13 @@
 """Pascal VOC: an XML file for each image, with splits in `ImageSets/Main` or in folders."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import group_by_split, split_named, stem_of
+from lookonce.datasets.folders import group_by_split, mention_unlisted, split_named
 from lookonce.datasets.formats.named_labels import MALFORMED, Annotation, finite_numbers, read_layout, stated_shape
-from lookonce.datasets.layout import Label, Layout
+from lookonce.datasets.layout import Label, Layout, turned
 from lookonce.support.documents import DocumentError, read_text, read_xml
 
 
@@ -18,21 +19,45 @@ def open_folder(root: Path, files: list[str], images: list[str], label_files: li
 
 
 def _listed_splits(files: list[str], images: list[str], findings: Findings) -> dict[str, list[str]]:
-    lists = [file for file in files if os.path.dirname(file).lower().endswith(os.path.join("imagesets", "main"))]
-    chosen = [(split, file) for file in lists if (split := split_named(stem_of(file)))]
-    if not {"train", "val"} & {split for split, _ in chosen}:
-        chosen += [("train", file) for file in lists if stem_of(file).lower() in ("trainval", "default")]
-    by_name = {key: image for image in images for key in (stem_of(image), os.path.basename(image))}
-    splits: dict[str, list[str]] = {}
-    for split, file in chosen:
-        for number, line in enumerate(map(str.strip, read_text(file).splitlines()), start=1):
-            if line in by_name:
-                splits.setdefault(split, []).append(by_name[line])
-            elif line:
-                splits.setdefault(split, [])
-                place, remedy = f"{file}:{number}: {line}", "Correct or remove these lines."
-                findings.about(split).add("fault", "listed images do not exist", place, remedy, "line")
+    """Each `ImageSets/Main` speaks of the images under its own root, as VOC2007's does beside VOC2012's."""
+    lists: dict[Path, dict[str, str]] = defaultdict(dict)
+    for file in map(Path, files):
+        split = split_named(file.stem) or ("trainval" if file.stem.lower() in ("trainval", "default") else None)
+        if split and [part.lower() for part in file.parts[-3:-1]] == ["imagesets", "main"]:
+            lists[file.parents[2]][split] = str(file)
+
+    splits: dict[str, list[str]] = defaultdict(list)
+    for root, own in lists.items():
+        by_name = {
+            key: image for image in images if image.startswith(f"{root}{os.sep}") for key in _names_of(image, root)
+        }
+        whole = own.pop("trainval", None)
+        listed = {split: _read_list(file, by_name, findings.about(split)) for split, file in own.items()}
+        if whole and "train" not in listed:
+            others = {image for members in listed.values() for image in members}
+            listed["train"] = [
+                image for image in _read_list(whole, by_name, findings.about("train")) if image not in others
+            ]
+        for split, members in listed.items():
+            splits[split] += members
+    if splits:
+        mention_unlisted(images, {image for members in splits.values() for image in members}, findings)
     return {split: splits[split] for split in ("train", "val", "test") if split in splits}
+
+
+def _names_of(image: str, root: Path) -> list[str]:
+    """Its path from the folder of images, with and without the suffix."""
+    name = "/".join(image[len(str(root)) + 1 :].split(os.sep)[1:]) or os.path.basename(image)
+    return [name, name.rpartition(".")[0]]
+
+
+def _read_list(file: str, by_name: dict[str, str], findings: Findings) -> list[str]:
+    lines = [line.strip().replace("\\", "/") for line in read_text(file).splitlines()]
+    for number, line in enumerate(lines, start=1):
+        if line and line not in by_name:
+            place, remedy = f"{file}:{number}: {line}", "Correct or remove these lines."
+            findings.add("fault", "listed images do not exist", place, remedy, "line")
+    return [by_name[line] for line in lines if line in by_name]
 
 
 def parse(file: str, findings: Findings) -> Annotation:
@@ -48,7 +73,8 @@ def parse(file: str, findings: Findings) -> Annotation:
             )
             if not name:
                 raise ValueError
-            labels.append(Label(place, name, (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))))
+            [degrees] = finite_numbers([element.findtext("attributes/attribute[name='rotation']/value") or 0])
+            labels.append(turned(Label(place, name, (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))), degrees))
         except MALFORMED:
             remedy = "Each needs a <name>, and a <bndbox> with numbers in xmin, ymin, xmax and ymax."
             findings.add("fault", "an object has no name or no box", place, remedy, "object")

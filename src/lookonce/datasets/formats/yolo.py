@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, in a `labels` folder that mirrors `images`, or beside the image."""
 
+import filecmp
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import child_named, files_under, group_by_split, is_label_file, stem_of
+from lookonce.datasets.folders import (
+    child_named,
+    files_under,
+    group_by_split,
+    is_label_file,
+    mention_unlisted,
+    split_named,
+    stem_of,
+)
+from lookonce.datasets.formats.locations import Locator
 from lookonce.datasets.formats.yolo_rows import parse_rows
 from lookonce.datasets.layout import Entry, Layout, SplitContent
 from lookonce.media.images import is_image_name
@@ -17,18 +27,31 @@ _NAME_LISTS = ("classes.txt", "_classes.txt", "obj.names", "classes.names", "_da
 
 
 def open_folder(root: Path, files: list[str], images: list[str], findings: Findings) -> Layout:
-    groups = group_by_split(images, root, findings)
+    groups = _listed_splits(root, files, images, findings) or group_by_split(images, root, findings)
     splits = {name: partial(read_split, group, None, findings.about(name)) for name, group in groups.items()}
     return Layout("YOLO", listed_names(files, findings), dict(splits), in_fractions=True)
 
 
+def _listed_splits(root: Path, files: list[str], images: list[str], findings: Findings) -> dict[str, list[str]]:
+    """Darknet and CVAT put `train.txt` and `valid.txt` beside the images' folder."""
+    stems, groups = set(map(stem_of, images)), {}
+    for file in files:
+        split = split_named(stem_of(file)) if file.lower().endswith(".txt") and stem_of(file) not in stems else None
+        if split and is_image_name(os.path.basename(read_text(file).strip().partition("\n")[0].strip())):
+            locator = Locator(Path(file), str(root), roboflow=False)
+            groups[split] = locator.listed_images(Path(file), findings.about(split))
+    if groups:
+        mention_unlisted(images, {image for members in groups.values() for image in members}, findings)
+    return {split: groups[split] for split in ("train", "val", "test") if split in groups}
+
+
+def _name_list(file: str) -> list[str]:
+    return [line.strip() for line in read_text(file).strip().splitlines()]
+
+
 def listed_names(files: list[str], findings: Findings) -> list[str] | None:
     """From `classes.txt` or the like. Labelling tools leave one in each folder, and they must agree."""
-    lists = {
-        file: [line.strip() for line in read_text(file).strip().splitlines()]
-        for file in files
-        if os.path.basename(file).lower() in _NAME_LISTS
-    }
+    lists = {file: _name_list(file) for file in files if os.path.basename(file).lower() in _NAME_LISTS}
     longest = max(lists.values(), key=len, default=[])
     if any(names != longest[: len(names)] for names in lists.values()):
         for file in lists:
@@ -37,8 +60,15 @@ def listed_names(files: list[str], findings: Findings) -> list[str] | None:
     return longest or None
 
 
-def read_split(images: list[str], keypoint_shape: tuple[int, int] | None, findings: Findings) -> SplitContent:
-    folders = {folder: _LabelFolder(Path(folder)) for folder in dict.fromkeys(map(os.path.dirname, images))}
+def read_split(
+    images: list[str], keypoint_shape: tuple[int, int] | None, findings: Findings, names: list[str] | None = None
+) -> SplitContent:
+    homes = list(dict.fromkeys(map(os.path.dirname, images)))
+    # The folders above the images too, up to the split's own, since labels that lost their subfolder lie there.
+    above = {str(parent) for home in homes for parent in Path(home).parents if _is_split_in_images(parent)}
+    folders = {folder: _LabelFolder(Path(folder)) for folder in [*homes, *sorted(above - set(homes))]}
+    for home in homes:
+        folders[home].mention_conflicts(names, findings)
 
     def entries() -> Iterator[Entry]:
         for image in images:
@@ -52,13 +82,6 @@ def read_split(images: list[str], keypoint_shape: tuple[int, int] | None, findin
                 findings.unreadable(error)
 
     strays = [file for folder in folders.values() for file in folder.strays]
-    # Labels in a subfolder that mirrors no folder of images would otherwise go unnoticed.
-    mirrored = {str(folder.path) for folder in folders.values()}
-    for folder in folders.values():
-        for subfolder in folder.unmirrored:
-            strays += [
-                f for f in files_under(subfolder) if is_label_file(f, ".txt") and os.path.dirname(f) not in mirrored
-            ]
     return SplitContent(entries(), len(images), strays, list(_classes_in(strays, keypoint_shape)))
 
 
@@ -73,17 +96,33 @@ class _LabelFolder:
     """The label files for one folder of images."""
 
     def __init__(self, images: Path) -> None:
-        neighbours = os.listdir(images) if images.is_dir() else []
-        stems = {stem_of(name) for name in neighbours if is_image_name(name)}
+        # The images that are there, and not those of the split, since a list may name only some of a folder.
+        self._stems = {stem_of(name) for name in os.listdir(images) if is_image_name(name)}
         mirror = _mirror(images)
         self.path = mirror or images
-        self.files = _text_files(images) | (_text_files(mirror) if mirror else {})
-        # By the images that are there, not by those of the split, since a list may name only some of a folder.
-        self.strays = [file for stem, file in self.files.items() if stem not in stems and is_label_file(file, ".txt")]
-        subfolders = [entry for entry in os.scandir(mirror) if entry.is_dir()] if mirror and mirror.is_dir() else []
-        self.unmirrored = [
-            entry.path for entry in subfolders if entry.name[0] != "." and not (images / entry.name).exists()
-        ]
+        self._beside, self._mirrored = _text_files(images), _text_files(mirror) if mirror else {}
+        self.files = self._beside | self._mirrored
+        strays = [file for stem, file in self.files.items() if stem not in self._stems]
+        if mirror and mirror.is_dir() and mirror.parent != images:
+            orphans = [path for path in mirror.iterdir() if path.is_dir() and not (images / path.name).exists()]
+            strays += [file for path in sorted(orphans) if path.name[0] != "." for file in files_under(path)]
+        self.strays = [file for file in strays if is_label_file(file, ".txt")]
+
+    def mention_conflicts(self, names: list[str] | None, findings: Findings) -> None:
+        for stem in sorted(self._beside.keys() & self._mirrored.keys() & self._stems):
+            if not filecmp.cmp(self._beside[stem], self._mirrored[stem], shallow=False):
+                cause = "a label file beside its image differs from the one in the labels folder"
+                findings.add("fault", cause, self._beside[stem], "Keep one of the two.", "file")
+        if names and (file := self.files.get("classes")):
+            with suppress(DocumentError):
+                if (listed := _name_list(file)) != names and sorted(listed) == sorted(names):
+                    remedy = "If the labels were made with that file, give `names` its order."
+                    findings.add("warning", "classes.txt orders the classes otherwise than `names`", file, remedy)
+
+
+def _is_split_in_images(folder: Path) -> bool:
+    names = [folder.name, folder.parent.name]
+    return "images" in map(str.lower, names) and any(map(split_named, names))
 
 
 def _mirror(images: Path) -> Path | None:
