@@ -24,6 +24,7 @@ CASES = {
     "scratch": ("bccd", "yolov8n.yaml", 20, 160),
     "long": ("bccd", SHARED / "weights/yolov8n.pt", 40, 128),
     "coco-again": ("coco256", SHARED / "weights/yolov8n.pt", 5, 256),
+    "people-again": ("coco101-pose", SHARED / "weights/yolov8n.pt", 10, 256),
     "bccd-again": ("bccd", SHARED / "weights/bccd-n.pt", 3, 320),
 }
 

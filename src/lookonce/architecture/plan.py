@@ -22,6 +22,10 @@ class Plan:
         return [step for row in self.rows for step in row]
 
     @property
+    def image(self) -> Step:
+        return self.rows[0][0].inputs[0]
+
+    @property
     def strides(self) -> list[int]:
         return [boxes.stride for boxes, _ in self.outputs]
 

@@ -7,7 +7,7 @@ from lookonce.engines.base import EngineSettings
 from lookonce.errors import UsageError
 from lookonce.geometry.candidates import Candidates, from_levels
 from lookonce.geometry.types import Array
-from lookonce.graph.writer import write_graph
+from lookonce.graph.onnx_graph import write_graph
 from lookonce.support.threads import environment_variable
 from lookonce.weights.weights import Weights
 

@@ -1,44 +1,16 @@
 """The default engine on x86."""
 
-import sys
 from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Any
-
-import numpy as np
 
 from lookonce.engines.base import EngineSettings
 from lookonce.errors import UsageError
 from lookonce.geometry.candidates import Candidates, from_levels
 from lookonce.geometry.types import Array
-from lookonce.graph.writer import write_graph
+from lookonce.graph.openvino_graph import build_model
+from lookonce.graph.openvino_import import openvino
 from lookonce.weights.weights import Weights
-
-_CONVERTER = "openvino.tools.ovc"
-
-
-def _import_openvino() -> Any:
-    """`import openvino` loads its model converter, which sends usage data. Leave that to whoever calls it."""
-    if "openvino" in sys.modules:
-        return sys.modules["openvino"]
-    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
-    try:
-        import openvino
-    finally:
-        del sys.modules[_CONVERTER]
-
-    def convert_model(*arguments: Any, **options: Any) -> Any:
-        from openvino.tools.ovc import convert_model
-
-        return convert_model(*arguments, **options)
-
-    openvino.convert_model = convert_model
-    return openvino
-
-
-openvino = _import_openvino()
-# The bindings set up their bridge to NumPy on first use, and deadlock if two threads get there at once.
-_ = openvino.Tensor(np.zeros((1, 2, 2, 3), np.uint8), shared_memory=True).data
 
 
 class OpenVinoEngine:
@@ -51,7 +23,7 @@ class OpenVinoEngine:
         elif settings.precision.upper() not in offered:
             raise UsageError(f"This CPU has no {settings.precision}. Use precision=auto or precision=fp32.")
         compiled = core.compile_model(
-            core.read_model(write_graph(weights.architecture, weights.tensors)),
+            build_model(weights.architecture, weights.tensors),
             "CPU",
             {
                 "INFERENCE_PRECISION_HINT": self.precision.replace("fp", "f"),

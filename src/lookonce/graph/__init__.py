@@ -1,1 +1,1 @@
-"""The network as an ONNX graph."""
+"""The network as a graph, for ONNX Runtime and for OpenVINO."""

@@ -106,8 +106,8 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     rate, head_rate = 5e-4 * (1 + length), 3.0
     if not situation.pretrained:
         rate, head_rate, length, plain_epochs = 2e-3, 1.0, 1.0, round(0.3 * situation.epochs)
-    elif refining:  # a class with few images pulls the model its own way, and is trusted less
-        rate, head_rate = min(2.5e-5 * math.sqrt(situation.images / situation.classes), rate), 1.0
+    elif refining:  # a few images must not pull a working model their own way
+        rate, head_rate = rate / 25, 1.0
 
     # A rate that high is meant for SGD, and would wreck a run with Adam.
     sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and (options.lr0 or 0) >= _SGD_RATES_FROM)
@@ -116,12 +116,13 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         optimizer="SGD" if sgd else "AdamW",
         lr0=rate * (_SGD_MULTIPLE if sgd else 1),
         head_rate=head_rate,
+        lrf=0.3,  # the average of the weights does the rest of the settling
         rate_by_epoch=False,
         momentum=0.937 if sgd else 0.9,
         warmup_epochs=min(situation.epochs / 10, 3.0),
         nbs=situation.batch,
         norm_momentum=0.0 if refining else 0.1,
-        average_share=0.1,
+        average_share=0.25,
         # Whoever asks for mosaic or mixup gets them for most of even a short run.
         close_mosaic=round(0.3 * situation.epochs)
         if options.mosaic or options.mixup

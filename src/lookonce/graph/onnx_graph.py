@@ -10,6 +10,7 @@ from lookonce.architecture.plan import unroll
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.types import Array
+from lookonce.graph.folding import kernel_and_bias
 
 _OPSET = 18
 _IR_VERSION = 8
@@ -46,17 +47,16 @@ class _Writer:
         self.values: dict[Step, str] = {}
 
         planes = self.node("Transpose", [self.node("Cast", ["pixels"], to=TensorProto.FLOAT)], perm=[0, 3, 1, 2])
-        self.values[self.plan.steps[0].inputs[0]] = self.node("Mul", [planes, self.constant(1 / 255)])
+        self.values[self.plan.image] = self.node("Mul", [planes, self.constant(1 / 255)])
         for step in self.plan.steps:
             self.values[step] = self.write(step, [self.values[source] for source in step.inputs])
 
     def write(self, step: Step, inputs: list[str]) -> str:
         match step.operation:
             case "unit":
-                output = self.convolution(step, inputs[0], *self.folded(step.name))
-                return self.activation(output, self.architecture.activation_of(step.name))
+                return self.activation(self.convolution(step, inputs[0]), self.architecture.activation_of(step.name))
             case "projection":
-                return self.convolution(step, inputs[0], *(self.tensors[name] for name in step.tensors))
+                return self.convolution(step, inputs[0])
             case "half":
                 return self.half(inputs[0], step.step)
             case "pool":
@@ -70,15 +70,8 @@ class _Writer:
             case _:
                 return self.node("Add", inputs)
 
-    def folded(self, unit: str) -> tuple[Array, Array]:
-        kernel, gain, shift, mean, variance = (
-            self.tensors[f"{unit}.{part}"]
-            for part in ("conv.weight", "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var")
-        )
-        scale = gain / np.sqrt(variance + self.architecture.epsilon)
-        return kernel * scale[:, None, None, None], shift - mean * scale
-
-    def convolution(self, step: Step, source: str, kernel: Array, bias: Array) -> str:
+    def convolution(self, step: Step, source: str) -> str:
+        kernel, bias = kernel_and_bias(step, self.tensors, self.architecture.epsilon)
         return self.node(
             "Conv",
             [source, self.constant(kernel), self.constant(bias)],

@@ -1,0 +1,32 @@
+"""OpenVINO, imported without its usage reports."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+def _import_openvino() -> Any:
+    """`import openvino` loads its model converter, which sends usage data. Leave that to whoever calls it."""
+    if "openvino" in sys.modules:
+        return sys.modules["openvino"]
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        del sys.modules[_CONVERTER]
+
+    def convert_model(*arguments: Any, **options: Any) -> Any:
+        from openvino.tools.ovc import convert_model
+
+        return convert_model(*arguments, **options)
+
+    openvino.convert_model = convert_model
+    return openvino
+
+
+openvino = _import_openvino()
+# The bindings set up their bridge to NumPy on first use, and deadlock if two threads get there at once.
+_ = openvino.Tensor(np.zeros((1, 2, 2, 3), np.uint8), shared_memory=True).data
