@@ -31,11 +31,13 @@ CASES = {
 
 def last_score(case, changes, seed, threads):
     dataset, model, epochs, size = CASES[case]
+    changes = dict(changes)
+    recipe = changes.pop("recipe", "auto")
     changed = patch.object(preparation, "choose_recipe", lambda *given: replace(choose_recipe(*given), **changes))
     with changed, tempfile.TemporaryDirectory() as project:
         model = YOLO(model)
         options = dict(epochs=epochs, imgsz=size, seed=seed, threads=threads, val=False, save=False, verbose=False)
-        model.train(data=SHARED / dataset, project=project, **options)
+        model.train(data=SHARED / dataset, project=project, recipe=recipe, **options)
     return 100 * model.trainer.fitness
 
 

@@ -118,7 +118,10 @@ import gc, multiprocessing, sys
 from lookonce import YOLO
 weights, photo, engine = sys.argv[1:]
 def count(model, images): return len(model([photo] * images, engine=engine, verbose=False)[0])
-def in_child(images): return count(kept, images), count(YOLO(weights), images), gc.collect() * 0
+def in_child(images):
+    global kept
+    inherited, kept = count(kept, images), YOLO(weights)
+    return inherited, count(kept, images), gc.collect() * 0
 kept = YOLO(weights)
 expected = count(kept, 1), count(YOLO(weights), 2), count(YOLO(weights), 1) * gc.collect() * 0
 with multiprocessing.get_context("fork").Pool(2) as pool:

@@ -165,7 +165,7 @@ def test_fitted_recipe_follows_the_situation_and_gives_way():
     assert (
         fitted(score=0.5).lr0 < fitted(score=0.01).lr0 == fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
     )
-    assert fitted(score=0.5).norm_momentum == 0
+    assert fitted(score=0.5).norm_momentum == 0 < fitted(score=0.5, lr0=0.001).norm_momentum
     assert [fitted(lr0=rate).optimizer for rate in (0.001, 0.01)] == ["AdamW", "SGD"]
     given = {"optimizer": "Adam", "lr0": 0.01, "scale": 0.0, "close_mosaic": 0, "nbs": 64, "warmup_epochs": 5.0}
     assert vars(fitted(**given)).items() >= given.items()

@@ -100,12 +100,15 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     updates = situation.epochs * situation.steps_per_epoch
     # From 0 for a run that has time only to adapt, to 1 for one that has time to overfit.
     length = min(max(math.log(updates / _SHORT_RUN) / math.log(_LONG_RUN / _SHORT_RUN), 0), 1)
-    refining = situation.starting_score is not None and situation.starting_score >= _ALREADY_WORKS
-    plain_epochs = max(math.ceil(_SHORT_RUN / situation.steps_per_epoch), round(0.3 * situation.epochs))
+    # Fixed statistics bear only a low rate, so a given one rules them out.
+    refining = (situation.starting_score or 0) >= _ALREADY_WORKS and options.lr0 is None
+    plain_epochs = round(0.3 * situation.epochs)
+    if situation.pretrained and not (options.mosaic or options.mixup):  # whoever asks for those gets them
+        plain_epochs = min(max(plain_epochs, math.ceil(_SHORT_RUN / situation.steps_per_epoch)), situation.epochs)
 
     rate, head_rate = 5e-4 * (1 + length), 3.0
     if not situation.pretrained:
-        rate, head_rate, length, plain_epochs = 2e-3, 1.0, 1.0, round(0.3 * situation.epochs)
+        rate, head_rate, length = 2e-3, 1.0, 1.0
     elif refining:  # a few images must not pull a working model their own way
         rate, head_rate = rate / 25, 1.0
 
@@ -123,10 +126,7 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         nbs=situation.batch,
         norm_momentum=0.0 if refining else 0.1,
         average_share=0.25,
-        # Whoever asks for mosaic or mixup gets them for most of even a short run.
-        close_mosaic=round(0.3 * situation.epochs)
-        if options.mosaic or options.mixup
-        else min(plain_epochs, situation.epochs),
+        close_mosaic=plain_epochs,
         scale=0.25 * (1 + length),
         square=False,
     )
