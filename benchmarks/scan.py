@@ -1,7 +1,8 @@
-"""Reading a large YOLO dataset with no cache: copies of one small JPEG, each with a real label file from coco256."""
+"""Reading a large YOLO dataset that has no .cache file: copies of one small JPEG, each with a real label file from coco256."""
 
 import io
 import itertools
+import os
 
 from common import SHARED, WORK, measure, program
 from PIL import Image
@@ -35,6 +36,9 @@ def make_dataset(count):
 def scan_seconds(package, root):
     for cache in root.glob("labels/*.cache"):
         cache.unlink()
+    os.sync()
+    for file in root.glob("*/val2017/*"):  # so that both packages find the files in the system's cache
+        file.read_bytes()
     code = (
         f"from {package} import YOLO\n{STOP}model = YOLO({str(SHARED / 'weights/yolov8n.pt')!r})\n{SCRIPTS[package]}\n"
     )

@@ -46,6 +46,7 @@ def test_help_lists_every_option(mode, capsys):
         ("val model=MODEL data=empty", 1, "holds no images"),
         ("predict source=empty confi=0.5", 2, "Did you mean 'conf'"),
         ("train data=empty epochs=ten", 2, "a whole number"),
+        ("predict sorce=empty", 2, "Did you mean 'source'"),
         ("predict", 2, "needs a source"),
         ("trian", 2, "Did you mean 'train'"),
         ("segment val model=MODEL data=empty", 1, "no 'segment' task"),

@@ -44,7 +44,7 @@ class ObjectBuilder:
                 boxes.append(box)
             seen.add(identity)
 
-        scale = np.array([width, height] * 2, np.float64) if self._in_fractions else np.ones(4)
+        scale = np.array((width, height, width, height) if self._in_fractions else (1, 1, 1, 1), np.float64)
         corners = np.array(boxes, np.float64).reshape(-1, 4) * scale
         return Instances(corners, np.array(classes, np.int64), **self._other_columns(kept, corners, scale[:2], shape))
 
@@ -121,7 +121,12 @@ class ObjectBuilder:
         return x1, y1, x2, y2
 
     def _other_columns(self, labels: list[Label], boxes: Array, scale: Array, shape: Shape) -> dict[str, Array]:
-        columns = {}
+        columns: dict[str, Array] = {}
+        if not any(
+            label.polygons or label.encoded_mask or label.keypoints or label.crowd or label.area is not None
+            for label in labels
+        ):
+            return columns
         if any(label.polygons for label in labels):
             outlines = [[np.reshape(part, (-1, 2)) * scale for part in label.polygons] for label in labels]
             if self._task == "obb" or all(label.rotated for label in labels):

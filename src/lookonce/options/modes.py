@@ -63,6 +63,7 @@ class InferenceOptions(ComputeOptions):
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(InferenceOptions):
     mode = "predict"
+    beside = ("model", "source", "stream")
     ignored = TRAINING | {"data", "split", "single_cls"}
 
     save: bool = option(False, "save each picture with its objects drawn; on by default on the command line")
@@ -97,6 +98,7 @@ class ValOptions(InferenceOptions, DataOptions):
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions(DataOptions, RunOptions):
     mode = "check"
+    beside = ()
 
     task: Literal["detect", "segment", "pose", "obb", "classify"] | None = option(
         None, "what the labels must serve; classify for class folders, and else detect, if not given"
@@ -114,5 +116,6 @@ class InfoOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class DemoOptions(RunOptions):
     mode = "demo"
+    beside = ()
 
     epochs: int = option(30, "passes over the drawn images", 1)

@@ -21,6 +21,7 @@ def option(default: Any, meaning: str, low: float = -math.inf, high: float = mat
 @dataclass(frozen=True, kw_only=True)
 class Options:
     mode: ClassVar[str]
+    beside: ClassVar[tuple[str, ...]] = ("model",)  # arguments that are not options, but may be misspelt as one
     # The peer's options that could not change this mode's result.
     ignored: ClassVar[frozenset[str]] = frozenset()
 
@@ -43,7 +44,10 @@ class Options:
     @classmethod
     def _check_foreign(cls, name: str, value: Any) -> None:
         if name not in PEER_OPTIONS:
-            hint = did_you_mean(name, _fields_and_types(cls)) or f" `lookonce {cls.mode} --help` lists them all."
+            hint = (
+                did_you_mean(name, [*_fields_and_types(cls), *cls.beside])
+                or f" `lookonce {cls.mode} --help` lists them all."
+            )
             raise UsageError(f"{cls.mode} has no option '{name}'.{hint}")
         neutral = name in NEUTRAL_VALUES and str(value).lower() in ("false", "0", "0.0")
         if not (value is None or neutral or name in WITHOUT_EFFECT or name in cls.ignored):

@@ -1,6 +1,6 @@
 """The predict mode: a source in; results, lines and files out."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ class ResultStream(Iterator[Result]):
 
 def _results(
     predictor: Predictor,
-    inputs: Any,
+    inputs: Iterable[Input],
     total: int | None,
     names: dict[int, str],
     options: PredictOptions,
