@@ -1,4 +1,4 @@
-"""Reading a large YOLO dataset that has no .cache file: copies of one small JPEG, each with a real label file from coco256."""
+"""Reading a large YOLO dataset, with no .cache file: copies of one small JPEG, with the labels of coco256."""
 
 import io
 import itertools

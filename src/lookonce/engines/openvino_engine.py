@@ -15,7 +15,6 @@ from lookonce.graph.openvino_graph import build_model
 from lookonce.graph.openvino_import import openvino
 from lookonce.weights.weights import Weights
 
-
 _ENGINES: WeakSet["OpenVinoEngine"] = WeakSet()
 
 
