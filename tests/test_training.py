@@ -176,10 +176,10 @@ def test_time_budget_ends_the_schedule(tiny_yaml, quick, monkeypatch):
     clock, model = [0.0], YOLO(tiny_yaml)
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
     model.add_callback("on_train_batch_end", lambda trainer: clock.__setitem__(0, clock[0] + 1))
-    model.train(**quick | {"epochs": None}, time=10.5 / 3600)
+    model.train(**quick | {"epochs": None}, time=10.5 / 3600, lr0=0.002, lrf=0.01)
     rates = [float(row["lr/pg0"]) for row in history()]
     assert (clock[0], len(rates)) == (11, 4)
-    assert rates[-1] < 0.1 * model.trainer.recipe.lr0 < rates[0]
+    assert rates[-1] == pytest.approx(0.00002)
 
 
 def poison(monkeypatch, is_bad):

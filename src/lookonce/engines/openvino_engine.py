@@ -1,11 +1,8 @@
 """The default engine on x86."""
 
-import ctypes
-import os
 from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Any
-from weakref import WeakSet
 
 from lookonce.engines.base import EngineSettings
 from lookonce.errors import UsageError
@@ -14,18 +11,6 @@ from lookonce.geometry.types import Array
 from lookonce.graph.openvino_graph import build_model
 from lookonce.graph.openvino_import import openvino
 from lookonce.weights.weights import Weights
-
-_ENGINES: WeakSet["OpenVinoEngine"] = WeakSet()
-
-
-def _keep_inherited_engines() -> None:
-    """Freeing one in a forked child, even at its exit, would wait for threads that only the parent has."""
-    for engine in _ENGINES:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_keep_inherited_engines)
 
 
 class OpenVinoEngine:
@@ -48,7 +33,6 @@ class OpenVinoEngine:
                 "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
             },
         )
-        _ENGINES.add(self)
         self._strides = weights.plan.strides
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(settings.lanes):

@@ -61,6 +61,8 @@ class Engines:
 
 
 def _compile(weights: Weights, settings: EngineSettings) -> Engine:
+    from lookonce.engines.forking import never_free_in_children  # late, since it registers a hook
+
     if settings.name == "torch":
         from lookonce.engines.torch_engine import TorchEngine
 
@@ -68,7 +70,7 @@ def _compile(weights: Weights, settings: EngineSettings) -> Engine:
     if settings.name == "openvino":
         from lookonce.engines.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(weights, settings)
+        return never_free_in_children(OpenVinoEngine(weights, settings))
     from lookonce.engines.onnxruntime_engine import OnnxRuntimeEngine
 
-    return OnnxRuntimeEngine(weights, settings)
+    return never_free_in_children(OnnxRuntimeEngine(weights, settings))

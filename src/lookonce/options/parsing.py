@@ -45,7 +45,7 @@ class Options:
     def _check_foreign(cls, name: str, value: Any) -> None:
         if name not in PEER_OPTIONS:
             hint = (
-                did_you_mean(name, [*_fields_and_types(cls), *cls.beside])
+                did_you_mean(name, {*_fields_and_types(cls), *cls.beside} - {name})
                 or f" `lookonce {cls.mode} --help` lists them all."
             )
             raise UsageError(f"{cls.mode} has no option '{name}'.{hint}")

@@ -105,8 +105,9 @@ class Learner:
         # Weights that grow as a power of the update's number span the same share of a run of any length.
         return (1 - 1 / self.updates) ** (1 / self._recipe.average_share)
 
-    def rates(self) -> dict[str, float]:
+    def rates(self, position: float) -> dict[str, float]:
         """Under the names of results.csv, and not counting the class branch's multiple where other layers learn."""
+        set_rates(self.optimizer, self._schedule, position)
         groups = sorted(self.optimizer.param_groups, key=lambda group: group["multiple"] == 1)
         rates = {group["kind"]: group["lr"] for group in groups}
         return {f"lr/pg{index}": rates[kind] for index, kind in enumerate(("kernel", "gain", "bias"))}

@@ -168,7 +168,8 @@ class Trainer:
         if self.args.val or is_last:
             weights, scores = self._validate(weights)
         losses = {f"train/{name}": value for name, value in zip(self.loss_names, self.tloss.tolist(), strict=True)}
-        self.metrics = {"epoch": standing.epoch, "time": self._seconds()} | losses | scores | self._learner.rates()
+        rates = self._learner.rates(self._position)
+        self.metrics = {"epoch": standing.epoch, "time": self._seconds()} | losses | scores | rates
         standing.history.append(self.metrics)
         standing.finished = is_last or self._out_of_patience()
         self._record(weights)
