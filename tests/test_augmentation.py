@@ -19,7 +19,7 @@ SAMPLE = Sample("", (192, 256), Instances(np.array([[40.0, 40, 136, 120]]), np.a
 
 def augmenter(**given):
     options = TrainOptions(**{"hsv_h": 0, "hsv_s": 0, "hsv_v": 0} | given)
-    recipe = replace(choose_recipe(Situation(1, 1, 1, 1, False, None), options), mosaic=1)
+    recipe = replace(choose_recipe(Situation(1, 1, 1, 1, False), options), mosaic=1)
     return Augmenter([SAMPLE], lambda sample: IMAGE, (96, 128), options, recipe)
 
 

@@ -63,6 +63,21 @@ def test_best_is_never_worse_than_the_start(trained):
     assert len(history()) == 2
 
 
+def test_training_further_does_not_damage_a_model_that_knows_more_than_the_data(shared):
+    model, options = YOLO(shared / "weights/yolov8n.pt"), {"data": shared / "coco80-seg", "imgsz": 160}
+    before = model.val(**options).box.map
+    model.train(**options, epochs=6, val=False)
+    assert model.trainer.recipe.norm_momentum == 0
+    assert YOLO(RUN / "weights/last.pt").weights.score > before - 0.015
+
+
+def test_a_half_trained_model_keeps_the_usual_rate(shared):
+    model, options = YOLO(shared / "weights/yolov8n.pt"), {"data": shared / "bccd", "imgsz": 96, "epochs": 1}
+    before = model.train(**options).box.map
+    assert model.train(**options).box.map > before > 0.1
+    assert model.trainer.recipe.lr0 == 0.0005
+
+
 def test_a_runs_files_and_events(tiny_yaml, quick, capsys):
     model, events = YOLO(tiny_yaml), []
     for event in EVENTS:
@@ -145,7 +160,7 @@ def test_exist_ok_keeps_the_earlier_run(tiny, quick):
 
 def test_classic_is_the_published_recipe():
     def classic(steps, **given):
-        return choose_recipe(Situation(16 * steps, 100, 16, 3, True, None), TrainOptions(recipe="classic", **given))
+        return choose_recipe(Situation(16 * steps, 100, 16, 3, True), TrainOptions(recipe="classic", **given))
 
     small, large = classic(13), classic(7000)
     assert (small.optimizer, small.lr0, small.momentum) == ("AdamW", 0.01 / 7, 0.9)
@@ -158,14 +173,12 @@ def test_classic_is_the_published_recipe():
 
 
 def test_fitted_recipe_follows_the_situation_and_gives_way():
-    def fitted(epochs=10, pretrained=True, score=None, **given):
-        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, score), TrainOptions(**given))
+    def fitted(epochs=10, pretrained=True, refining=False, **given):
+        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, refining), TrainOptions(**given))
 
     assert (fitted().close_mosaic, fitted(100).close_mosaic, fitted(mosaic=1).close_mosaic) == (10, 30, 3)
-    assert (
-        fitted(score=0.5).lr0 < fitted(score=0.01).lr0 == fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
-    )
-    assert fitted(score=0.5).norm_momentum == 0 < fitted(score=0.5, lr0=0.001).norm_momentum
+    assert fitted(refining=True).lr0 < fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
+    assert fitted(refining=True).norm_momentum == 0
     assert [fitted(lr0=rate).optimizer for rate in (0.001, 0.01)] == ["AdamW", "SGD"]
     given = {"optimizer": "Adam", "lr0": 0.01, "scale": 0.0, "close_mosaic": 0, "nbs": 64, "warmup_epochs": 5.0}
     assert vars(fitted(**given)).items() >= given.items()

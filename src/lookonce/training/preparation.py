@@ -17,6 +17,7 @@ from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data, Job, Standing
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import Situation, choose_recipe, with_options
+from lookonce.training.rehearsal import rehearsed_score
 from lookonce.training.run_folder import RunFolder, SavedRun
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
@@ -30,6 +31,7 @@ _NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "ex
 _FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_remap")
 # A GPU could hold so large a batch that a small dataset would give too few updates.
 _FEWEST_STEPS = 8
+_ALREADY_WORKS = 0.1  # the starting mAP50-95 from which there is something to lose
 
 
 def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int) -> Job:
@@ -46,13 +48,24 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
         weights = _scored(weights, data, options, ranks)
 
     epochs = _planned_epochs(options, weights, data, ranks, rank_count)
-    score = weights.score if known.all() else None
-    situation = Situation(len(data.train), epochs, options.batch, len(known), donor is not None, score)
-    recipe = choose_recipe(situation, options)
-    _check_freeze(recipe.freeze, weights)
+    situation = Situation(len(data.train), epochs, options.batch, len(known), pretrained=donor is not None)
+    job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing())
+    _check_freeze(job.recipe.freeze, weights)
+    if known.all() and _usual_rate_harms(job, ranks, rank_count):
+        job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
     RunFolder(folder).set_earlier_run_aside()
-    return Job(options, recipe, epochs, data, Path(os.path.abspath(folder)), weights, weights, Standing())
+    return replace(job, folder=Path(os.path.abspath(folder)))
+
+
+def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
+    options, before = job.options, job.weights.score or 0
+    if before < _ALREADY_WORKS or options.recipe != "auto" or options.lr0 is not None:
+        return False
+    after = rehearsed_score(replace(job, options=replace(options, batch=options.batch // rank_count)), ranks)
+    verdict = "the run refines them gently" if after < before else "the run keeps that rate"
+    notice(f"A rehearsal at the usual rate took the weights from mAP50-95 {before:.3f} to {after:.3f}, so {verdict}.")
+    return after < before
 
 
 def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int) -> Job:

@@ -7,7 +7,6 @@ from typing import Any
 from lookonce.options.train import Optimizer, TrainOptions
 
 _SHORT_RUN, _LONG_RUN = 200, 500  # updates
-_ALREADY_WORKS = 0.2  # the starting mAP50-95 from which a run refines a model, and does not teach it anew
 _SGD_RATES_FROM, _SGD_MULTIPLE = 0.005, 5
 
 
@@ -18,7 +17,7 @@ class Situation:
     batch: int
     classes: int
     pretrained: bool
-    starting_score: float | None  # mAP50-95 before training, where the weights know every class
+    refining: bool = False  # whether the weights already work, and the usual rate was seen to harm them
 
     @property
     def steps_per_epoch(self) -> int:
@@ -100,8 +99,6 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     updates = situation.epochs * situation.steps_per_epoch
     # From 0 for a run that has time only to adapt, to 1 for one that has time to overfit.
     length = min(max(math.log(updates / _SHORT_RUN) / math.log(_LONG_RUN / _SHORT_RUN), 0), 1)
-    # Fixed statistics bear only a low rate, so a given one rules them out.
-    refining = (situation.starting_score or 0) >= _ALREADY_WORKS and options.lr0 is None
     plain_epochs = round(0.3 * situation.epochs)
     if situation.pretrained and not (options.mosaic or options.mixup):  # whoever asks for those gets them
         plain_epochs = min(max(plain_epochs, math.ceil(_SHORT_RUN / situation.steps_per_epoch)), situation.epochs)
@@ -109,7 +106,7 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     rate, head_rate = 5e-4 * (1 + length), 3.0
     if not situation.pretrained:
         rate, head_rate, length = 2e-3, 1.0, 1.0
-    elif refining:  # a few images must not pull a working model their own way
+    elif situation.refining:  # a few images must not pull a working model their own way
         rate, head_rate = rate / 25, 1.0
 
     # A rate that high is meant for SGD, and would wreck a run with Adam.
@@ -124,7 +121,7 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         momentum=0.937 if sgd else 0.9,
         warmup_epochs=min(situation.epochs / 10, 3.0),
         nbs=situation.batch,
-        norm_momentum=0.0 if refining else 0.1,
+        norm_momentum=0.0 if situation.refining else 0.1,
         average_share=0.25,
         close_mosaic=plain_epochs,
         scale=0.25 * (1 + length),
