@@ -1,4 +1,4 @@
-"""An architecture unrolled into steps: the source of tensor shapes, costs and the ONNX graph."""
+"""An architecture unrolled into steps: the source of tensor shapes, costs and the inference graphs."""
 
 import math
 from collections.abc import Sequence

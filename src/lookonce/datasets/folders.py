@@ -4,11 +4,14 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 from lookonce.datasets.findings import Findings
 from lookonce.media.images import is_image_name
+
+Value = TypeVar("Value")
 
 SINGLE_SPLIT = "all"
 _SPLIT_NAME = re.compile(
@@ -87,6 +90,10 @@ def split_of(path: str, root: Path) -> str | None:
     return split_among(path[len(str(root)) :].split(os.sep)[:-1])
 
 
+def in_split_order(by_split: Mapping[Any, Value]) -> dict[str, Value]:
+    return {split: by_split[split] for split in ("train", "val", "test", SINGLE_SPLIT) if split in by_split}
+
+
 def group_by_split(images: Iterable[str], root: Path, findings: Findings) -> dict[str, list[str]]:
     groups: dict[str | None, list[str]] = defaultdict(list)
     for image in images:
@@ -96,7 +103,7 @@ def group_by_split(images: Iterable[str], root: Path, findings: Findings) -> dic
     for image in groups.pop(None, []):
         remedy = "Move them into a split's folder if they belong to the data."
         findings.add("warning", "images outside the train, val and test folders are left out", image, remedy, "image")
-    return {split: groups[split] for split in ("train", "val", "test") if split in groups}
+    return in_split_order(groups)
 
 
 def mention_unlisted(images: Iterable[str], listed: Container[str], findings: Findings) -> None:

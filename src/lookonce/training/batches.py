@@ -12,7 +12,7 @@ from lookonce.training.augmentation import Augmenter, canvas_shape
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Job
 from lookonce.training.ranks import Ranks
-from lookonce.training.schedule import steps_per_epoch
+from lookonce.training.recipe import steps_per_epoch
 from lookonce.training.targets import Targets, make_targets
 
 _MOST_WORKERS = 8

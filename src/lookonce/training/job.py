@@ -6,8 +6,8 @@ from pathlib import Path
 from lookonce.datasets.dataset import Sample
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
-from lookonce.training.recipe import Recipe
-from lookonce.training.schedule import Schedule, steps_per_epoch
+from lookonce.training.recipe import Recipe, steps_per_epoch
+from lookonce.training.schedule import Schedule
 from lookonce.weights.weights import Weights
 
 

@@ -9,8 +9,10 @@ from torch.nn import functional
 from lookonce.geometry.candidates import grid_points
 from lookonce.geometry.types import Shape
 from lookonce.options.train import ClassLoss, TrainOptions
+from lookonce.tasks import task_named
 from lookonce.training.assignment import assign, complete_iou
 from lookonce.training.targets import Targets
+from lookonce.weights.weights import Weights
 
 
 def class_loss(kind: ClassLoss, logits: Tensor, targets: Tensor | None) -> Tensor:
@@ -77,3 +79,7 @@ def _corners(distances: Tensor) -> Tensor:
 
 
 LOSSES = {"detection": DetectionLoss}
+
+
+def loss_for(weights: Weights, options: TrainOptions) -> DetectionLoss:
+    return LOSSES[task_named(weights.task).loss](weights.plan.strides, options)

@@ -10,6 +10,10 @@ _SHORT_RUN, _LONG_RUN = 200, 500  # updates
 _SGD_RATES_FROM, _SGD_MULTIPLE = 0.005, 5
 
 
+def steps_per_epoch(images: int, batch: int) -> int:
+    return -(-images // batch)
+
+
 @dataclass(frozen=True)
 class Situation:
     images: int
@@ -21,7 +25,7 @@ class Situation:
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(self.images / self.batch)
+        return steps_per_epoch(self.images, self.batch)
 
 
 @dataclass(frozen=True)

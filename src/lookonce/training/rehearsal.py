@@ -4,12 +4,11 @@ allows, or half of it. So a few steps are tried on a copy."""
 from dataclasses import replace
 from itertools import chain, count, islice
 
-from lookonce.tasks import task_named
 from lookonce.training.batches import make_batches
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Job
 from lookonce.training.learner import Learner
-from lookonce.training.losses import LOSSES
+from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
 from lookonce.training.schedule import Schedule
 from lookonce.training.scoring import Scorer
@@ -23,7 +22,7 @@ def rehearsed_score(job: Job, ranks: Ranks) -> float:
     options, weights = job.options, job.weights
     recipe = replace(job.recipe, warmup_epochs=0.25, nbs=options.batch)
     schedule = Schedule(recipe, options.batch, REHEARSAL_STEPS, planned_epochs=1, most_epochs=1, budget=None)
-    loss = LOSSES[task_named(weights.task).loss](weights.plan.strides, options)
+    loss = loss_for(weights, options)
     learner = Learner(weights, schedule, loss, ranks.device, training_precision(options, ranks.device))
     store = ImageStore(weights.image_size, options)
     batches = make_batches(job, store, ranks)

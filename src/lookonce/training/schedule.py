@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from lookonce.training.recipe import Recipe
 
 
-def steps_per_epoch(images: int, batch: int) -> int:
-    return -(-images // batch)
-
-
 @dataclass(frozen=True)
 class Schedule:
     """A run's `position` goes from 0 to `planned_epochs`, by its steps or by the clock, whichever is further."""

@@ -20,10 +20,9 @@ from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
-from lookonce.tasks import task_named
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data
-from lookonce.training.losses import LOSSES
+from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
 from lookonce.training.targets import make_targets
 from lookonce.weights.weights import Weights
@@ -74,7 +73,7 @@ class _LossEngine(TorchEngine):
         losses: list[Array],
     ) -> None:
         super().__init__(weights, settings)
-        self._loss = LOSSES[task_named(weights.task).loss](self._network.strides, options)
+        self._loss = loss_for(weights, options)
         self._waiting, self._losses = samples, losses
         self._size, self._stride = (weights.image_size, weights.image_size), weights.plan.largest_stride
 

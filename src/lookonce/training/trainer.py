@@ -15,7 +15,6 @@ from lookonce.evaluation.metrics import Metrics
 from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.support.console import notice, plural, progress
-from lookonce.tasks import task_named
 from lookonce.training import display
 from lookonce.training.batches import make_batches
 from lookonce.training.image_store import ImageStore
@@ -23,7 +22,7 @@ from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
 from lookonce.training.learner import Learner
 from lookonce.training.loggers import LOGGERS
-from lookonce.training.losses import LOSSES
+from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
 from lookonce.training.run_folder import RunFolder
 from lookonce.training.scoring import Scorer
@@ -89,7 +88,7 @@ class Trainer:
             store.fill(samples, ranks.threads, sharers=ranks.on_this_host, visible=self._verbose)
         self._batches, self._scorer = make_batches(job, store, ranks), Scorer(job.data, options, store, ranks)
 
-        loss = LOSSES[task_named(job.weights.task).loss](job.weights.plan.strides, options)
+        loss = loss_for(job.weights, options)
         precision = training_precision(options, ranks.device)
         self._learner = Learner(job.weights, self._schedule, loss, ranks.device, precision, ranks.wrap)
         if job.learner_state is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, split_among, split_named
+from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, in_split_order, split_among, split_named
 from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, stated_shape
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
 from lookonce.media.images import is_image_name
@@ -44,7 +44,7 @@ def choose_files(files: list[Path], root: Path, task: str, findings: Findings) -
         chosen[split] = (file, content)
     if SINGLE_SPLIT in chosen and len(chosen) > 1:
         findings.add("warning", "a COCO file that names no split is left out", chosen.pop(SINGLE_SPLIT)[0])
-    return {split: chosen[split] for split in ("train", "val", "test", SINGLE_SPLIT) if split in chosen}
+    return in_split_order(chosen)
 
 
 def is_coco(content: Any) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under, images_among, split_named
+from lookonce.datasets.folders import files_under, images_among, in_split_order, split_named
 from lookonce.datasets.formats import yolo
 from lookonce.datasets.formats.locations import Locator
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
@@ -43,7 +43,7 @@ def _split_keys(settings: dict[str, Any], path: Path, findings: Findings) -> dic
             near := get_close_matches(key, {"train", "val", "test"} - keys.keys(), cutoff=0.75)
         ):
             findings.add("fault", f"`{key}` is not the name of a split", path, f"Did you mean `{near[0]}`?")
-    return {split: keys[split] for split in ("train", "val", "test") if split in keys}
+    return in_split_order(keys)
 
 
 def open_yaml(path: Path, findings: Findings) -> Layout:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import group_by_split, mention_unlisted, split_named
+from lookonce.datasets.folders import group_by_split, in_split_order, mention_unlisted, split_named
 from lookonce.datasets.formats.named_labels import MALFORMED, Annotation, finite_numbers, read_layout, stated_shape
 from lookonce.datasets.layout import Label, Layout, turned
 from lookonce.support.documents import DocumentError, read_text, read_xml
@@ -42,7 +42,7 @@ def _listed_splits(files: list[str], images: list[str], findings: Findings) -> d
             splits[split] += members
     if splits:
         mention_unlisted(images, {image for members in splits.values() for image in members}, findings)
-    return {split: splits[split] for split in ("train", "val", "test") if split in splits}
+    return in_split_order(splits)
 
 
 def _names_of(image: str, root: Path) -> list[str]:

@@ -12,6 +12,7 @@ from lookonce.datasets.folders import (
     child_named,
     files_under,
     group_by_split,
+    in_split_order,
     is_label_file,
     mention_unlisted,
     split_named,
@@ -42,7 +43,7 @@ def _listed_splits(root: Path, files: list[str], images: list[str], findings: Fi
             groups[split] = locator.listed_images(Path(file), findings.about(split))
     if groups:
         mention_unlisted(images, {image for members in groups.values() for image in members}, findings)
-    return {split: groups[split] for split in ("train", "val", "test") if split in groups}
+    return in_split_order(groups)
 
 
 def _name_list(file: str) -> list[str]:
