@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,6 +40,27 @@ def shapes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def task_data(shapes, tmp_path_factory):
+    """For each task, the folder of the shapes with labels of its kind, made from their boxes."""
+    folders = {"detect": shapes.parent}
+    for task in ("segment", "pose", "obb"):
+        folders[task] = shutil.copytree(shapes.parent, tmp_path_factory.mktemp(task) / "set")
+        for file in folders[task].glob("labels/*/*.txt"):
+            number, x, y, width, height = np.loadtxt(file, ndmin=2).T
+            diamond, seen = [x - width / 2, y, x, y - height / 2, x + width / 2, y, x, y + height / 2], 0 * x + 2
+            points = [x, y, width, height, *diamond[:2], seen, *diamond[4:6], seen, *diamond[2:4], seen]
+            np.savetxt(file, np.column_stack([number, *(points if task == "pose" else diamond)]), "%g")
+    with (folders["pose"] / "data.yaml").open("a") as file:
+        file.write("kpt_shape: [3, 3]\nflip_idx: [1, 0, 2]\n")
+    folders["classify"] = tmp_path_factory.mktemp("classify")
+    for image in shapes.parent.glob("images/*/*.jpg"):
+        name = ("circle", "triangle", "square", "star")[int(image.stem) % 4]
+        (folder := folders["classify"] / image.parent.name / name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(image, folder)
+    return folders
+
+
+@pytest.fixture(scope="session")
 def tiny_yaml(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "tiny.yaml"
     path.write_text(TINY_MODEL)
@@ -49,7 +71,7 @@ def tiny_yaml(tmp_path_factory):
 def tiny_weights(tiny_yaml):
     """Untrained, but with logits near 0, so that it finds something anywhere."""
     weights = with_random_statistics(YOLO(tiny_yaml).weights)
-    for _, classes in weights.plan.outputs:
+    for classes in weights.plan.class_outputs:
         weights.tensors[f"{classes.name}.bias"] = np.full(4, -1, np.float32)
     path = tiny_yaml.with_suffix(".safetensors")
     save_weights(replace(weights, names=("circle", "triangle", "square", "star"), image_size=96), path)

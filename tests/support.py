@@ -7,8 +7,11 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
+
+from lookonce import YOLO
 
 TINY_MODEL = """
 nc: 4
@@ -23,6 +26,18 @@ head:
   - [[3, 5], 1, Detect, [nc]]
 reg_max: 4
 """
+TINY_HEADS = {
+    "detect": "[[3, 5], 1, Detect, [nc]]",
+    "segment": "[[3, 5], 1, Segment, [nc, 8, 16]]",
+    "pose": "[[3, 5], 1, Pose, [nc, [3, 3]]]",
+    "obb": "[[3, 5], 1, OBB, [nc, 1]]",
+    "classify": "[-1, 1, Classify, [nc]]",
+}
+
+
+def tiny_model(task):
+    Path(f"tiny-{task}.yaml").write_text(TINY_MODEL.replace(TINY_HEADS["detect"], TINY_HEADS[task]))
+    return YOLO(f"tiny-{task}.yaml")
 
 
 def with_random_statistics(weights):

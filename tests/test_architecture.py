@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from lookonce.architecture.summary import summarise
 from lookonce.engines.base import EngineSettings
 from lookonce.engines.selection import Engines
 
+ENDINGS = ("", "-p2", "-p6", "-seg", "-seg-p6", "-pose", "-pose-p6", "-obb", "-cls")
 EVERY_BLOCK = """
 nc: 3
 backbone:
@@ -36,15 +38,19 @@ def assert_forms_agree(model):
     image = np.random.default_rng(0).integers(0, 256, (64, 128, 3), np.uint8)
     names = ("torch", "openvino", "onnxruntime")
     expected, *others = (engines.get(EngineSettings(name, "cpu", "fp32", 1, 1)).run([image], 0)[0] for name in names)
-    assert expected.scores.std() > 0.01
+    assert expected.scores.std() > 0.01 * expected.scores.mean()
     for found in others:
         np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.02)
-        np.testing.assert_allclose(found.scores, expected.scores, atol=1e-4)
+        np.testing.assert_allclose(found.scores, expected.scores, rtol=1e-3, atol=1e-6)
+        for part in ("extras", "prototypes"):
+            if getattr(expected, part) is not None:
+                np.testing.assert_allclose(getattr(found, part), getattr(expected, part), atol=1e-3)
 
 
-@pytest.mark.parametrize("config", sorted(path.name for path in CONFIGS.iterdir()))
-def test_torch_and_onnx_forms_agree_for_every_config(config):
-    assert_forms_agree(YOLO(config))
+@pytest.mark.parametrize("scale", ["n", *(pytest.param(scale, marks=pytest.mark.slow) for scale in "smlx")])
+@pytest.mark.parametrize("variant", ["5{}u", *(f"8{{}}{ending}" for ending in ENDINGS)])
+def test_torch_and_onnx_forms_agree_for_every_config(variant, scale):
+    assert_forms_agree(YOLO(f"yolov{variant.format(scale)}.yaml"))
 
 
 @pytest.mark.parametrize("activation", [f"nn.{name}({'0.1' * (name == 'LeakyReLU')})" for name in ACTIVATIONS])
@@ -71,13 +77,11 @@ def test_published_sizes(scale, parameters, gigaflops):
 
 def test_parameters_and_tensor_names_are_the_references(shared):
     counts = json.loads((shared.parent / "reference/parameters.json").read_text())
-    for name in (
-        pattern.format(scale)
-        for scale in "nsmlx"
-        for pattern in ("yolov8{}", "yolov8{}-p2", "yolov8{}-p6", "yolov5{}u")
-    ):
-        assert summarise(read_model_file(CONFIGS / f"{name}.yaml"), (640, 640)).parameters == counts[name]["parameters"]
-    for name in ("yolov8n", "yolov8n-p2", "yolov8n-p6", "yolov5nu"):
+    assert len(counts) == 50
+    for name, expected in counts.items():
+        architecture = read_model_file(Path(f"{name}.yaml"))
+        assert (summarise(architecture, (640, 640)).parameters, architecture.class_count) == tuple(expected.values())
+    for name in (path.stem for path in (shared.parent / "reference/tensors").iterdir()):
         lines = (shared.parent / f"reference/tensors/{name}.txt").read_text().splitlines()
         tensors = YOLO(f"{name}.yaml").weights.tensors
         assert {key: "x".join(map(str, tensor.shape)) for key, tensor in tensors.items()} == dict(map(str.split, lines))
@@ -100,7 +104,9 @@ def test_letter_in_the_name_scales_a_users_file(tmp_path):
         ("C2f", "C2F", "no block 'C2F'"),
         ("C2f", "C3k2", "YOLO11"),
         ("nc: 4", "nc: 4\nanchors: [[10, 13]]", "original, anchor-based YOLOv5"),
-        ("Detect", "Segment", "segment model"),
+        ("Detect", "Detekt", "last row must be a head"),
+        ("Detect, [nc]", "Pose, [nc, [4, 5]]", "2 or 3 values"),
+        ("Detect", "Classify", "row 6"),
         ("[3, 5]", "[3, 9]", "earlier rows"),
         ("[-1, 1, SPPF, [16, 5]]", "[[-1, 1], 1, Concat, [1]]", "row 5.*different strides"),
         ("[16, True]]", "[16, True]", r"model.yaml:\d+: this is not valid YAML"),

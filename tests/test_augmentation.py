@@ -1,13 +1,22 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from lookonce import YOLO
 from lookonce.datasets.dataset import Sample
-from lookonce.geometry.instances import Instances
-from lookonce.geometry.warping import move_objects, shift
+from lookonce.geometry import rotated
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.keypoints import KeypointScheme
+from lookonce.geometry.masks import OutlineMask, PixelMask, Window
+from lookonce.geometry.matrices import shift
+from lookonce.geometry.warping import move_objects
 from lookonce.options.train import TrainOptions
 from lookonce.training.augmentation import Augmenter, canvas_shape
+from lookonce.training.crops import CropAugmenter
 from lookonce.training.recipe import Situation, choose_recipe
 
 # A red diamond on black, stored at half the size that its labels are in.
@@ -17,8 +26,8 @@ OUTLINE = np.fromiter([[np.array([[40.0, 80], [88, 40], [136, 80], [88, 120]])]]
 SAMPLE = Sample("", (192, 256), Instances(np.array([[40.0, 40, 136, 120]]), np.array([0]), polygons=OUTLINE))
 
 
-def augmenter(**given):
-    options = TrainOptions(**{"hsv_h": 0, "hsv_s": 0, "hsv_v": 0} | given)
+def augmenter(**chosen):
+    options = TrainOptions(**{"hsv_h": 0, "hsv_s": 0, "hsv_v": 0} | chosen)
     recipe = replace(choose_recipe(Situation(1, 1, 1, 1, False), options), mosaic=1)
     return Augmenter([SAMPLE], lambda sample: IMAGE, (96, 128), options, recipe)
 
@@ -67,10 +76,104 @@ def test_slivers_go_and_tiny_objects_stay():
 
 
 def test_canvas_has_the_images_proportions():
-    upright = replace(SAMPLE, shape=(256, 192))
-    assert canvas_shape([SAMPLE], 320, 32, square=False) == (256, 320)
+    upright, weights = replace(SAMPLE, shape=(256, 192)), replace(YOLO("yolov8n.yaml").weights, image_size=320)
+    assert canvas_shape([SAMPLE], weights, square=False) == (256, 320)
     assert (
-        canvas_shape([SAMPLE, upright], 320, 32, square=False)
-        == canvas_shape([SAMPLE], 320, 32, square=True)
+        canvas_shape([SAMPLE, upright], weights, square=False)
+        == canvas_shape([SAMPLE], weights, square=True)
         == (320, 320)
     )
+
+
+def marked_scene(outlined):
+    """A red rotated bar. Its left keypoint is on a green spot and its right one on a blue spot, above the middle."""
+    box = np.array([[60.0, 44, 56, 30, 0.4]])
+    outline = rotated.corners(box)[0]
+    mask = OutlineMask([outline], (96, 128))
+    image = np.zeros((96, 128, 3), np.uint8)
+    image[mask.over(Window(0, 0, 128, 96))] = (0, 0, 255)
+    points = np.array([[46.5, 34.5, 2], [76.5, 46.5, 2], [60.5, 52.5, 0]])
+    for (x, y, _), colour in zip(points.astype(int).tolist(), [(0, 255, 255), (255, 0, 255)], strict=False):
+        cv2.circle(image, (x, y), 4, colour, -1)
+    objects = Instances(
+        rotated.upright_boxes(box),
+        np.zeros(1, int),
+        polygons=object_column([[outline]]) if outlined else None,
+        masks=object_column([mask if outlined else PixelMask(mask.pixels(), *mask.window[:2])]),
+        keypoints=points[None],
+        rotated=box,
+    )
+    return image, Sample("", (96, 128), objects)
+
+
+GEOMETRY = {
+    "degrees": st.sampled_from([0, 30, 180]),
+    "shear": st.sampled_from([0, 8]),
+    "perspective": st.sampled_from([0, 0.001]),
+    "translate": st.sampled_from([0, 0.45]),
+    "scale": st.sampled_from([0, 0.4]),
+    "flipud": st.sampled_from([0, 0.5]),
+}
+
+
+@given(st.fixed_dictionaries(GEOMETRY), st.booleans(), st.booleans(), st.integers(0, 10**6))
+def test_pixels_boxes_masks_keypoints_and_corners_move_together(options, mixing, outlined, seed):
+    pixels, sample = marked_scene(outlined)
+    columns, scheme = ("masks", "keypoints", "rotated"), KeypointScheme(3, 3, (1, 0, 2))
+    maker = replace(
+        augmenter(**options), samples=[sample], pixels_of=lambda _: pixels, columns=columns, keypoints=scheme
+    )
+    image, objects = maker.sample(0, np.random.default_rng(seed), mixing=mixing)
+    red, claimed, square = image[..., 0] > 180, np.zeros((96, 128), bool), np.ones((5, 5), np.uint8)
+    for index in range(len(objects)):
+        mask = objects.masks[index].over(Window(0, 0, 128, 96))
+        claimed |= mask
+        assert not (mask & ~cv2.dilate(red.view(np.uint8), square).view(bool)).any()
+        rows, columns = np.nonzero(mask)
+        np.testing.assert_allclose(
+            [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], objects.boxes[index], atol=4
+        )
+
+        frame = rotated.axes(objects.rotated[index, 4:])[0]
+        along = (np.column_stack([columns, rows]) + 0.5 - objects.rotated[index, :2]) @ frame.T
+        slack = objects.rotated[index, 2:4] / 2 - [-along.min(axis=0), along.max(axis=0)]
+        is_cut = mask[[0, -1]].any() or mask[:, [0, -1]].any()  # then a tip may be thinner than a pixel
+        assert slack.min() > -1.5 and slack.max() < (15 if is_cut else 4)
+
+        left, right, unlabelled = objects.keypoints[index]
+        (ax, ay), (bx, by) = right[:2] - left[:2], unlabelled[:2] - left[:2]
+        assert unlabelled[2] == 0 and ax * by - ay * bx > 0  # even in a mirror, left stays on the object's left
+        for x, y, labelled in (left, right):
+            assert bool(labelled) == (0 <= x <= 128 and 0 <= y <= 96)
+            assert not labelled or image[min(int(y), 95), min(int(x), 127), 1:].max() > 200
+    assert (red & ~cv2.dilate(claimed.view(np.uint8), square).view(bool)).sum() < 0.1 * 56 * 30 * 1.4**2 * 4
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(["flip", "mixup"]), st.integers(0, 10**6))
+def test_copy_paste_leaves_every_pixel_to_the_object_on_top(mode, seed):
+    pixels, sample = marked_scene(outlined=True)
+    maker = augmenter(copy_paste=1, copy_paste_mode=mode, translate=0.25, scale=0.2)
+    maker = replace(maker, samples=[sample], pixels_of=lambda _: pixels, columns=("masks",))
+    image, objects = maker.sample(0, np.random.default_rng(seed), mixing=False)
+    owners = sum(mask.over(Window(0, 0, 128, 96)).astype(int) for mask in objects.masks)
+    red = image[..., 0] > 127
+    assert owners.max() == 1
+    assert (red ^ (owners == 1)).sum() < 0.08 * red.sum()
+
+
+def test_copy_paste_adds_objects():
+    pixels, sample = marked_scene(outlined=True)
+    maker = replace(
+        augmenter(copy_paste=1, translate=0.4), samples=[sample], pixels_of=lambda _: pixels, columns=("masks",)
+    )
+    assert {len(maker.sample(0, np.random.default_rng(seed), mixing=False)[1]) for seed in range(20)} == {1, 2}
+
+
+def test_crops_keep_their_class_and_vary():
+    options = TrainOptions(recipe="classic")
+    recipe = choose_recipe(Situation(1, 1, 1, 1, False, whole_images=True), options)
+    maker = CropAugmenter([SAMPLE], lambda sample: IMAGE, (64, 64), options, recipe)
+    samples = [maker.sample(0, np.random.default_rng(seed), mixing=True) for seed in range(60)]
+    assert {(image.shape, *objects.classes) for image, objects in samples} == {((64, 64, 3), 0)}
+    assert len({image.tobytes() for image, _ in samples}) == 60

@@ -49,7 +49,7 @@ def test_help_lists_every_option(mode, capsys):
         ("predict sorce=empty", 2, "Did you mean 'source'"),
         ("predict", 2, "needs a source"),
         ("trian", 2, "Did you mean 'train'"),
-        ("segment val model=MODEL data=empty", 1, "no 'segment' task"),
+        ("segment val model=MODEL data=empty", 2, "for detect, not segment"),
         ("train model=MODEL data=empty", 1, "'train' extra"),
     ],
 )

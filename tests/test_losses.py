@@ -6,18 +6,25 @@ import numpy as np
 import pytest
 import torch
 from support import python
+from torch.nn import functional
 
 from lookonce import YOLO
 from lookonce.geometry.candidates import grid_points
-from lookonce.geometry.instances import Instances
-from lookonce.nn.network import Network, flatten_levels
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.masks import OutlineMask, Window
+from lookonce.geometry.rotated import upright_boxes
+from lookonce.nn.heads import Logits
+from lookonce.nn.network import Network
 from lookonce.options.train import TrainOptions
 from lookonce.training import targets as targets_module
-from lookonce.training.assignment import assign, complete_iou
-from lookonce.training.losses import DetectionLoss, class_loss, distribution_loss
+from lookonce.training.assignment import assign
+from lookonce.training.losses import loss_for
+from lookonce.training.losses.detection import DetectionLoss, class_loss, distribution_loss
+from lookonce.training.overlaps import complete_iou, probable_iou
 from lookonce.training.targets import make_targets
 
 STRIDES, SHAPE = (8, 16, 32), (64, 96)
+WEIGHTS = YOLO("yolov8n.yaml").weights
 
 
 def test_losses_are_the_references(shared):
@@ -27,8 +34,8 @@ def test_losses_are_the_references(shared):
         pixels = cv2.resize(cv2.imread(str(shared / name)), (320, 320))[None, ..., ::-1].copy()
         rows = np.loadtxt(shared / name.replace("images", "labels").replace(".jpg", ".txt"), ndmin=2)
         boxes = np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2]) * 320
-        targets = make_targets([Instances(boxes, rows[:, 0].astype(int))], (320, 320), STRIDES)
-        terms = DetectionLoss(STRIDES, TrainOptions())(*flatten_levels(network(torch.from_numpy(pixels))), targets)
+        targets = make_targets([Instances(boxes, rows[:, 0].astype(int))], (320, 320), weights.plan)
+        terms = DetectionLoss(weights, TrainOptions())(network(torch.from_numpy(pixels)), targets)
         np.testing.assert_allclose(terms.detach(), [expected[term] for term in ("box", "cls", "dfl")], rtol=1e-3)
 
 
@@ -75,7 +82,9 @@ def test_sparse_assignment_equals_the_dense_one(seed, chunk, monkeypatch):
         torch.tensor(random.normal(size=(3, len(grid), 3))).float(),
     )
 
-    result = assign(boxes.flatten(0, 1), logits.flatten(0, 1), make_targets(images, SHAPE, STRIDES))
+    result = assign(
+        boxes.flatten(0, 1), logits.flatten(0, 1), make_targets(images, SHAPE, WEIGHTS.plan), torch.tensor(grid)
+    )
     slots = zip(result.points.tolist(), result.objects.tolist(), result.weights.tolist(), strict=True)
     expected = [
         (image * len(grid) + point, first + number, weight)
@@ -110,7 +119,9 @@ def test_gradients_are_finite_with_extreme_logits_and_with_no_objects(kind, coun
     boxes = torch.zeros((1, 126, 64), requires_grad=True)
     classes = torch.linspace(-200, 200, 252).reshape(1, 126, 2).requires_grad_()
     objects = Instances(np.array([[0.0, 0, 96, 64], [95.5, 63.5, 96, 64]]), np.array([0, 1]))[:count]
-    terms = DetectionLoss(STRIDES, TrainOptions(cls_loss=kind))(boxes, classes, make_targets([objects], SHAPE, STRIDES))
+    terms = DetectionLoss(WEIGHTS, TrainOptions(cls_loss=kind))(
+        Logits(classes, boxes), make_targets([objects], SHAPE, WEIGHTS.plan)
+    )
     terms.sum().backward()
     assert bool(terms[0] > 0) == (count > 0)
     assert boxes.grad.isfinite().all()
@@ -120,14 +131,88 @@ def test_gradients_are_finite_with_extreme_logits_and_with_no_objects(kind, coun
 def test_memory_is_bounded_with_a_thousand_large_objects_in_each_image():
     code = """
 import resource, numpy, torch
+from lookonce import YOLO
 from lookonce.geometry.instances import Instances
 from lookonce.training.assignment import assign
 from lookonce.training.targets import make_targets
 corners = numpy.random.default_rng(0).uniform(0, 200, (1000, 2))
 objects = Instances(numpy.hstack([corners, corners + 400]), numpy.zeros(1000, int))
-targets = make_targets([objects] * 4, (640, 640), (8, 16, 32))
+targets = make_targets([objects] * 4, (640, 640), YOLO("yolov8n.yaml").weights.plan)
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-assign(torch.rand(4 * 8400, 4) * 99 + torch.tensor([0, 0, 400, 400]), torch.zeros(4 * 8400, 80), targets)
+assign(torch.rand(4 * 8400, 4) * 99 + torch.tensor([0, 0, 400, 400]), torch.zeros(4 * 8400, 80), targets, None)
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
 """
     assert int(python(code).stdout) < 500  # megabytes; one float for each object, point and class would take 10,000
+
+
+def terms_and_positives(config, objects):
+    """The loss on random logits, and each positive's point, object and weight as that loss assigned them."""
+    weights, random = YOLO(config).weights, torch.Generator().manual_seed(0)
+    loss, seen = loss_for(weights, TrainOptions()), []
+    shapes = [(1, 126, step.channels) for step in weights.plan.levels[0]] + [(1, 16, 24, 32)]
+    boxes, classes, extras, prototypes = (torch.randn(shape, generator=random) for shape in shapes)
+    more_terms = loss._more_terms
+    loss._more_terms = lambda *arguments: seen.append(arguments[2]) or more_terms(*arguments)
+    logits = Logits(classes, boxes - torch.arange(16).repeat(4) / 2, extras / 2, prototypes)
+    terms = dict(zip(loss.names, loss(logits, make_targets([objects], SHAPE, weights.plan)).tolist(), strict=True))
+    positives = [slot for slot in zip(*seen[0], strict=True) if slot[1] > 0]
+    assert len(positives) > 5
+    return terms, positives, prototypes[0]
+
+
+def test_mask_loss_gives_overlapping_objects_each_their_whole_mask():
+    boxes = np.array([[8.0, 8, 64, 48], [32, 16, 88, 64]])
+    masks = object_column([OutlineMask([box[[0, 1, 2, 1, 0, 3]].reshape(3, 2)], SHAPE) for box in boxes])
+    terms, positives, prototypes = terms_and_positives("yolov8n-seg.yaml", Instances(boxes, np.arange(2), masks=masks))
+    expected = []
+    for number, _, _, _, coefficients in positives:
+        x1, y1, x2, y2 = (boxes[number] / 4).astype(int)
+        truth = torch.tensor(masks[number].over(Window(0, 0, 96, 64)).reshape(16, 4, 24, 4).mean(axis=(1, 3)))
+        entropy = functional.binary_cross_entropy_with_logits(prototypes @ coefficients, truth, reduction="none")
+        expected.append(entropy[y1:y2, x1:x2].mean())
+    assert terms["seg_loss"] == pytest.approx(7.5 * np.mean(expected), rel=1e-4)
+
+
+def test_pose_loss_counts_only_labelled_points():
+    random = np.random.default_rng(0)
+    keypoints = np.dstack([random.uniform(20, 50, (1, 17, 2)), random.integers(3, size=(1, 17))])
+    sigmas = random.uniform(0.05, 0.3, (1, 17))
+    objects = Instances(np.array([[8.0, 8, 64, 48]]), np.zeros(1, int), keypoints=keypoints, sigmas=sigmas)
+    terms, positives, _ = terms_and_positives("yolov8n-pose.yaml", objects)
+    labelled, locations, presences = keypoints[0, :, 2] > 0, [], []
+    for _, _, cell, _, raw in positives:
+        raw, cell = raw.numpy().reshape(17, 3), cell.numpy()
+        squared = np.square((2 * raw[:, :2] + cell[:2] / cell[2] - 0.5) * cell[2] - keypoints[0, :, :2]).sum(axis=1)
+        locations.append((1 - np.exp(-squared / (2 * 56 * 40 * (2 * sigmas[0]) ** 2)))[labelled].mean())
+        presences.append(np.log1p(np.exp(np.where(labelled, -raw[:, 2], raw[:, 2]))).mean())
+    assert (terms["pose_loss"], terms["kobj_loss"]) == pytest.approx(
+        (12 * np.mean(locations), np.mean(presences)), 1e-4
+    )
+
+
+def test_rotated_positives_lie_inside_the_rotated_box():
+    box = np.array([[48, 32, 70, 18, 0.6]])
+    terms, positives, _ = terms_and_positives(
+        "yolov8n-obb.yaml", Instances(upright_boxes(box), np.zeros(1, int), rotated=box)
+    )
+    for _, _, (x, y, _), _, _ in positives:
+        assert abs((y - 32) * math.cos(0.6) - (x - 48) * math.sin(0.6)) < 9
+    assert min(terms.values()) > 0
+
+
+def test_probable_iou_is_the_formula():
+    boxes = np.array([[3, 4, 10, 4, 0.3], [5, 3, 7, 6, 1.9]])
+    turns = [np.array([[math.cos(a), -math.sin(a)], [math.sin(a), math.cos(a)]]) for a in boxes[:, 4]]
+    first, second = (turn @ np.diag(box[2:4] ** 2 / 12) @ turn.T for turn, box in zip(turns, boxes, strict=True))
+    mean, offset, det = (first + second) / 2, boxes[0, :2] - boxes[1, :2], np.linalg.det
+    distance = offset @ np.linalg.inv(mean) @ offset / 8 + math.log(det(mean) / math.sqrt(det(first) * det(second))) / 2
+    assert float(probable_iou(*torch.tensor(boxes)[:, None])) == pytest.approx(1 - math.sqrt(1 - math.exp(-distance)))
+
+
+@pytest.mark.parametrize("suffix", ["seg", "pose", "obb"])
+def test_a_batch_without_objects_gives_every_parameter_a_gradient(suffix):
+    weights = YOLO(f"yolov8n-{suffix}.yaml").weights
+    network = Network(weights.architecture, weights.tensors)
+    targets = make_targets([Instances(np.zeros((0, 4)), np.zeros(0, int))] * 2, SHAPE, weights.plan)
+    loss_for(weights, TrainOptions())(network(torch.ones((2, *SHAPE, 3), dtype=torch.uint8)), targets).sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())

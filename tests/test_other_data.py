@@ -109,7 +109,9 @@ def test_task_chooses_between_cocos_files():
     write("set/annotations/person_keypoints_val.json", coco(keypoints=[40, 20, 2]))
     write("set/annotations/captions_val.json", coco())
     objects = read().splits["val"][0].objects
-    assert (objects.crowd.all(), objects.encoded_masks[0]["counts"], objects.keypoints) == (True, "abc", None)
+    assert (objects.crowd.all(), objects.keypoints) == (True, None)
+    with pytest.raises(LookonceError, match="run-length mask is broken"):
+        read(task="segment")
     assert read(task="pose").splits["val"][0].objects.keypoints.tolist() == [[[40, 20, 2]]] * 2
 
 

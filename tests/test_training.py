@@ -5,6 +5,7 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -135,7 +136,8 @@ def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
 
 def test_known_classes_keep_their_rows(tiny):
     def start(names, **options):
-        return starting_weights(tiny.weights.architecture, tiny.weights, names, TrainOptions(**options))
+        data = SimpleNamespace(names=names, keypoints=None)
+        return starting_weights(tiny.weights.architecture, tiny.weights, data, TrainOptions(**options))
 
     weights, known = start(["hexagon", "Star"])
     assert (known.tolist(), weights.names) == ([False, True], ("hexagon", "Star"))
@@ -174,7 +176,7 @@ def test_classic_is_the_published_recipe():
 
 def test_fitted_recipe_follows_the_situation_and_gives_way():
     def fitted(epochs=10, pretrained=True, refining=False, **given):
-        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, refining), TrainOptions(**given))
+        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, refining=refining), TrainOptions(**given))
 
     assert (fitted().close_mosaic, fitted(100).close_mosaic, fitted(mosaic=1).close_mosaic) == (10, 30, 3)
     assert fitted(refining=True).lr0 < fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
@@ -198,8 +200,8 @@ def test_time_budget_ends_the_schedule(tiny_yaml, quick, monkeypatch):
 def poison(monkeypatch, is_bad):
     calls, loss = iter(range(10**6)), DetectionLoss.__call__
 
-    def poisoned(self, boxes, *rest):
-        return loss(self, boxes, *rest) * (torch.nan if boxes.requires_grad and is_bad(next(calls)) else 1)
+    def poisoned(self, logits, *rest):
+        return loss(self, logits, *rest) * (torch.nan if logits.classes.requires_grad and is_bad(next(calls)) else 1)
 
     monkeypatch.setattr(DetectionLoss, "__call__", poisoned)
 

@@ -13,7 +13,7 @@ import torch
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY_MODEL, python, serving
+from support import TINY_MODEL, python, serving, tiny_model, with_random_statistics
 
 from lookonce import YOLO, LookonceError
 from lookonce.architecture.rows import Activation
@@ -61,6 +61,29 @@ def test_eps_and_activations_come_from_the_modules(tiny):
     architecture = loaded(peer_checkpoint(tiny.weights, change)).weights.architecture
     assert (architecture.epsilon, architecture.activation) == (1e-5, Activation("LeakyReLU", 0.1))
     assert architecture.other_activations == {"model.5.cv1": Activation("Identity")}
+
+
+class Normalize:
+    def __init__(self, mean, std):
+        self.mean, self.std = mean, std
+
+
+@pytest.mark.parametrize("kind", [tuple, torch.tensor])
+def test_an_early_classifier_keeps_its_normalisation(kind):
+    weights = with_random_statistics(tiny_model("classify").weights)
+    model = Network(weights.architecture, weights.tensors).eval()
+    for unit in model.units().values():
+        unit.act = unit.activation
+    model.yaml = yaml.safe_load(Path("tiny-classify.yaml").read_text())
+    mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    model.transforms = argparse.Namespace(transforms=[Normalize(kind(mean), kind(deviation))])
+    torch.save({"model": model}, "model.pt")
+    image = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+    planes = torch.tensor((image[..., ::-1] / 255 - mean) / deviation).float().permute(2, 0, 1)[None]
+    expected = model.from_planes(planes).classes.softmax(dim=2).flatten().detach()
+    for engine in ("openvino", "onnxruntime", "torch"):
+        [result] = YOLO(YOLO("model.pt").save("own"))(image, engine=engine, precision="fp32")
+        np.testing.assert_allclose(result.probs.data, expected, atol=1e-5)
 
 
 def test_fused_checkpoint_predicts_the_same(tiny, shapes):
@@ -179,8 +202,7 @@ for path in sys.argv[1:]: print(YOLO(path).names[2])
     assert python(code, *files).stdout.split() == ["car", "car", "WBC"]
     recent, early = (YOLO(file).weights for file in files[:2])
     assert early.architecture == recent.architecture
-    with pytest.raises(LookonceError, match="pose model"):
-        YOLO(shared / "weights/yolov8n-pose.pt")
+    assert YOLO(shared / "weights/yolov8n-pose.pt").task == "pose"
 
 
 def test_saved_weights_keep_everything_and_answer_to_pt(checkpoint, capsys):

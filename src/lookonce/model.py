@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from typing import Any, Literal, Self, overload
 
+from lookonce.architecture.heads import suffix_of_task
 from lookonce.architecture.summary import Summary, summarise
 from lookonce.engines.devices import parse_devices, require_torch
 from lookonce.engines.selection import Engines
@@ -24,9 +25,6 @@ from lookonce.weights.loading import load_model
 from lookonce.weights.storage import save_weights
 from lookonce.weights.weights import Weights
 
-if TYPE_CHECKING:
-    from lookonce.evaluation.metrics import Metrics
-
 
 class YOLO:
     """A model from a `.pt` checkpoint, a `.safetensors` file, or a `.yaml` architecture with untrained weights."""
@@ -34,14 +32,18 @@ class YOLO:
     def __init__(
         self, model: str | os.PathLike[str] = "yolov8n.pt", task: str | None = None, verbose: bool = False
     ) -> None:
-        if task is not None:
-            task_named(task)
         self._device: Any = None
         self._data: str | None = None
         self._latest_run: Path | None = None
         self._folders = OutputFolders()
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._hold(*load_model(model))
+        if task is not None and task_named(task).name != self.task:
+            suffix = suffix_of_task(task)
+            raise UsageError(
+                f"{model} is a model for {self.task}, not {task}. Leave the task out, or use yolov8n{suffix}.pt. "
+                f"To train a new head on these weights: model=yolov8n{suffix}.yaml pretrained={model}, at their scale."
+            )
         if verbose:
             self.info()
 
@@ -77,13 +79,13 @@ class YOLO:
 
     __call__ = predict
 
-    def val(self, **options: Any) -> "Metrics":
+    def val(self, **options: Any) -> Any:
         """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""
         from lookonce.evaluation.validate import validate
 
         return validate(self._engines, ValOptions.parse({"device": self._device, "data": self._data} | options))
 
-    def train(self, **options: Any) -> "Metrics":
+    def train(self, **options: Any) -> Any:
         """Train on `data`. Afterwards this object holds the best weights, whose metrics are returned."""
         started = time.monotonic()
         given = TrainOptions.typed({"device": self._device} | options)

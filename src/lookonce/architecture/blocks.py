@@ -75,24 +75,6 @@ def spp(net: Recorder, name: str, source: Step, channels: int, kernels: Sequence
     return net.unit(f"{name}.cv2", net.concat([narrow, *(net.pool(narrow, kernel) for kernel in kernels)]), channels)
 
 
-def detect(
-    net: Recorder, name: str, levels: Sequence[Step], classes: int, bins: int, box_width: int, class_width: int
-) -> list[tuple[Step, Step]]:
-    """For each level, the logits of its box sides (4 × bins, side-major) and of its classes."""
-
-    def branch(prefix: str, level: Step, width: int, outputs: int) -> Step:
-        hidden = net.unit(f"{prefix}.1", net.unit(f"{prefix}.0", level, width, 3), width, 3)
-        return net.projection(f"{prefix}.2", hidden, outputs)
-
-    return [
-        (
-            branch(f"{name}.cv2.{index}", level, box_width, 4 * bins),
-            branch(f"{name}.cv3.{index}", level, class_width, classes),
-        )
-        for index, level in enumerate(levels)
-    ]
-
-
 BLOCKS: dict[str, Callable[..., Step]] = {
     "Conv": conv,
     "DWConv": depthwise_conv,

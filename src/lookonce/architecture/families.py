@@ -19,19 +19,14 @@ _TELLTALE_BLOCKS = {
     "SPPCSPC": "YOLOv7",
     "IDetect": "YOLOv7",
 }
-_OTHER_HEADS = {"Segment": "segment", "Pose": "pose", "OBB": "obb", "Classify": "classify"}
-_SUFFIXES = {"seg": "segment", "pose": "pose", "obb": "obb", "cls": "classify"}
 
 
 def refuse_other_families(origin: Path, blocks: set[str], content: dict[str, Any] | None = None) -> None:
     """Judge by the blocks of a model file or, for a file that is not there, by its name."""
     family = next((family for block, family in _TELLTALE_BLOCKS.items() if block in blocks), None)
-    task = next((task for block, task in _OTHER_HEADS.items() if block in blocks), None)
     if content is None:
         if named := re.fullmatch(r"yolo(v9|v10|11|12|26)[a-z](-\w+)?", origin.stem):
             family = f"YOLO{named[1]}"
-        if named := re.fullmatch(r"yolov8[nsmlx]?-(seg|pose|obb|cls)(-p6)?", origin.stem):
-            task = _SUFFIXES[named[1]]
     elif family == "YOLO11" and content.get("end2end"):
         family = "YOLO26"
     elif family is None and "anchors" in content:
@@ -41,11 +36,3 @@ def refuse_other_families(origin: Path, blocks: set[str], content: dict[str, Any
             f"{origin} is a model of {family}, which lookonce does not run. "
             "Use YOLOv8 weights such as yolov8n.pt, or those of YOLOv5u."
         )
-    if task:
-        raise unsupported_task(task, f"{origin} is a {task} model")
-
-
-def unsupported_task(task: str, why: str) -> ModelError:
-    return ModelError(
-        f"{why}, and this version of lookonce has no '{task}' task. Use a detection model such as yolov8n.pt."
-    )

@@ -3,12 +3,13 @@
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lookonce.architecture.families import refuse_other_families
-from lookonce.architecture.plan import unroll, unroll_body
+from lookonce.architecture.heads import HEADS
+from lookonce.architecture.plan import Unroller, naming_row, unroll
+from lookonce.architecture.plugins import find_block, how_to_register, is_registered, probe
 from lookonce.architecture.rows import Activation, Architecture, Row
-from lookonce.architecture.steps import Recorder
 from lookonce.errors import ModelError, did_you_mean
 from lookonce.support.documents import MAX_YAML_BYTES, parse_yaml, read_text
 from lookonce.support.files import missing
@@ -39,18 +40,35 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "Concat": {"axis": 1},
 }
 _ONLY_VALUES = {"size": None, "mode": "nearest", "axis": 1}
+# Any of our detectors' files takes these heads in place of its own, with so many classes.
+_OTHER_HEADS = {"-seg": ("Segment", 80), "-pose": ("Pose", 1), "-obb": ("OBB", 80)}
+
+
+class _Multiples(NamedTuple):
+    depth: float
+    width: float
+    most_channels: float
+
+    def channels(self, nominal: Any) -> int:
+        if type(nominal) is not int:
+            raise ValueError("its first argument is its number of channels")
+        return math.ceil(min(nominal, self.most_channels) * self.width / 8) * 8
 
 
 def read_model_file(path: Path) -> Architecture:
     """`yolov8s-p2.yaml` is that file if there is one, and else `yolov8-p2.yaml`, the user's or ours, at scale s."""
     letter = re.search(r"(?<=yolov\d)[nsmlx]", path.name)
     generic = path.with_name(path.name[: letter.start()] + path.name[letter.end() :]) if letter else path
-    ours = [CONFIGS / generic.name] if len(path.parts) == 1 else []
-    found = next((candidate for candidate in [path, generic, *ours] if candidate.is_file()), None)
-    if found is None:
+    found = next((candidate for candidate in [path, generic] if candidate.is_file()), None)
+    suffix = re.search("|".join(_OTHER_HEADS), generic.name) if found is None else None
+    if found is None and len(path.parts) == 1:
+        found = CONFIGS / (generic.name.replace(suffix[0], "", 1) if suffix else generic.name)
+    if found is None or not found.is_file():
         refuse_other_families(path, blocks=set())
         raise missing(path, "model file")
     content = parse_yaml(read_text(found, MAX_YAML_BYTES), found, typed=True)
+    if suffix:
+        content["head"][-1][2], content["nc"] = _OTHER_HEADS[suffix[0]]
     return resolve(content, found, scale=letter[0] if letter else None)
 
 
@@ -65,7 +83,18 @@ def resolve(content: Any, origin: Path, scale: str | None = None) -> Architectur
 
 def class_width(architecture: Architecture, classes: int) -> int:
     """The standard hidden width of the class branch, for so many classes."""
-    return _head_widths(architecture.rows[:-1], architecture.head.sources, classes, 16)["class_width"]
+    return _class_width(architecture.head.block, _first_level_channels(architecture), classes)
+
+
+def with_keypoints(architecture: Architecture, count: int, dimensions: int) -> Architecture:
+    if architecture.keypoint_shape == (count, dimensions):
+        return architecture
+    extras = _extra_branch(_first_level_channels(architecture), count * dimensions)
+    return architecture.with_head(dimensions=dimensions, **extras)
+
+
+def _first_level_channels(architecture: Architecture) -> int:
+    return Unroller(architecture.rows[:-1]).inputs(architecture.head.sources)[0].channels
 
 
 def _resolve(content: Any, origin: Path, scale: str | None) -> Architecture:
@@ -77,36 +106,35 @@ def _resolve(content: Any, origin: Path, scale: str | None) -> Architecture:
     for index, line in enumerate(lines):
         if not (isinstance(line, list) and [type(part) for part in line[1:]] == [int, str, list]):
             raise ValueError(f"row {index} is not of the form [from, repeats, block, [arguments]]")
-    refuse_other_families(origin, {line[2] for line in lines}, content)
+    refuse_other_families(origin, {line[2] for line in lines if not is_registered(line[2])}, content)
     if content.get("channels", content.get("ch", 3)) != 3:
         raise ValueError("only models of three input channels are supported")
 
-    multiples = _multiples(content, scale)
+    multiples, body = _multiples(content, scale), Unroller()
     rows: list[Row] = []
     other_activations: dict[str, Activation] = {}
     for index, line in enumerate(lines[:-1]):
-        row = _resolve_row(index, line, *multiples)
+        row = _resolve_row(body, line, multiples)
         if (stated := row.settings.pop("activation", True)) is not True:
-            units = [f"model.{index}.{copy}" for copy in range(row.copies)] if row.copies > 1 else [f"model.{index}"]
-            other_activations |= dict.fromkeys(units, _activation(stated or "Identity"))
+            other_activations |= dict.fromkeys(row.module_names(index), _activation(stated or "Identity"))
         rows.append(row)
-    rows.append(_resolve_head(lines[-1], tuple(rows), content))
-    activation = _activation(content.get("activation") or "SiLU")
-    return Architecture(tuple(rows), activation=activation, other_activations=other_activations)
+        body.add(row)
+    rows.append(_resolve_head(body, lines[-1], multiples, content))
+    epsilon = 1e-5 if rows[-1].block == "Classify" else 1e-3
+    return Architecture(tuple(rows), epsilon, _activation(content.get("activation") or "SiLU"), other_activations)
 
 
-def _multiples(content: dict[str, Any], scale: str | None) -> tuple[float, float, float]:
-    """Depth, width, and the most channels."""
+def _multiples(content: dict[str, Any], scale: str | None) -> _Multiples:
     scales = content.get("scales")
     if not scales:
-        return float(content.get("depth_multiple", 1)), float(content.get("width_multiple", 1)), math.inf
+        return _Multiples(float(content.get("depth_multiple", 1)), float(content.get("width_multiple", 1)), math.inf)
     if not isinstance(scales, dict):
         raise ValueError("'scales' must map letters to [depth, width, most channels]")
     scale = scale or content.get("scale") or next(iter(scales))
     if not isinstance(scale, str) or scale not in scales:
         raise ValueError(f"the scale must be one of those in the file, {list(scales)}")
     depth, width, most = map(float, scales[scale])
-    return depth, width, most
+    return _Multiples(depth, width, most)
 
 
 def _sources(index: int, written: Any) -> tuple[int, ...]:
@@ -116,11 +144,22 @@ def _sources(index: int, written: Any) -> tuple[int, ...]:
     return tuple(index + source if source < 0 else source for source in sources)
 
 
-def _resolve_row(index: int, line: list[Any], depth: float, width: float, most_channels: float) -> Row:
-    written_sources, repeats, block, arguments = line
+def _resolve_row(body: Unroller, line: list[Any], multiples: _Multiples) -> Row:
+    index, (written_sources, repeats, block, arguments) = len(body.rows), line
+    sources, copies = _sources(index, written_sources), max(round(repeats * multiples.depth), 1) if repeats > 1 else 1
+    if copies > MAX_ROWS:
+        raise ValueError(f"row {index} is repeated more than {MAX_ROWS} times")
     if block not in _ARGUMENTS:
-        hint = did_you_mean(block, _ARGUMENTS) or f" The blocks are {', '.join(_ARGUMENTS)} and, last, Detect"
-        raise ValueError(f"row {index}: there is no block '{block}'.{hint}")
+        if (plug_in := find_block(block)) is None:
+            hint = did_you_mean(block, _ARGUMENTS) or f" The blocks are {', '.join(_ARGUMENTS)} and, last, a head."
+            raise ValueError(
+                f"row {index}: there is no block '{block}'.{hint} Is it your own? {how_to_register(block)}"
+            )
+        with naming_row(index, block):
+            arguments = list(map(_plain_argument, arguments))
+            if getattr(plug_in, "scales_channels", False):
+                arguments[:1] = [multiples.channels(next(iter(arguments), None))]
+            return Row(block, sources, probe(block, body.inputs(sources), arguments), copies)
     defaults = _ARGUMENTS[block]
     if len(arguments) > len(defaults):
         raise ValueError(f"row {index}: {block} takes at most these arguments: {', '.join(defaults)}")
@@ -129,15 +168,11 @@ def _resolve_row(index: int, line: list[Any], depth: float, width: float, most_c
         if settings.pop(name, only) != only:
             raise ValueError(f"row {index}: the {name} of {block} must be {only}")
     if "channels" in settings:
-        if type(settings["channels"]) is not int:
-            raise ValueError(f"row {index}: the first argument of {block} is its number of channels")
-        settings["channels"] = math.ceil(min(settings["channels"], most_channels) * width / 8) * 8
-    copies = max(round(repeats * depth), 1) if repeats > 1 else 1
-    if copies > MAX_ROWS:
-        raise ValueError(f"row {index} is repeated more than {MAX_ROWS} times")
+        with naming_row(index, block):
+            settings["channels"] = multiples.channels(settings["channels"])
     if block in ("C2f", "C2", "C3"):
         settings["depth"], copies = copies, 1
-    return Row(block.removeprefix("nn."), _sources(index, written_sources), settings, copies)
+    return Row(block.removeprefix("nn."), sources, settings, copies)
 
 
 def _plain_argument(argument: Any) -> Any:
@@ -147,21 +182,38 @@ def _plain_argument(argument: Any) -> Any:
     return parts if isinstance(argument, list | tuple) else None if argument == "None" else argument
 
 
-def _resolve_head(line: list[Any], body: tuple[Row, ...], content: dict[str, Any]) -> Row:
+def _resolve_head(body: Unroller, line: list[Any], multiples: _Multiples, content: dict[str, Any]) -> Row:
     written_sources, _, block, arguments = line
-    if block != "Detect":
-        raise ValueError("the last row must be a Detect head")
+    if block not in HEADS:
+        raise ValueError(f"the last row must be a head: {', '.join(HEADS)}")
     # A checkpoint trained on other classes has the new count in `nc`, whatever its row says.
     classes, bins = content.get("nc", arguments[0] if arguments else 80), content.get("reg_max", 16)
     if type(classes) is not int or type(bins) is not int or bins < 2:
         raise ValueError("'nc' must be the number of classes, and 'reg_max' a number of bins from 2")
-    sources = _sources(len(body), written_sources)
-    return Row(block, sources, {"classes": classes, "bins": bins} | _head_widths(body, sources, classes, bins))
+    sources = _sources(len(body.rows), written_sources)
+    channels = body.inputs(sources)[0].channels
+    settings = {"classes": classes, "class_width": _class_width(block, channels, classes)}
+    if block != "Classify":
+        settings |= {"bins": bins, "box_width": max(16, channels // 4, 4 * bins)}
+    if block == "Segment":
+        masks, width = arguments[1:3] + [32, 256][len(arguments[1:]) :]
+        settings |= _extra_branch(channels, masks) | {"prototype_width": multiples.channels(width)}
+    elif block == "Pose":
+        shape = content.get("kpt_shape", next((part for part in arguments if isinstance(part, list)), [17, 3]))
+        if not isinstance(shape, list | tuple) or list(map(type, shape)) != [int, int]:
+            raise ValueError("'kpt_shape' must be [keypoints, 2] or [keypoints, 3]")
+        settings |= _extra_branch(channels, shape[0] * shape[1]) | {"dimensions": shape[1]}
+    elif block == "OBB":
+        settings |= _extra_branch(channels, 1)
+    return Row(block, sources, settings)
 
 
-def _head_widths(body: tuple[Row, ...], sources: tuple[int, ...], classes: int, bins: int) -> dict[str, int]:
-    channels = unroll_body(Recorder(), body)[sources[0]][-1].channels
-    return {"box_width": max(16, channels // 4, 4 * bins), "class_width": max(channels, min(classes, 100))}
+def _class_width(head: str, channels: int, classes: int) -> int:
+    return 1280 if head == "Classify" else max(channels, min(classes, 100))
+
+
+def _extra_branch(channels: int, outputs: int) -> dict[str, int]:
+    return {"extras": outputs, "extra_width": max(channels // 4, outputs)}
 
 
 def _activation(written: Any) -> Activation:

@@ -1,10 +1,12 @@
 """An architecture unrolled into steps: the source of tensor shapes, costs and the inference graphs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from lookonce.architecture.blocks import BLOCKS, detect
+from lookonce.architecture.blocks import BLOCKS
+from lookonce.architecture.heads import HEADS, Level
 from lookonce.architecture.rows import IMAGE, Architecture, Row
 from lookonce.architecture.steps import Recorder, Step
 
@@ -14,7 +16,8 @@ MAX_PARAMETERS = 500_000_000  # an ONNX graph holds 2 GiB
 @dataclass(frozen=True)
 class Plan:
     rows: list[list[Step]]  # the steps of each row; the last step is the row's output
-    outputs: list[tuple[Step, Step]]  # box and class logits, by level
+    levels: list[Level]  # finest first; a classifier has none
+    whole: Step | None  # the prototypes, or a classifier's logits
     constants: dict[str, tuple[int, ...]]  # tensors that checkpoints hold and nothing computes with
 
     @property
@@ -22,12 +25,20 @@ class Plan:
         return [step for row in self.rows for step in row]
 
     @property
+    def outputs(self) -> list[Step]:
+        return [step for step in (*(step for level in self.levels for step in level), self.whole) if step]
+
+    @property
+    def class_outputs(self) -> list[Step]:
+        return [level.classes for level in self.levels] or self.outputs
+
+    @property
     def image(self) -> Step:
         return self.rows[0][0].inputs[0]
 
     @property
     def strides(self) -> list[int]:
-        return [boxes.stride for boxes, _ in self.outputs]
+        return [level.boxes.stride for level in self.levels]
 
     @property
     def largest_stride(self) -> int:
@@ -45,46 +56,64 @@ class Plan:
 
     def gigaflops(self, row: int, pixels: int) -> float:
         """Twice the multiply-adds of the row's convolutions, on an input of so many pixels."""
-        return sum(
-            2e-9 * math.prod(step.kernel_shape) * pixels / step.stride**2 for step in self.rows[row] if step.tensors
-        )
+        return 2e-9 * sum(step.multiply_adds(pixels) for step in self.rows[row])
 
 
-def unroll_body(net: Recorder, rows: Sequence[Row]) -> list[list[Step]]:
-    """The steps of rows that have one output each. Raises ValueError, naming the row, where one cannot work."""
-    unrolled: list[list[Step]] = []
-    for index, row in enumerate(rows):
-        first = len(net.steps)
-        try:
-            if row.block not in BLOCKS or row.copies < 1:
+class Unroller:
+    """Takes the rows below the head one by one. Raises ValueError, naming the row, where one cannot work."""
+
+    def __init__(self, rows: Sequence[Row] = ()) -> None:
+        self.net = Recorder()
+        self.rows: list[list[Step]] = []
+        for row in rows:
+            self.add(row)
+
+    def inputs(self, sources: Sequence[int]) -> list[Step]:
+        if not sources or not all(IMAGE <= source < len(self.rows) for source in sources):
+            raise ValueError(f"a row can read only earlier rows, not {list(sources)}")
+        return [self.net.steps[0] if source == IMAGE else self.rows[source][-1] for source in sources]
+
+    def add(self, row: Row) -> None:
+        index, first = len(self.rows), len(self.net.steps)
+        with naming_row(index, row.block):
+            if not (row.block in BLOCKS or row.is_plug_in) or row.copies < 1:
                 raise ValueError("this block cannot stand here")
-            inputs = _inputs(net, row, unrolled)
-            if len(inputs) != 1 and row.block != "Concat":
+            inputs = self.inputs(row.sources)
+            if len(inputs) != 1 and row.block != "Concat" and not row.is_plug_in:
                 raise ValueError("it takes one input")
-            for copy in range(row.copies):
-                name = f"model.{index}" if row.copies == 1 else f"model.{index}.{copy}"
-                inputs = [BLOCKS[row.block](net, name, *inputs, **row.settings)]
-        except (ValueError, TypeError, OverflowError) as error:
-            raise ValueError(f"row {index} ({row.block}): {error}") from error
-        unrolled.append(net.steps[first:])
-    return unrolled
+            for name in row.module_names(index):
+                inputs = [self._block(row, name, inputs)]
+        self.rows.append(self.net.steps[first:])
+
+    def _block(self, row: Row, name: str, inputs: list[Step]) -> Step:
+        if not row.is_plug_in:
+            return BLOCKS[row.block](self.net, name, *inputs, **row.settings)
+        output = self.net.plug_in(name, inputs, *(row.settings[key] for key in ("channels", "stride", "tensors")))
+        if row.copies > 1 and [(step.channels, step.side) for step in inputs] != [(output.channels, output.side)]:
+            raise ValueError("a block of your own can be repeated only if it keeps its input's shape")
+        return output
+
+
+@contextmanager
+def naming_row(index: int, block: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"row {index} ({block}): {error}") from error
 
 
 def unroll(architecture: Architecture) -> Plan:
-    net, head = Recorder(), architecture.head
-    if head.block != "Detect" or not head.sources:
-        raise ValueError("the last row must be a Detect head")
-    rows = unroll_body(net, architecture.rows[:-1])
-    first = len(net.steps)
-    outputs = detect(net, architecture.head_name, _inputs(net, head, rows), **head.settings)
-    bins: dict[str, tuple[int, ...]] = {f"{architecture.head_name}.dfl.conv.weight": (1, head.settings["bins"], 1, 1)}
-    plan = Plan([*rows, net.steps[first:]], outputs, bins)
+    head, name = architecture.head, architecture.head_name
+    if head.block not in HEADS:
+        raise ValueError(f"the last row must be a head: {', '.join(HEADS)}")
+    body = Unroller(architecture.rows[:-1])
+    first = len(body.net.steps)
+    with naming_row(len(body.rows), head.block):
+        outputs = HEADS[head.block].steps(body.net, name, body.inputs(head.sources), **head.settings)
+    constants: dict[str, tuple[int, ...]] = {}
+    if outputs.levels:
+        constants[f"{name}.dfl.conv.weight"] = (1, head.settings["bins"], 1, 1)
+    plan = Plan([*body.rows, body.net.steps[first:]], outputs.levels, outputs.whole, constants)
     if sum(map(math.prod, plan.tensors.values())) > MAX_PARAMETERS:
         raise ValueError(f"the network has more than the limit of {MAX_PARAMETERS:,} parameters")
     return plan
-
-
-def _inputs(net: Recorder, row: Row, earlier: list[list[Step]]) -> list[Step]:
-    if not all(IMAGE <= source < len(earlier) for source in row.sources):
-        raise ValueError(f"a row can read only earlier rows, not {list(row.sources)}")
-    return [net.steps[0] if source == IMAGE else earlier[source][-1] for source in row.sources]

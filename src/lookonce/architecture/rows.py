@@ -24,6 +24,15 @@ class Row:
     settings: dict[str, Any]  # the block's keyword arguments, in both of its forms
     copies: int = 1  # how many times the block is stacked
 
+    @property
+    def is_plug_in(self) -> bool:
+        """Then `settings` holds its `arguments`, and the `channels`, `stride` and `tensors` that they came to."""
+        return "tensors" in self.settings
+
+    def module_names(self, index: int) -> list[str]:
+        """What the names of each copy's tensors start with, where this is the row of that number."""
+        return [f"model.{index}"] if self.copies == 1 else [f"model.{index}.{copy}" for copy in range(self.copies)]
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -31,6 +40,7 @@ class Architecture:
     epsilon: float = 1e-3  # of BatchNorm
     activation: Activation = Activation()
     other_activations: dict[str, Activation] = field(default_factory=dict)  # by unit, such as "model.9.cv1"
+    normalisation: tuple[tuple[float, ...], ...] | None = None  # RGB means and deviations, which early classifiers use
 
     @property
     def head(self) -> Row:
@@ -44,6 +54,15 @@ class Architecture:
     @property
     def class_count(self) -> int:
         return self.head.settings["classes"]
+
+    @property
+    def plug_ins(self) -> list[str]:
+        return list(dict.fromkeys(row.block for row in self.rows if row.is_plug_in))
+
+    @property
+    def keypoint_shape(self) -> tuple[int, int] | None:
+        dimensions = self.head.settings.get("dimensions")
+        return (self.head.settings["extras"] // dimensions, dimensions) if dimensions else None
 
     def activation_of(self, unit: str) -> Activation:
         return self.other_activations.get(unit, self.activation)
@@ -68,4 +87,5 @@ class Architecture:
             float(stored["epsilon"]),
             Activation(**stored["activation"]),
             {unit: Activation(**activation) for unit, activation in stored["other_activations"].items()},
+            stored["normalisation"] and tuple(tuple(map(float, part)) for part in stored["normalisation"]),
         )

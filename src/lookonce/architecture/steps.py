@@ -1,6 +1,7 @@
 """The few operations that every block is made of, recorded with their shapes."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,12 +9,17 @@ from typing import Literal
 PROBE_SIDE = 1024
 MAX_STEPS = 10_000
 
-Operation = Literal["image", "unit", "projection", "concat", "half", "add", "pool", "upsample"]
+Operation = Literal[
+    "image", "unit", "projection", "concat", "half", "add", "pool", "upsample", "spread", "mean", "plug-in"
+]
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A `unit` is convolution, BatchNorm and activation. A `projection` is a 1×1 convolution with a bias."""
+    """A `unit` is convolution, BatchNorm and activation. A `projection` is a 1×1 convolution with a bias.
+
+    A `spread` is a transposed convolution whose stride is its kernel. A `mean` is over the whole image.
+    """
 
     operation: Operation
     inputs: tuple["Step", ...] = field(repr=False)
@@ -25,6 +31,8 @@ class Step:
     padding: int = 0
     groups: int = 1
     dilation: int = 1
+    is_global: bool = False  # whether it has one cell, whatever the image's size
+    own_tensors: Mapping[str, Sequence[int]] = field(default_factory=dict, repr=False)  # of a plug-in
 
     @property
     def stride(self) -> int:
@@ -37,14 +45,22 @@ class Step:
 
     @property
     def tensors(self) -> dict[str, tuple[int, ...]]:
-        if self.operation == "projection":
-            return {f"{self.name}.weight": self.kernel_shape, f"{self.name}.bias": (self.channels,)}
+        if self.operation in ("projection", "spread"):
+            kernel = self.kernel_shape[:2] if self.is_global else self.kernel_shape
+            return {f"{self.name}.weight": kernel, f"{self.name}.bias": (self.channels,)}
         if self.operation == "unit":
             norm = {
                 f"{self.name}.bn.{part}": (self.channels,) for part in ("weight", "bias", "running_mean", "running_var")
             }
             return {f"{self.name}.conv.weight": self.kernel_shape, **norm}
-        return {}
+        return {f"{self.name}.{part}": tuple(shape) for part, shape in self.own_tensors.items()}
+
+    def multiply_adds(self, pixels: int) -> float:
+        """On an input of so many pixels. A plug-in's are not known."""
+        if self.operation not in ("unit", "projection", "spread"):
+            return 0
+        cells = 1 if self.is_global else pixels / (self.inputs[0] if self.operation == "spread" else self).stride ** 2
+        return math.prod(self.kernel_shape) * cells
 
 
 class Recorder:
@@ -76,7 +92,22 @@ class Recorder:
 
     def projection(self, name: str, source: Step, channels: int) -> Step:
         _require_counts(channels=channels)
-        return self._add(Step("projection", (source,), channels, source.side, name))
+        return self._add(Step("projection", (source,), channels, source.side, name, is_global=source.is_global))
+
+    def spread(self, name: str, source: Step, factor: int) -> Step:
+        side = _finer_side(source, factor)
+        return self._add(Step("spread", (source,), source.channels, side, name, factor, factor))
+
+    def mean(self, source: Step) -> Step:
+        return self._add(Step("mean", (source,), source.channels, source.side, is_global=True))
+
+    def plug_in(
+        self, name: str, sources: Sequence[Step], channels: int, stride: int, tensors: Mapping[str, Sequence[int]]
+    ) -> Step:
+        _require_counts(channels=channels, stride=stride)
+        if PROBE_SIDE % stride:
+            raise ValueError(f"its output's stride, {stride}, is not a power of two")
+        return self._add(Step("plug-in", tuple(sources), channels, PROBE_SIDE // stride, name, own_tensors=tensors))
 
     def concat(self, sources: Sequence[Step]) -> Step:
         if len({source.side for source in sources}) != 1:
@@ -96,16 +127,20 @@ class Recorder:
         return self._add(Step("pool", (source,), source.channels, source.side, kernel=kernel, padding=kernel // 2))
 
     def upsample(self, source: Step, factor: int) -> Step:
-        _require_counts(factor=factor)
-        if source.stride % factor:
-            raise ValueError(f"stride {source.stride} cannot be upsampled {factor} times")
-        return self._add(Step("upsample", (source,), source.channels, source.side * factor, step=factor))
+        return self._add(Step("upsample", (source,), source.channels, _finer_side(source, factor), step=factor))
 
     def _add(self, step: Step) -> Step:
         if len(self.steps) >= MAX_STEPS:
             raise ValueError(f"the network has more than {MAX_STEPS:,} layers")
         self.steps.append(step)
         return step
+
+
+def _finer_side(source: Step, factor: int) -> int:
+    _require_counts(factor=factor)
+    if source.stride % factor:
+        raise ValueError(f"stride {source.stride} cannot be upsampled {factor} times")
+    return source.side * factor
 
 
 def _require_counts(**counts: object) -> None:

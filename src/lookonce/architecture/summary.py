@@ -24,7 +24,8 @@ def summarise(architecture: Architecture, shape: tuple[int, int]) -> Summary:
         output = f"{last.channels} × {shape[0] // last.stride} × {shape[1] // last.stride}"
         if row is architecture.head:
             points = sum(shape[0] * shape[1] // stride**2 for stride in plan.strides)
-            output = f"{4 + architecture.class_count} × {points}"
+            values = 4 + architecture.class_count + row.settings.get("extras", 0)
+            output = f"{values} × {points}" if points else str(architecture.class_count)
         count, cost = plan.parameters(index), plan.gigaflops(index, shape[0] * shape[1])
         parameters, gigaflops = parameters + count, gigaflops + cost
         sources = ", ".join("image" if source == IMAGE else str(source) for source in row.sources)

@@ -9,10 +9,9 @@ from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, ValOptions
 from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
+from lookonce.tasks import TASKS
 
-TASKS = ("detect", "segment", "pose", "obb", "classify")
-DEFAULT_MODEL = "yolov8n.pt"
-_MODEL = {f"model={DEFAULT_MODEL}": "a .pt checkpoint, a .safetensors file, or a .yaml architecture"}
+_MODEL = {"model=yolov8n.pt": "a .pt checkpoint, a .safetensors file, or a .yaml architecture"}
 _SOURCE = {"source": "an image, a folder, a pattern in quotes, a .txt list of images, or a URL"}
 _OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 
@@ -99,7 +98,7 @@ def help_text(mode: str | None) -> str:
     if mode is None:
         commands = _listing({name: entry.purpose for name, entry in MODES.items()})
         more = "`lookonce COMMAND --help` lists its options."
-        return f"Usage: lookonce [detect] COMMAND key=value ...\n\n{commands}\n\n{more}"
+        return f"Usage: lookonce [{'|'.join(TASKS)}] COMMAND key=value ...\n\n{commands}\n\n{more}"
     entry = MODES[mode]
     options = {
         field.name + ("" if field.default is None else f"={field.default}"): field.metadata["meaning"]

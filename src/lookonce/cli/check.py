@@ -38,8 +38,9 @@ def check(options: CheckOptions) -> int:
     report = "\n\n".join([*sections, dataset.findings.describe(None)]) + "\n"
     write_whole(folder / "check.txt", report.encode(errors="backslashreplace"))
     saved = f"Every place is listed in {folder / 'check.txt'}"
+    skeleton = dataset.keypoints.skeleton if dataset.keypoints else None
     if entries := list(_sheet_entries(dataset, broken)):
-        write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names))))
+        write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names)), skeleton))
         saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
 
     faults, warnings = (len(dataset.findings.of_level(level)) for level in ("fault", "warning"))

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import lookonce
-from lookonce.cli.arguments import DEFAULT_MODEL, MODES, Command, help_text, parse_command
+from lookonce.architecture.heads import suffix_of_task
+from lookonce.cli.arguments import MODES, Command, help_text, parse_command
 from lookonce.errors import LookonceError, UsageError
 from lookonce.model import YOLO
 from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions
@@ -61,8 +62,8 @@ def _run(command: Command) -> int:
     if path is None and typed.get("resume"):
         if typed["resume"] is True:
             raise UsageError("Say which run to resume, as in resume=runs/detect/train.")
-        path = "yolov8n.yaml"  # only a holder: the run brings its own model
-    model = YOLO(path or DEFAULT_MODEL, command.task)
+        path = f"yolov8n{suffix_of_task(command.task)}.yaml"  # only a holder: the run brings its own model
+    model = YOLO(path or f"yolov8n{suffix_of_task(command.task)}.pt", command.task)
 
     if command.mode == "predict":
         results = model.predict(source, stream=True, **{"save": True} | options)

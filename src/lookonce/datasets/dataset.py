@@ -9,6 +9,7 @@ import numpy as np
 
 from lookonce.datasets.findings import Findings
 from lookonce.geometry.instances import Instances
+from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Shape
 from lookonce.media.images import read_image
 from lookonce.media.sources import Picture
@@ -44,7 +45,7 @@ class Dataset:
     findings: Findings
     has_names: bool = True  # False where the names are only the class numbers
     category_ids: dict[str, dict[int, int]] = field(default_factory=dict)  # for COCO: by split, class to category
-    flip_index: tuple[int, ...] | None = None  # which keypoint each becomes in a mirror
+    keypoints: KeypointScheme | None = None
 
     def narrowed(self, classes: tuple[int, ...] | None, single_class: bool) -> "Dataset":
         """With the labels of only some classes, or with all classes as one."""
@@ -56,6 +57,8 @@ class Dataset:
         if classes is None and not single_class:
             return self
         splits = {name: list(map(narrow, samples)) for name, samples in self.splits.items()}
+        if self.task == "classify":  # where an image without its label is not a background
+            splits = {name: [sample for sample in samples if len(sample.objects)] for name, samples in splits.items()}
         return replace(self, splits=splits, names=("item",) if single_class and len(self.names) > 1 else self.names)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Shape
 
 MAX_CLASSES = 100_000
@@ -52,7 +53,7 @@ class Layout:
     splits: dict[str, Callable[[], SplitContent]]  # read on demand
     in_fractions: bool = False  # whether coordinates are fractions of the image
     category_ids: dict[str, dict[int, int]] = field(default_factory=dict)
-    flip_index: tuple[int, ...] | None = None
+    keypoints: KeypointScheme | None = None
     stated_classes: int | None = None  # how many there are, where they have no names
 
 

@@ -1,15 +1,16 @@
 """From one image's labels as written to its objects: checked, clipped, and in pixels."""
 
-import math
-from typing import Any
-
-import cv2
 import numpy as np
 
 from lookonce.datasets.findings import Findings, Level
 from lookonce.datasets.layout import MAX_CLASSES, Label, Layout
-from lookonce.geometry.instances import Instances
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.masks import Mask, OutlineMask
+from lookonce.geometry.matrices import box_corners
+from lookonce.geometry.rotated import least_rectangle
+from lookonce.geometry.run_lengths import decode_mask
 from lookonce.geometry.types import Array, Shape
+from lookonce.geometry.warping import visible_part
 
 # How far a label may reach over the edge, as a share of the image. Rounding explains the first; nothing explains more
 # than the last, though a box drawn around a half-seen object may come near it.
@@ -22,6 +23,7 @@ class ObjectBuilder:
         self._numbers = {name: number for number, name in enumerate(layout.names or [])}
         self._class_count = (layout.stated_classes or MAX_CLASSES) if layout.names is None else len(layout.names)
         self._in_fractions, self._task, self._findings = layout.in_fractions, task, findings
+        self._keypoints = layout.keypoints
         self._kinds: set[str] = set()
         self._beyond: list[tuple[int, str]] = []
         self._furthest = (0.0, "")  # the largest coordinate so far, and its place
@@ -76,7 +78,7 @@ class ObjectBuilder:
         serves = {
             "detect": label.box is not None,
             "segment": outlined or label.crowd,
-            "pose": bool(label.keypoints) or label.crowd,
+            "pose": bool(self._keypoints and (label.keypoints or label.crowd or label.area is not None)),
             "obb": bool(label.polygons) or label.crowd,
             "classify": label.box is None,
         }[self._task]
@@ -127,32 +129,40 @@ class ObjectBuilder:
             for label in labels
         ):
             return columns
-        if any(label.polygons for label in labels):
-            outlines = [[np.reshape(part, (-1, 2)) * scale for part in label.polygons] for label in labels]
-            if self._task == "obb" or all(label.rotated for label in labels):
-                columns["rotated"] = np.array(
-                    [_rotated_box(parts, box) for parts, box in zip(outlines, boxes, strict=True)]
-                )
-            columns["polygons"] = _objects([[part.clip(0, shape[::-1]) for part in parts] for parts in outlines])
-        if any(label.encoded_mask for label in labels):
-            columns["encoded_masks"] = _objects([label.encoded_mask for label in labels])
-        if length := max((len(label.keypoints) for label in labels), default=0):
-            rows = [[*label.keypoints, *[0] * (length - len(label.keypoints))] for label in labels]
-            columns["keypoints"] = np.reshape(rows, (len(labels), -1, 3)) * np.array([*scale, 1])
+        outlines = [[np.reshape(part, (-1, 2)) * scale for part in label.polygons] for label in labels]
+        if self._task == "obb" or all(label.rotated for label in labels):
+            columns["rotated"] = np.array(list(map(least_rectangle, map(np.concatenate, _or_boxes(outlines, boxes)))))
+        if self._task == "segment":
+            columns["masks"] = object_column(
+                [self._mask(*entry, shape) for entry in zip(labels, _or_boxes(outlines, boxes), strict=True)]
+            )
+        if any(outlines):
+            columns["polygons"] = object_column([[_on_image(part, shape) for part in parts] for parts in outlines])
+        if self._keypoints and (self._task == "pose" or any(label.keypoints for label in labels)):
+            count = self._keypoints.count
+            rows = [[*label.keypoints, *[0] * (3 * count - len(label.keypoints))] for label in labels]
+            columns["keypoints"] = np.reshape(rows, (len(labels), count, 3)) * np.array([*scale, 1])
+            columns["sigmas"] = np.broadcast_to(self._keypoints.sigmas, (len(labels), count))
         if any(label.crowd for label in labels):
             columns["crowd"] = np.array([label.crowd for label in labels])
         if labels and all(label.area is not None for label in labels):
             columns["areas"] = np.array([label.area for label in labels])
         return columns
 
+    def _mask(self, label: Label, parts: list[Array], shape: Shape) -> Mask:
+        try:
+            return decode_mask(label.encoded_mask, shape) if label.encoded_mask else OutlineMask(parts, shape)
+        except (ValueError, TypeError, LookupError, OverflowError):
+            cause = "a run-length mask is broken, or not of its image's size"
+            self._findings.add("fault", cause, label.place, "Export the file again.", "label")
+            return OutlineMask(parts, shape)
 
-def _rotated_box(parts: list[Array], box: Array) -> tuple[float, ...]:
-    """The least rectangle around the outline: its width is the long side, and its angle is in [-π/4, 3π/4)."""
-    points = np.concatenate(parts) if parts else box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
-    (x, y), (width, height), degrees = cv2.minAreaRect(points.astype(np.float32))
-    angle = math.radians(degrees + 90 * (height > width))
-    return x, y, max(width, height), min(width, height), (angle + math.pi / 4) % math.pi - math.pi / 4
+
+def _or_boxes(outlines: list[list[Array]], boxes: Array) -> list[list[Array]]:
+    """A crowd may have only a box."""
+    return [parts or [box_corners(box)[0]] for parts, box in zip(outlines, boxes, strict=True)]
 
 
-def _objects(values: list[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
+def _on_image(outline: Array, shape: Shape) -> Array:
+    part = visible_part(outline, shape)
+    return part if len(part) else outline.clip(0, shape[::-1])

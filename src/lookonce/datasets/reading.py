@@ -66,7 +66,7 @@ def read_dataset(
         findings,
         layout.names is not None,
         layout.category_ids,
-        layout.flip_index,
+        layout.keypoints,
     )
 
 

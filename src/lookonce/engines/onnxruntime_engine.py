@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lookonce.engines.base import EngineSettings
 from lookonce.errors import UsageError
-from lookonce.geometry.candidates import Candidates, from_levels
+from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.types import Array
 from lookonce.graph.onnx_graph import write_graph
 from lookonce.support.threads import environment_variable
@@ -29,12 +29,12 @@ class OnnxRuntimeEngine:
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             graph = write_graph(weights.architecture, weights.tensors)
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._strides = weights.plan.strides
+        self._decoder = weights.decoder
         self._lanes = threading.Semaphore(settings.lanes)
 
     def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
         with self._lanes:
             return [
-                from_levels(self._session.run(None, {"pixels": image[None]}), self._strides, threshold)
+                self._decoder.from_levels(self._session.run(None, {"pixels": image[None]}), threshold)
                 for image in images
             ]

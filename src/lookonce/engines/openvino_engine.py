@@ -6,7 +6,7 @@ from typing import Any
 
 from lookonce.engines.base import EngineSettings
 from lookonce.errors import UsageError
-from lookonce.geometry.candidates import Candidates, from_levels
+from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.types import Array
 from lookonce.graph.openvino_graph import build_model
 from lookonce.graph.openvino_import import openvino
@@ -33,7 +33,7 @@ class OpenVinoEngine:
                 "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
             },
         )
-        self._strides = weights.plan.strides
+        self._decoder = weights.decoder
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(settings.lanes):
             self._idle.put(compiled.create_infer_request())
@@ -47,4 +47,4 @@ class OpenVinoEngine:
 
     def _run_one(self, request: Any, image: Array, threshold: float) -> Candidates:
         outputs = request.infer(image[None], share_inputs=True, share_outputs=True)
-        return from_levels(outputs.to_tuple(), self._strides, threshold)
+        return self._decoder.from_levels(outputs.to_tuple(), threshold)

@@ -18,9 +18,15 @@ from lookonce.weights.weights import Weights
 _MAX_LANES = 8
 
 
-def choose_engine(options: InferenceOptions, images: int | None) -> EngineSettings:
+def choose_engine(weights: Weights, options: InferenceOptions, images: int | None) -> EngineSettings:
     """Several images go fastest side by side, each on few threads; a single one gets all the threads."""
     name = options.engine
+    if blocks := weights.architecture.plug_ins:
+        if name not in ("auto", "torch"):
+            raise UsageError(
+                f"The block '{blocks[0]}' is a torch module, so engine={name} cannot run it. Leave it out."
+            )
+        name = "torch"
     devices = ["cpu"] if name in ("openvino", "onnxruntime") and not options.device else parse_devices(options.device)
     if len(devices) > 1:
         raise UsageError(f"device={options.device} names several devices, which only train can use. Give one.")

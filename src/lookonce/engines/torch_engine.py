@@ -3,16 +3,18 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lookonce.engines.base import EngineSettings
-from lookonce.geometry.candidates import Candidates, decode, grid_points, logit
+from lookonce.geometry.candidates import Candidates, grid_points, logit
 from lookonce.geometry.types import Array
 from lookonce.nn.hardware import ALLOW_TF32, DTYPES, TORCH_THREADS, has_bf16, open_device
-from lookonce.nn.network import Network, flatten_levels
+from lookonce.nn.heads import Logits
+from lookonce.nn.network import Network
 from lookonce.weights.weights import Weights
 
 
@@ -26,6 +28,7 @@ class TorchEngine:
         with TORCH_THREADS.borrowed(self._threads):
             network = Network(weights.architecture, weights.tensors).fold_norms()
             self._network = network.to(self._device, DTYPES[self.precision])
+        self._decoder = weights.decoder
         self._lock = threading.Lock()
 
     def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
@@ -42,15 +45,25 @@ class TorchEngine:
                 )
         return [found[index] for index in range(len(images))]
 
-    def _logits(self, batch: Array, indices: list[int]) -> tuple[Tensor, Tensor]:
+    def _logits(self, batch: Array, indices: list[int]) -> Logits:
         """Of the call's images at these indices."""
-        return flatten_levels(self._network(torch.from_numpy(batch).to(self._device)))
+        return self._network(torch.from_numpy(batch).to(self._device))
 
-    def _candidates(self, batch: Array, logits: tuple[Tensor, Tensor], threshold: float) -> list[Candidates]:
-        box_logits, class_logits = logits
-        passing = (class_logits.amax(dim=2).float() > logit(threshold)).nonzero(as_tuple=True)
+    def _candidates(self, batch: Array, logits: Logits, threshold: float) -> list[Candidates]:
+        if logits.boxes is None:
+            return [self._decoder.of_whole_image(classes) for classes in _to_array(logits.classes)]
+        passing = (logits.classes.amax(dim=2).float() > logit(threshold)).nonzero(as_tuple=True)
         images, points = (index.cpu().numpy() for index in passing)
-        boxes, classes = (part[passing].float().cpu().numpy() for part in (box_logits, class_logits))
-        grid = grid_points(batch.shape[1:3], self._network.strides)
-        masks = (images == index for index in range(len(batch)))
-        return [decode(grid[points[mask]], boxes[mask], classes[mask]) for mask in masks]
+        columns = [grid_points(batch.shape[1:3], self._decoder.strides)[points]]
+        columns += [
+            _to_array(part[passing]) for part in (logits.boxes, logits.classes, logits.extras) if part is not None
+        ]
+        prototypes = [None] * len(batch) if logits.prototypes is None else list(_to_array(logits.prototypes))
+        return [
+            replace(self._decoder.at_points(*(column[images == index] for column in columns)), prototypes=own)
+            for index, own in enumerate(prototypes)
+        ]
+
+
+def _to_array(tensor: Tensor) -> Array:
+    return tensor.float().contiguous().cpu().numpy()

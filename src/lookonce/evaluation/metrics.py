@@ -1,19 +1,26 @@
 """Scores under the names that YOLOv8 scripts read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from lookonce.evaluation.scorer import Scores
+from lookonce.evaluation.accuracy import ClassMetrics
+from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.scorer import Scores, score
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
+from lookonce.tasks.task import Measure, Task
+
+_FIGURES = ("precision", "recall", "mAP50", "mAP50-95")
 
 
-class BoxMetrics:
+class MeasureMetrics:
     """`p`, `r`, `f1`, `ap50` and `ap` have a value for each class in `ap_class_index`: those with objects."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: Scores, measure: Measure) -> None:
+        self.scores, self.name, self.letter = scores, measure.name, measure.letter
         self.ap_class_index = np.flatnonzero(scores.objects)
         self.all_ap = scores.average_precision[self.ap_class_index, 0]
         self.ap, self.ap50 = self.all_ap.mean(axis=1), self.all_ap[:, 0]
@@ -32,23 +39,43 @@ class BoxMetrics:
     def class_result(self, index: int) -> tuple[float, ...]:
         return tuple(float(values[index]) for values in (self.p, self.r, self.ap50, self.ap))
 
+    def of_class(self, number: int) -> tuple[float, ...]:
+        """NaN for a class without objects that this measure can score."""
+        return next(
+            map(self.class_result, np.flatnonzero(self.ap_class_index == number).tolist()), (np.nan,) * len(_FIGURES)
+        )
 
-@dataclass(repr=False)
-class Metrics:
-    scores: Scores
-    names: dict[int, str]
-    images: int
-    speed: dict[str, float] = field(default_factory=dict)  # milliseconds per image
-    save_dir: Path | None = None
 
-    def __post_init__(self) -> None:
-        self.box = BoxMetrics(self.scores)
-        self.maps, self.ap_class_index, self.fitness = self.box.maps, self.box.ap_class_index, self.box.map
-        self.mean_results, self.class_result = self.box.mean_results, self.box.class_result
+class ObjectMetrics:
+    """`box`, and `seg` or `pose` where the task has them. `fitness` is the mean of their mAP50-95."""
+
+    box: MeasureMetrics
+    seg: MeasureMetrics
+    pose: MeasureMetrics
+
+    def __init__(self, task: Task, judged: Sequence[Judged], names: dict[int, str], speed: dict[str, float]) -> None:
+        self.names, self.images, self.speed = names, len(judged), speed  # milliseconds per image
+        self.save_dir: Path | None = None
+        self.measures = [
+            MeasureMetrics(score([image.comparisons[index] for image in judged], len(names)), measure)
+            for index, measure in enumerate(task.measures)
+        ]
+        for part in self.measures:
+            setattr(self, part.name, part)
+        self.scores, self.ap_class_index = self.box.scores, self.box.ap_class_index
+        self.maps = np.mean([part.maps for part in self.measures], axis=0)
+        self.fitness, self.weakest = (float(of([part.map for part in self.measures])) for of in (np.mean, np.min))
+
+    def mean_results(self) -> list[float]:
+        return [value for part in self.measures for value in part.mean_results()]
+
+    def class_result(self, index: int) -> tuple[float, ...]:
+        """Of the class at this place in `ap_class_index`."""
+        return tuple(value for part in self.measures for value in part.of_class(self.ap_class_index[index]))
 
     @property
     def results_dict(self) -> dict[str, float]:
-        keys = (f"metrics/{name}(B)" for name in ("precision", "recall", "mAP50", "mAP50-95"))
+        keys = (f"metrics/{name}({part.letter})" for part in self.measures for name in _FIGURES)
         return dict(zip(keys, self.mean_results(), strict=True)) | {"fitness": self.fitness}
 
     def table(self) -> str:
@@ -57,11 +84,19 @@ class Metrics:
         for index, number in enumerate(self.ap_class_index.tolist()):
             rows.append((self.names[number], scores.images[number], scores.objects[number], *self.class_result(index)))
         cells = [(*row[:3], *(f"{value:.3f}" for value in row[3:])) for row in rows]
-        table = format_table(("class", "images", "objects", "precision", "recall", "mAP50", "mAP50-95"), cells)
-        return f"{table}\nPrecision and recall are at conf={scores.confidence:.3f}, where F1 is best."
+        titles = [
+            f"{part.name} {name}" if part is not self.box else name for part in self.measures for name in _FIGURES
+        ]
+        confidences = " and ".join(f"{part.scores.confidence:.3f}" for part in self.measures)
+        table = format_table(("class", "images", "objects", *titles), cells)
+        return f"{table}\nPrecision and recall are at conf={confidences}, where F1 is best."
 
     def __repr__(self) -> str:
         return self.table()
+
+
+Metrics: TypeAlias = ObjectMetrics | ClassMetrics
+METRICS: dict[str, Callable[..., Metrics]] = {"objects": ObjectMetrics, "classes": ClassMetrics}
 
 
 def _mean(values: Array) -> float:

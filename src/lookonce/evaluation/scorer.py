@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lookonce.geometry import rotated
 from lookonce.geometry.boxes import area
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
 
-COCO_LIMIT = 100
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
@@ -26,6 +26,7 @@ class Comparison:
     true_classes: Array
     true_areas: Array
     true_crowd: Array
+    true_ignored: Array  # crowds, and objects that this measure cannot score
     pair_found: Array  # each pair of a prediction and a true object of its class that overlap by half or more
     pair_true: Array
     pair_overlaps: Array
@@ -51,32 +52,42 @@ class Scores:
         return [-1.0 if np.isnan(part).all() else float(np.nanmean(part)) for part in parts]
 
 
-def compare(found: Instances, truth: Instances, overlaps: Array, limit: int) -> Comparison:
+def compare(
+    found: Instances, truth: Instances, overlaps: Array, limit: int, unscorable: Array | bool = False
+) -> Comparison:
     """`found` is sorted best first, and `overlaps` is found × truth. Each class keeps its `limit` best."""
     assert found.scores is not None
     ranks = _ranks_in_groups(found.classes)
     kept = ranks < limit
     classes, overlaps = found.classes[kept], overlaps[kept]
     pairs = np.nonzero((overlaps >= THRESHOLDS[0]) & (classes[:, None] == truth.classes))
+    crowd = np.zeros(len(truth), bool) if truth.crowd is None else truth.crowd
     return Comparison(
         classes,
         found.scores[kept],
-        area(found.boxes[kept].astype(np.float64)),
+        _areas(found)[kept],
         ranks[kept],
         truth.classes,
-        area(truth.boxes) if truth.areas is None else truth.areas,
-        np.zeros(len(truth), bool) if truth.crowd is None else truth.crowd,
+        _areas(truth),
+        crowd,
+        crowd | unscorable,
         pairs[0],
         pairs[1],
         overlaps[pairs],
     )
 
 
+def _areas(objects: Instances) -> Array:
+    if objects.areas is not None:
+        return objects.areas
+    return area(objects.boxes.astype(np.float64)) if objects.rotated is None else rotated.area(objects.rotated)
+
+
 def score(images: Sequence[Comparison], class_count: int) -> Scores:
     """Equal scores are ranked in the order of the images, which in COCO is that of their ids."""
     whole = _joined(images)
     low, high = np.array(list(SIZES.values())).T
-    ignored_truth = whole.true_crowd[:, None] | (whole.true_areas[:, None] < low) | (whole.true_areas[:, None] > high)
+    ignored_truth = whole.true_ignored[:, None] | (whole.true_areas[:, None] < low) | (whole.true_areas[:, None] > high)
     hit, excused = _match(whole, ignored_truth)
     outside = (whole.areas[:, None] < low) | (whole.areas[:, None] > high)
     miss = ~hit & ~excused & ~outside[:, :, None]
@@ -100,11 +111,11 @@ def score(images: Sequence[Comparison], class_count: int) -> Scores:
                 curves[:, number] = [np.append(0, values[:, 0])[above] for values in (precisions, recalls)]
 
     best = int((curves.prod(axis=0) / np.maximum(curves.sum(axis=0), 1e-12)).sum(axis=0).argmax())
-    present = [np.unique(image.true_classes[~image.true_crowd]) for image in images]
+    present = [np.unique(image.true_classes[~image.true_ignored]) for image in images]
     return Scores(
         average_precision,
         recall,
-        np.bincount(whole.true_classes[~whole.true_crowd], minlength=class_count),
+        np.bincount(whole.true_classes[~whole.true_ignored], minlength=class_count),
         np.bincount(np.concatenate(present), minlength=class_count),
         float(confidences[best]),
         *curves[:, :, best],

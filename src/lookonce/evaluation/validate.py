@@ -1,7 +1,6 @@
 """The val mode."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +12,14 @@ from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
 from lookonce.evaluation.classes import data_class_of_model_class
+from lookonce.evaluation.coco_results import image_ids, result_rows
+from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.metrics import Metrics
-from lookonce.evaluation.validator import Judged, Validator
-from lookonce.geometry.boxes import to_corner_size
+from lookonce.evaluation.validator import Validator
 from lookonce.options.modes import ValOptions
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder, write_whole
+from lookonce.tasks import task_named
 
 
 def validate(engines: Engines, options: ValOptions) -> Metrics:
@@ -37,6 +38,15 @@ def validate(engines: Engines, options: ValOptions) -> Metrics:
     dataset.findings.enforce(dataset.source)
     dataset = dataset.narrowed(options.classes, options.single_cls)
     [(split, samples)] = dataset.splits.items()
+    if not samples:
+        raise DataError(
+            f"{dataset.source} has no images of classes={options.classes} in {split}. Choose other classes."
+        )
+    if (shape := weights.architecture.keypoint_shape) and dataset.keypoints and dataset.keypoints.count != shape[0]:
+        raise DataError(
+            f"{dataset.source} has {dataset.keypoints.count} keypoints an object, and the model {shape[0]}. "
+            "Use a model that was trained on this data."
+        )
     if options.split == "val" and (split != "val" or len(dataset.split_names) == 1):
         held_out = recorded_split(samples, weights.held_out)
         if held_out is None and len(dataset.split_names) > 1:
@@ -51,7 +61,7 @@ def validate(engines: Engines, options: ValOptions) -> Metrics:
         class_map = data_class_of_model_class(weights.names, dataset, samples)
         if options.classes is not None:
             class_map[~np.isin(class_map, options.classes)] = -1
-    validator = Validator(samples, dataset.names, class_map, options)
+    validator = Validator(task_named(weights.task), samples, dataset.names, class_map, options)
     judged = validator.judge(engines)
     metrics = validator.metrics(judged)
     if options.verbose:
@@ -70,26 +80,8 @@ def validate(engines: Engines, options: ValOptions) -> Metrics:
 
 
 def _save_json(path: Path, samples: list[Sample], judged: list[Judged], category_ids: dict[int, int] | None) -> None:
-    """Unrounded, so that another scorer sees exactly what ours saw."""
-    rows = []
-    for image_id, sample, image in zip(_image_ids(samples), samples, judged, strict=True):
-        assert image.found.scores is not None
-        boxes = to_corner_size(image.found.boxes.astype(np.float64)).tolist()
-        for box, score, number in zip(boxes, image.found.scores.tolist(), image.found.classes.tolist(), strict=True):
-            if category_ids is None or number in category_ids:
-                category = number if category_ids is None else category_ids[number]
-                name = os.path.basename(sample.path)
-                rows.append(
-                    {"image_id": image_id, "file_name": name, "category_id": category, "bbox": box, "score": score}
-                )
-    write_whole(path, json.dumps(rows).encode())
-
-
-def _image_ids(samples: list[Sample]) -> list[int | str]:
-    """COCO's own ids; else the files' stems, as numbers where they are; else, if those repeat, the paths."""
-    stems = [Path(sample.path).stem for sample in samples]
-    ids = [
-        sample.image_id if sample.image_id is not None else int(stem) if stem.isdecimal() else stem
-        for sample, stem in zip(samples, stems, strict=True)
+    images = zip(samples, image_ids(samples), judged, strict=True)
+    rows = [
+        row for sample, image_id, image in images for row in result_rows(sample, image_id, image.found, category_ids)
     ]
-    return ids if len(set(ids)) == len(ids) else [sample.path for sample in samples]
+    write_whole(path, json.dumps(rows).encode())

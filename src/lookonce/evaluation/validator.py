@@ -1,34 +1,29 @@
 """Predicting on labelled images and comparing: the same in `val` and inside training."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from lookonce.datasets.dataset import Sample
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
-from lookonce.evaluation.metrics import Metrics
-from lookonce.evaluation.scorer import COCO_LIMIT, Comparison, compare, score
-from lookonce.geometry.instances import Instances
+from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.metrics import METRICS, Metrics
+from lookonce.evaluation.scorer import compare
 from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.sources import Picture
 from lookonce.options.modes import ValOptions
-from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Predictor, Unreadable
+from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Prediction, Predictor, Unreadable
 from lookonce.support.console import notice, progress
-
-
-@dataclass(frozen=True)
-class Judged:
-    found: Instances  # with the data's class numbers
-    comparison: Comparison
-    speed: dict[str, float]
+from lookonce.tasks.task import Task
 
 
 class Validator:
     def __init__(
         self,
+        task: Task,
         samples: list[Sample],
         names: Sequence[str],
         class_map: Array,
@@ -42,13 +37,17 @@ class Validator:
         has_ids = all(isinstance(sample.image_id, int) for sample in samples)
         self.samples = sorted(samples, key=lambda sample: sample.image_id or 0) if has_ids else samples
         self._names, self._class_map, self._read = dict(enumerate(names)), class_map, read
-        self._limit = COCO_LIMIT
-        if (most := max(len(sample.objects) for sample in samples)) > COCO_LIMIT:
-            self._limit = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, options.max_det or 0)
-            raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
-            if not quiet:
-                notice(f"An image has {most} objects: COCO's cap on detections is set to {self._limit}, {raised}.")
-            options = replace(options, max_det=options.max_det or self._limit)
+        self._task, self._limits = task, [measure.limit for measure in task.measures]
+        for index, measure in enumerate(task.measures):
+            skipped = measure.unscorable or (lambda truth: np.zeros(0))
+            if (
+                most := max(len(sample.objects) - int(skipped(sample.objects).sum()) for sample in samples)
+            ) > measure.limit:
+                limit = self._limits[index] = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, options.max_det or 0)
+                raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
+                if not quiet and limit not in self._limits[:index]:
+                    notice(f"An image has {most} objects: COCO's cap on detections is set to {limit}, {raised}.")
+        options = replace(options, max_det=options.max_det or max([DEFAULT_MAX_OBJECTS, *self._limits]))
         wanted = tuple(np.flatnonzero(class_map >= 0).tolist()) if (class_map < 0).any() else None
         self._options = replace(options, classes=wanted, agnostic_nms=options.agnostic_nms or options.single_cls)
 
@@ -69,15 +68,25 @@ class Validator:
             if isinstance(outcome, Unreadable):
                 faults.append(str(outcome.error))
                 continue
-            found = replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
-            truth = outcome.item.objects
-            yield Judged(
-                found, compare(found, truth, predictor.task.overlaps(found, truth), self._limit), outcome.speed
-            )
+            yield self._compared(outcome)
         if faults:
             raise DataError("\n".join(faults))
+
+    def _compared(self, outcome: Prediction[Sample]) -> Judged:
+        truth, found = outcome.item.objects, replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
+        comparisons = tuple(
+            compare(found, truth, by.overlaps(found, truth), limit, by.unscorable(truth) if by.unscorable else False)
+            for by, limit in zip(self._task.measures, self._limits, strict=True)
+        )
+        rank = 0
+        if found.probabilities is not None:
+            order = np.argsort(-found.probabilities[0], kind="stable")
+            rank = int(np.argmax(self._class_map[order] == truth.classes[0]))
+        # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
+        found = replace(found, masks=found.masks if self._options.save_json else None, probabilities=None)
+        return Judged(truth, found, comparisons, rank, outcome.speed)
 
     def metrics(self, judged: Sequence[Judged]) -> Metrics:
         """From every image, in the order of `samples`."""
         speed = {part: float(np.mean([image.speed[part] for image in judged])) for part in judged[0].speed}
-        return Metrics(score([image.comparison for image in judged], len(self._names)), self._names, len(judged), speed)
+        return METRICS[self._task.metrics](self._task, judged, self._names, speed)

@@ -1,52 +1,86 @@
-"""From the head's logits to boxes, for only the points that pass the threshold."""
+"""From a head's logits to boxes, for only the points that pass the threshold."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lookonce.geometry.rotated import axes
 from lookonce.geometry.types import Array
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The points of one image at which some class scores above the threshold."""
+    """The points of one image at which some class scores above the threshold. A classifier has one point."""
 
-    boxes: Array  # N × 4: x1, y1, x2, y2 in the input's pixels
+    boxes: Array  # N × 4: x1, y1, x2, y2 in the input's pixels; of a rotated box, before it is turned about its centre
     scores: Array  # N × classes
+    extras: Array | None = None  # N × mask coefficients, N × keypoints × 2 or 3 in pixels, or N × 1 radians
+    prototypes: Array | None = None  # rows × columns × coefficients
 
 
 def logit(probability: float) -> float:
     return math.log(max(probability, 1e-30)) - math.log(max(1 - probability, 1e-30))
 
 
+def sigmoid(logits: Array) -> Array:
+    return 1 / (1 + np.exp(-np.maximum(logits, -80)))
+
+
+def softmax(logits: Array) -> Array:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
 def grid_points(shape: Sequence[int], strides: Sequence[int]) -> Array:
     """Every cell of an input of this height and width, level by level and row by row: x, y in pixels, and stride."""
-    levels = []
-    for stride in strides:
-        rows, columns = np.mgrid[: shape[0] // stride, : shape[1] // stride].reshape(2, -1)
-        levels.append(np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))], axis=1) * stride)
-    return np.concatenate(levels).astype(np.float32)
+    cells = ((np.mgrid[: shape[0] // stride, : shape[1] // stride], stride) for stride in strides)
+    return np.concatenate([_points(rows.ravel(), columns.ravel(), stride) for (rows, columns), stride in cells])
 
 
-def decode(points: Array, box_logits: Array, class_logits: Array) -> Candidates:
-    """For N points: rows of `grid_points`, N × (4 · bins) logits, and N × classes logits."""
-    sides = box_logits.reshape(len(points), 4, box_logits.shape[1] // 4)
-    weights = np.exp(sides - sides.max(axis=2, keepdims=True))
-    cells = np.einsum("nsb,b->ns", weights, np.arange(sides.shape[2], dtype=np.float32)) / weights.sum(axis=2)
-    distances, centres = cells * points[:, 2:], points[:, :2]
-    boxes = np.concatenate([centres - distances[:, :2], centres + distances[:, 2:]], axis=1)
-    return Candidates(boxes, 1 / (1 + np.exp(-np.maximum(class_logits, -80))))
+def _points(rows: Array, columns: Array, stride: int) -> Array:
+    return np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))], axis=1, dtype=np.float32) * stride
 
 
-def from_levels(outputs: Sequence[Array], strides: Sequence[int], threshold: float) -> Candidates:
-    """`outputs` are the graph's: by level, box and then class logits, each 1 × rows × columns × channels."""
-    points, box_logits, class_logits = [], [], []
-    for boxes, classes, stride in zip(outputs[::2], outputs[1::2], strides, strict=True):
-        passing = np.flatnonzero(classes > logit(threshold)) // classes.shape[3]
-        rows, columns = np.divmod(passing[np.diff(passing, prepend=-1) > 0], classes.shape[2])
-        points.append(np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))], axis=1) * stride)
-        box_logits.append(boxes[0, rows, columns])
-        class_logits.append(classes[0, rows, columns])
-    return decode(np.concatenate(points, dtype=np.float32), np.concatenate(box_logits), np.concatenate(class_logits))
+@dataclass(frozen=True)
+class Decoder:
+    """What a head's outputs mean."""
+
+    head: str
+    strides: Sequence[int]
+    dimensions: int = 0  # of a keypoint
+
+    def at_points(self, points: Array, boxes: Array, classes: Array, extras: Array | None = None) -> Candidates:
+        """For N rows of `grid_points`: their N × (4 · bins) box logits, class logits and extra outputs."""
+        bins = boxes.shape[1] // 4
+        cells = np.einsum("nsb,b->ns", softmax(boxes.reshape(len(points), 4, bins)), np.arange(bins, dtype=np.float32))
+        distances, centres = cells * points[:, 2:], points[:, :2]
+        if extras is not None and self.head == "OBB":
+            extras = (sigmoid(extras) - 0.25) * np.float32(math.pi)
+            offsets = (distances[:, 2:] - distances[:, :2]) / 2
+            centres = centres + (offsets[:, None] @ axes(extras[:, 0]))[:, 0] - offsets
+        elif extras is not None and self.head == "Pose":
+            raw = extras.reshape(len(points), extras.shape[1] // self.dimensions, self.dimensions)
+            places = (2 * raw[..., :2] - 0.5) * points[:, None, 2:] + points[:, None, :2]
+            extras = np.concatenate([places, sigmoid(raw[..., 2:])], axis=2)
+        corners = np.concatenate([centres - distances[:, :2], centres + distances[:, 2:]], axis=1)
+        return Candidates(corners, sigmoid(classes), extras)
+
+    def of_whole_image(self, logits: Array) -> Candidates:
+        return Candidates(np.zeros((1, 4), np.float32), softmax(logits.reshape(1, -1)))
+
+    def from_levels(self, outputs: Sequence[Array], threshold: float) -> Candidates:
+        """`outputs` are a graph's, in the order of `Plan.outputs`, each 1 × rows × columns × channels."""
+        if not self.strides:
+            return self.of_whole_image(outputs[0])
+        branches, levels = len(outputs) // len(self.strides), []
+        prototypes = None
+        if self.head == "Segment":
+            branches, prototypes = 3, outputs[-1][0].copy()  # the engine will reuse its memory
+        for index, stride in enumerate(self.strides):
+            level = outputs[index * branches : (index + 1) * branches]
+            passing = np.flatnonzero(level[1] > logit(threshold)) // level[1].shape[3]
+            rows, columns = np.divmod(passing[np.diff(passing, prepend=-1) > 0], level[1].shape[2])
+            levels.append([_points(rows, columns, stride), *(branch[0, rows, columns] for branch in level)])
+        return replace(self.at_points(*map(np.concatenate, zip(*levels, strict=True))), prototypes=prototypes)

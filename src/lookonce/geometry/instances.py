@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from lookonce.geometry.types import Array
+
+
+def object_column(values: Sequence[Any]) -> Array:
+    return np.fromiter(values, object, len(values))
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +21,13 @@ class Instances:
     classes: Array  # N integers
     scores: Array | None = None  # N, on predictions
     polygons: Array | None = None  # N objects, each a list of P × 2 outlines; empty where there is only a box
-    encoded_masks: Array | None = None  # N objects, each COCO's run-length encoding or None
-    keypoints: Array | None = None  # N × K × 3: x, y, and 0 (unlabelled), 1 (hidden) or 2 (visible)
+    masks: Array | None = None  # N objects, each a `Mask`
+    # N × K × 3: x, y, and 0 (unlabelled), 1 (hidden) or 2 (visible). A prediction has a probability there, or nothing.
+    keypoints: Array | None = None
+    sigmas: Array | None = None  # N × K: how far each keypoint may stray, as a share of the object's size
     rotated: Array | None = None  # N × 5: centre x, centre y, width, height, radians clockwise on screen
+    probabilities: Array | None = None  # N × classes, where the one object is the whole image
+    ids: Array | None = None  # N integers, on tracked objects
     crowd: Array | None = None  # N flags: a region of many objects, neither a hit nor a miss
     areas: Array | None = None  # N, where the labels state the object's own area
 
@@ -29,12 +38,15 @@ class Instances:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return Instances(**{name: column[rows] for name, column in columns.items() if column is not None})
 
-    def without_crowds(self) -> "Instances":
-        return self if self.crowd is None else self[~self.crowd]
+    def for_learning(self, columns: Sequence[str]) -> "Instances":
+        """Without crowds, and with only these columns beside boxes, classes and polygons."""
+        part = Instances(self.boxes, self.classes, **{name: getattr(self, name) for name in ("polygons", *columns)})
+        return part if self.crowd is None else part[~self.crowd]
 
     @staticmethod
     def concatenate(parts: Sequence["Instances"]) -> "Instances":
-        """Join the columns that all parts have."""
+        """Join the columns that all parts with objects have."""
+        parts = [part for part in parts if len(part)] or parts[:1]
         columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(Instances)}
         return Instances(
             **{name: np.concatenate(column) for name, column in columns.items() if all(x is not None for x in column)}

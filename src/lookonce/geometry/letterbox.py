@@ -1,11 +1,14 @@
 """Fitting an image into the network's input, and taking coordinates back out."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from lookonce.geometry.boxes import clip
+from lookonce.geometry.matrices import shift, stretch
 from lookonce.geometry.types import Array, Shape
 
 GREY = (114, 114, 114)
@@ -43,24 +46,60 @@ class Letterbox:
         """The padding above and to the left. An odd pixel goes below and to the right."""
         return (self.padded[0] - self.resized[0]) // 2, (self.padded[1] - self.resized[1]) // 2
 
+    @staticmethod
+    def enough(size: Shape) -> Shape:
+        """An image that is shrunk to fit this shape still has the pixels for an input of that size."""
+        return size
+
     def apply(self, image: Array) -> Array:
         """From the BGR image, at any resolution, to the network's RGB bytes."""
         top, left = self.offset
         bottom, right = self.padded[0] - self.resized[0] - top, self.padded[1] - self.resized[1] - left
-        padded = cv2.copyMakeBorder(
-            resize(image, self.resized), top, bottom, left, right, cv2.BORDER_CONSTANT, value=GREY
-        )
+        padded = cv2.copyMakeBorder(self.resize(image), top, bottom, left, right, cv2.BORDER_CONSTANT, value=GREY)
         return cv2.cvtColor(padded, cv2.COLOR_BGR2RGB, dst=padded)
 
-    def place(self, boxes: Array) -> Array:
-        """From the original's pixels to the input's."""
-        return boxes / self._scale + self.offset[::-1] * 2
-
-    def undo(self, boxes: Array) -> Array:
-        """From the input's pixels to the original's."""
-        return clip((boxes - self.offset[::-1] * 2) * self._scale, self.original).astype(boxes.dtype)
+    def resize(self, image: Array) -> Array:
+        return resize(image, self.resized)
 
     @property
-    def _scale(self) -> Array:
-        """Rounding gives each axis a scale of its own."""
-        return np.array([self.original[1] / self.resized[1], self.original[0] / self.resized[0]] * 2)
+    def matrix(self) -> Array:
+        """From the original's pixels to the input's. Rounding gives each axis a scale of its own."""
+        return shift(*self.offset[::-1]) @ stretch(*1 / self.scale)
+
+    @property
+    def scale(self) -> Array:
+        """The original's pixels per pixel of the input, in x and in y."""
+        return np.array([self.original[1] / self.resized[1], self.original[0] / self.resized[0]])
+
+    def undo_points(self, points: Array) -> Array:
+        """From the input's pixels to the original's, for any shape ending in 2."""
+        return ((points - self.offset[::-1]) * self.scale).astype(points.dtype)
+
+    def undo(self, boxes: Array) -> Array:
+        return clip(self.undo_points(boxes.reshape(-1, 2)).reshape(-1, 4), self.original)
+
+
+class CentreCrop(Letterbox):
+    """A classifier's view: the image covers the input, and what reaches over is cut off."""
+
+    @staticmethod
+    def fit(original: Shape, size: Shape, stride: int, *, rectangular: bool = True) -> "CentreCrop":
+        ratio = max(Fraction(size[0], original[0]), Fraction(size[1], original[1]))
+        return CentreCrop(original, (int(original[0] * ratio), int(original[1] * ratio)), size)
+
+    @staticmethod
+    def enough(size: Shape) -> Shape:
+        return 8 * size[0], 8 * size[1]  # it is the short side that must cover the input
+
+    @property
+    def offset(self) -> Shape:
+        return round((self.padded[0] - self.resized[0]) / 2), round((self.padded[1] - self.resized[1]) / 2)
+
+    def resize(self, image: Array) -> Array:
+        """With Pillow's filter, which classifiers are trained with: unlike OpenCV's, it averages when it shrinks."""
+        return np.asarray(Image.fromarray(image).resize(self.resized[::-1], Image.Resampling.BILINEAR))
+
+    def apply(self, image: Array) -> Array:
+        top, left = self.offset
+        crop = self.resize(image)[-top : self.padded[0] - top, -left : self.padded[1] - left]
+        return cv2.cvtColor(crop, cv2.COLOR_BGR2RGB)

@@ -1,36 +1,19 @@
-"""Moving pixels and objects by one 3 × 3 matrix, which acts on continuous (x, y, 1) columns."""
+"""Moving pixels and objects by one matrix."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from lookonce.geometry import rotated
 from lookonce.geometry.boxes import area, clip
-from lookonce.geometry.instances import Instances
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.matrices import between_pixels, keeps_upright, move_boxes, move_points, shift
 from lookonce.geometry.types import Array, Shape
 
-_CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]
 _SMALLEST_SIDE = 2
 # The share of its box that an object must keep in view. An outline gives a tight box of even a small part.
 _KEPT_OF_BOX, _KEPT_OF_OUTLINE = 0.1, 0.01
-
-
-def shift(x: float, y: float) -> Array:
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
-
-
-def stretch(x: float, y: float) -> Array:
-    return np.diag([x, y, 1.0])
-
-
-def move_points(points: Array, matrix: Array) -> Array:
-    """Of any shape ending in 2."""
-    moved = points[..., :1] * matrix[:, 0] + points[..., 1:] * matrix[:, 1] + matrix[:, 2]
-    return moved[..., :2] / np.maximum(moved[..., 2:], 1e-3)
-
-
-def move_boxes(boxes: Array, matrix: Array) -> Array:
-    """The upright boxes around the moved corners."""
-    corners = move_points(boxes[:, _CORNERS].reshape(-1, 4, 2), matrix)
-    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
 
 def paint(canvas: Array, image: Array, matrix: Array) -> None:
@@ -39,10 +22,8 @@ def paint(canvas: Array, image: Array, matrix: Array) -> None:
     left, top, right, bottom = np.rint(covered[0]).astype(int)
     if right <= left or bottom <= top:
         return
-    # OpenCV puts a pixel's centre at whole numbers.
-    local = shift(-left - 0.5, -top - 0.5) @ matrix @ shift(0.5, 0.5)
-    size, upright = (right - left, bottom - top), not local[[0, 1, 2, 2], [1, 0, 0, 1]].any()
-    if upright:
+    local, size = between_pixels(shift(-left, -top) @ matrix), (right - left, bottom - top)
+    if keeps_upright(local):
         canvas[top:bottom, left:right] = cv2.warpAffine(image, local[:2], size, borderMode=cv2.BORDER_REPLICATE)
     else:  # the corners of the covered part belong to its neighbours
         part = canvas[top:bottom, left:right].copy()
@@ -51,26 +32,68 @@ def paint(canvas: Array, image: Array, matrix: Array) -> None:
         )
 
 
+def carried(objects: Instances, matrix: Array, shape: Shape) -> Instances:
+    """Every object, moved whole. Only masks are cut to the canvas of this shape. Polygons are dropped."""
+    masks, keypoints, turned = objects.masks, objects.keypoints, objects.rotated
+    if masks is not None:
+        masks = object_column([mask.moved(matrix, shape) for mask in masks])
+    if keypoints is not None:
+        keypoints = np.concatenate([move_points(keypoints[..., :2], matrix), keypoints[..., 2:]], axis=2)
+    if turned is not None:
+        turned = np.reshape(list(map(rotated.least_rectangle, move_points(rotated.corners(turned), matrix))), (-1, 5))
+    boxes = move_boxes(objects.boxes, matrix)
+    return replace(objects, boxes=boxes, masks=masks, keypoints=keypoints, rotated=turned, polygons=None, areas=None)
+
+
 def move_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
-    """The boxes of the objects that stay in view on a canvas of this shape."""
-    whole = move_boxes(objects.boxes, matrix)
+    """The objects that stay in view on a canvas of this shape, cut to it. Polygons only serve to tighten the boxes."""
+    objects = objects[area(clip(move_boxes(objects.boxes, matrix), shape)) > 0]
+    moved = carried(objects, matrix, shape)
+    whole, masks = moved.boxes, moved.masks
     boxes, needed = clip(whole, shape), np.full(len(whole), _KEPT_OF_BOX)
-    if objects.polygons is not None:
-        turned = matrix[[0, 1, 2, 2], [1, 0, 0, 1]].any()
-        for index in np.flatnonzero((turned | (boxes != whole).any(axis=1)) & (area(boxes) > 0)):
-            if outlines := objects.polygons[index]:
-                boxes[index] = _visible_box(move_points(np.concatenate(outlines), matrix), shape)
-                needed[index] = _KEPT_OF_OUTLINE
+    for index in np.flatnonzero((boxes != whole).any(axis=1) | (not keeps_upright(matrix))):
+        if objects.polygons is not None and (outlines := objects.polygons[index]):
+            parts = [visible_part(move_points(outline, matrix), shape) for outline in outlines]
+            points = np.concatenate(parts)
+            boxes[index] = [*points.min(axis=0), *points.max(axis=0)] if len(points) else 0
+            needed[index] = _KEPT_OF_OUTLINE
+        elif masks is not None:
+            boxes[index], needed[index] = masks[index].window, _KEPT_OF_OUTLINE
     sides, whole_sides = boxes[:, 2:] - boxes[:, :2], whole[:, 2:] - whole[:, :2]
     # An object that is tiny, and not merely cut, stays: dropping it would teach that it is background.
     large_enough = (sides > np.minimum(_SMALLEST_SIDE, 0.9 * whole_sides)).all(axis=1)
     kept = large_enough & (area(boxes) > needed * area(whole))
-    return Instances(boxes[kept], objects.classes[kept])
+
+    moved = replace(moved, boxes=boxes)
+    if moved.keypoints is not None:
+        points = moved.keypoints[..., :2]
+        moved.keypoints[..., 2] *= ((points >= 0) & (points <= shape[::-1])).all(axis=2)
+    if moved.rotated is not None:
+        cut = np.reshape([_visible_rectangle(box, shape) for box in moved.rotated], (-1, 6))
+        moved, kept = replace(moved, rotated=cut[:, :5]), kept & (cut[:, 5] > _KEPT_OF_BOX)
+    return moved[kept]
 
 
-def _visible_box(points: Array, shape: Shape) -> Array:
-    view = np.array([0, 0, shape[1], shape[0]], np.float32)[_CORNERS].reshape(4, 2)
-    shared, outline = cv2.intersectConvexConvex(cv2.convexHull(points.astype(np.float32)), view)
-    if shared <= 0 or outline is None:
-        return np.zeros(4)
-    return np.concatenate([outline.reshape(-1, 2).min(axis=0), outline.reshape(-1, 2).max(axis=0)])
+def visible_part(outline: Array, shape: Shape) -> Array:
+    """Points whose hull is that of the polygon's part on the canvas."""
+    for axis, limit, sign in ((0, 0, 1), (1, 0, 1), (0, shape[1], -1), (1, shape[0], -1)):
+        depth = (outline[:, axis] - limit) * sign
+        if (depth >= 0).all():
+            continue
+        following, next_depth = np.roll(outline, -1, axis=0), np.roll(depth, -1)
+        crosses = (depth < 0) != (next_depth < 0)
+        crossing = outline + (following - outline) * (depth / np.where(crosses, depth - next_depth, 1))[:, None]
+        outline = np.stack([outline, crossing], axis=1)[np.stack([depth >= 0, crosses], axis=1)]
+    return outline
+
+
+def _visible_rectangle(whole: Array, shape: Shape) -> tuple[float, ...]:
+    """A rotated box, and the share of it in view. A cut one keeps its angle, which its shape no longer tells."""
+    part = visible_part(outline := rotated.corners(whole[None])[0], shape)
+    if part is outline or len(part) < 3:
+        return *whole, float(part is outline)
+    axes = rotated.axes(whole[4:])[0]
+    low, high = (part @ axes.T).min(axis=0), (part @ axes.T).max(axis=0)
+    (x, y), (width, height) = (low + high) / 2 @ axes, high - low
+    share = cv2.contourArea(part.astype(np.float32)) / max(whole[2] * whole[3], 1e-9)
+    return *rotated.regular(x, y, width, height, whole[4]), share

@@ -10,7 +10,7 @@ from lookonce.architecture.plan import unroll
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.types import Array
-from lookonce.graph.folding import kernel_and_bias
+from lookonce.graph.folding import input_gain_and_bias, kernel_and_bias
 
 _OPSET = 18
 _IR_VERSION = 8
@@ -19,7 +19,7 @@ _IR_VERSION = 8
 def write_graph(architecture: Architecture, tensors: Mapping[str, Array]) -> bytes:
     """The input is 1 × height × width × 3 RGB bytes, of any multiple of the stride.
 
-    The outputs are, level by level, the box logits and then the class logits, each 1 × rows × columns × channels.
+    The outputs are those of `Plan.outputs`, each 1 × rows × columns × channels.
     Decoding is left to the caller, who needs it only for the few points that pass the threshold.
     """
     writer = _Writer(architecture, tensors)
@@ -29,8 +29,7 @@ def write_graph(architecture: Architecture, tensors: Mapping[str, Array]) -> byt
             TensorProto.FLOAT,
             [1, None, None, step.channels],
         )
-        for level in writer.plan.outputs
-        for step in level
+        for step in writer.plan.outputs
     ]
     pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 3])
     graph = helper.make_graph(writer.nodes, "lookonce", [pixels], outputs, writer.constants)
@@ -47,7 +46,9 @@ class _Writer:
         self.values: dict[Step, str] = {}
 
         planes = self.node("Transpose", [self.node("Cast", ["pixels"], to=TensorProto.FLOAT)], perm=[0, 3, 1, 2])
-        self.values[self.plan.image] = self.node("Mul", [planes, self.constant(1 / 255)])
+        gain, bias = input_gain_and_bias(architecture, 255)
+        planes = self.node("Mul", [planes, self.constant(gain)])
+        self.values[self.plan.image] = self.node("Add", [planes, self.constant(bias)]) if bias.any() else planes
         for step in self.plan.steps:
             self.values[step] = self.write(step, [self.values[source] for source in step.inputs])
 
@@ -55,7 +56,9 @@ class _Writer:
         match step.operation:
             case "unit":
                 return self.activation(self.convolution(step, inputs[0]), self.architecture.activation_of(step.name))
-            case "projection":
+            case "mean":
+                return self.node("GlobalAveragePool", inputs)
+            case "projection" | "spread":
                 return self.convolution(step, inputs[0])
             case "half":
                 return self.half(inputs[0], step.step)
@@ -73,7 +76,7 @@ class _Writer:
     def convolution(self, step: Step, source: str) -> str:
         kernel, bias = kernel_and_bias(step, self.tensors, self.architecture.epsilon)
         return self.node(
-            "Conv",
+            "ConvTranspose" if step.operation == "spread" else "Conv",
             [source, self.constant(kernel), self.constant(bias)],
             strides=[step.step] * 2,
             pads=[step.padding] * 4,

@@ -9,7 +9,7 @@ from lookonce.architecture.plan import unroll
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.types import Array
-from lookonce.graph.folding import kernel_and_bias
+from lookonce.graph.folding import input_gain_and_bias, kernel_and_bias
 from lookonce.graph.openvino_import import openvino
 
 operators = openvino.opset13
@@ -19,12 +19,14 @@ def build_model(architecture: Architecture, tensors: Mapping[str, Array]) -> Any
     plan = unroll(architecture)
     pixels = operators.parameter([1, -1, -1, 3], np.uint8)
     planes = operators.transpose(operators.convert(pixels, np.float32), np.array([0, 3, 1, 2]))
-    values = {plan.image: operators.multiply(planes, np.float32(1 / 255))}
+    gain, bias = input_gain_and_bias(architecture, 255)
+    planes = operators.multiply(planes, gain)
+    values = {plan.image: operators.add(planes, bias) if bias.any() else planes}
     splits: dict[Step, Any] = {}
     for step in plan.steps:
         inputs = [values[source] for source in step.inputs]
         match step.operation:
-            case "unit" | "projection":
+            case "unit" | "projection" | "spread":
                 output = _convolution(step, inputs[0], *kernel_and_bias(step, tensors, architecture.epsilon))
                 if step.operation == "unit":
                     output = _activation(output, architecture.activation_of(step.name))
@@ -39,18 +41,22 @@ def build_model(architecture: Architecture, tensors: Mapping[str, Array]) -> Any
                 modes = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
                 scales, axes = np.full(2, step.step, np.float32), np.array([2, 3])
                 output = operators.interpolate(inputs[0], scales, "nearest", "scales", axes=axes, **modes)
+            case "mean":
+                output = operators.reduce_mean(inputs[0], np.array([2, 3]), keep_dims=True)
             case "concat":
                 output = operators.concat(inputs, 1)
             case _:
                 output = operators.add(*inputs)
         values[step] = output
-    outputs = [operators.transpose(values[step], np.array([0, 2, 3, 1])) for level in plan.outputs for step in level]
+    outputs = [operators.transpose(values[step], np.array([0, 2, 3, 1])) for step in plan.outputs]
     return openvino.Model(outputs, [pixels])
 
 
 def _convolution(step: Step, source: Any, kernel: Array, bias: Array) -> Any:
     geometry = [step.step] * 2, [step.padding] * 2, [step.padding] * 2, [step.dilation] * 2
-    if step.groups == 1:
+    if step.operation == "spread":
+        output = operators.convolution_backprop_data(source, kernel, geometry[0])
+    elif step.groups == 1:
         output = operators.convolution(source, kernel, *geometry)
     else:
         output = operators.group_convolution(source, kernel.reshape(step.groups, -1, *kernel.shape[1:]), *geometry)

@@ -136,24 +136,6 @@ class Concat(nn.Module):
         return torch.cat(features, dim=1)
 
 
-class Detect(nn.Module):
-    def __init__(self, inputs: Sequence[int], classes: int, bins: int, box_width: int, class_width: int) -> None:
-        super().__init__()
-        self.cv2 = nn.ModuleList(_branch(channels, box_width, 4 * bins) for channels in inputs)
-        self.cv3 = nn.ModuleList(_branch(channels, class_width, classes) for channels in inputs)
-
-    def forward(self, *levels: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """For each level, box and class logits, each batch × rows × columns × channels."""
-        return [
-            (boxes(level).permute(0, 2, 3, 1), classes(level).permute(0, 2, 3, 1))
-            for level, boxes, classes in zip(levels, self.cv2, self.cv3, strict=True)
-        ]
-
-
-def _branch(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(Conv(inputs, width, 3), Conv(width, width, 3), nn.Conv2d(width, outputs, 1))
-
-
 def _pool(features: Tensor, kernel: int) -> Tensor:
     return functional.max_pool2d(features, kernel, stride=1, padding=kernel // 2)
 

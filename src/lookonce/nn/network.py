@@ -1,14 +1,19 @@
 """An architecture as one torch module, and its tensors in and out."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from lookonce.architecture.plan import unroll
-from lookonce.architecture.rows import IMAGE, Architecture
+from lookonce.architecture.plugins import make_block, stored_tensors
+from lookonce.architecture.rows import IMAGE, Architecture, Row
+from lookonce.architecture.steps import Step
+from lookonce.errors import ModelError
 from lookonce.geometry.types import Array
-from lookonce.nn.blocks import BLOCKS, Conv, Detect
+from lookonce.nn.blocks import BLOCKS, Conv
+from lookonce.nn.heads import HEADS, Logits
 
 
 class Network(nn.Module):
@@ -16,42 +21,59 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         plan = unroll(architecture)
-        self.strides = plan.strides
         self.constants = {name: tensors[name] for name in plan.constants}
+        self._unit_names = [step.name for step in plan.steps if step.operation == "unit"]
 
         channels = {IMAGE: 3} | {index: steps[-1].channels for index, steps in enumerate(plan.rows)}
         # Building modules draws from torch's generator, which belongs to the user.
         with torch.random.fork_rng(devices=[]):
             self.model = nn.ModuleList()
             for index, row in enumerate(architecture.rows[:-1]):
-                inputs = [channels[row.sources[0]]] + [channels[index]] * (row.copies - 1)
-                copies = [BLOCKS[row.block](count, **row.settings) for count in inputs]
+                if row.is_plug_in:
+                    copies = [_plug_in(row, step) for step in plan.rows[index]]
+                else:
+                    inputs = [channels[row.sources[0]]] + [channels[index]] * (row.copies - 1)
+                    copies = [_channels_last(BLOCKS[row.block](count, **row.settings)) for count in inputs]
                 self.model.append(copies[0] if row.copies == 1 else nn.Sequential(*copies))
             head = architecture.head
-            self.model.append(Detect([channels[source] for source in head.sources], **head.settings))
+            self.model.append(_channels_last(HEADS[head.block]([channels[at] for at in head.sources], **head.settings)))
 
         for name, unit in self.units().items():
             activation = architecture.activation_of(name)
             arguments = [activation.slope] if activation.name == "LeakyReLU" else []
             unit.activation = getattr(nn, activation.name)(*arguments)
-            unit.bn.eps = architecture.epsilon
-            unit.bn.num_batches_tracked = None  # only a cumulative average would read it
-        self.load_tensors(tensors)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for norm in self.norms():
+            norm.eps = architecture.epsilon
+            norm.num_batches_tracked = None  # only a cumulative average would read it
+        for name, tensor in stored_tensors(self).items():
+            tensor.copy_(torch.tensor(tensors[name]))
 
-    def forward(self, pixels: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """From batch × height × width × 3 RGB bytes to the head's logits."""
-        outputs = {IMAGE: pixels.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255}
+    def forward(self, pixels: Tensor) -> Logits:
+        """From batch × height × width × 3 RGB bytes."""
+        return self.from_planes(pixels.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255)
+
+    def from_planes(self, planes: Tensor) -> Logits:
+        """From batch × 3 × height × width, RGB from 0 to 1."""
+        if self.architecture.normalisation:
+            mean, deviation = planes.new_tensor(self.architecture.normalisation)[..., None, None]
+            planes = (planes - mean) / deviation
+        outputs = {IMAGE: planes}
         for index, (row, block) in enumerate(zip(self.architecture.rows[:-1], self.model, strict=False)):
-            outputs[index] = block(*(outputs[source] for source in row.sources))
+            inputs = [outputs[source] for source in row.sources]
+            if row.is_plug_in:  # in torch's usual layout, which `view` counts on; and copies, which it may overwrite
+                inputs = [features.clone(memory_format=torch.contiguous_format) for features in inputs]
+                outputs[index] = block(inputs if len(inputs) > 1 else inputs[0])
+            else:
+                outputs[index] = block(*inputs)
         return self.model[-1](*(outputs[source] for source in self.architecture.head.sources))
 
     def units(self) -> dict[str, Conv]:
-        return {name: module for name, module in self.named_modules() if isinstance(module, Conv)}
+        return {name: cast(Conv, self.get_submodule(name)) for name in self._unit_names}
 
-    def load_tensors(self, tensors: Mapping[str, Array]) -> None:
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(torch.tensor(tensors[name]))
+    def norms(self) -> list[nn.BatchNorm2d]:
+        return [
+            module for module in self.modules() if isinstance(module, nn.BatchNorm2d) and module.track_running_stats
+        ]
 
     def fold_norms(self) -> "Network":
         """Fold BatchNorm into the convolutions, for inference only."""
@@ -62,7 +84,15 @@ class Network(nn.Module):
         return self
 
 
-def flatten_levels(levels: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Box and class logits, each batch × points × channels, in the order of `grid_points`."""
-    boxes, classes = (torch.cat([level.flatten(1, 2) for level in kind], dim=1) for kind in zip(*levels, strict=True))
-    return boxes, classes
+def _channels_last(module: nn.Module) -> nn.Module:
+    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _plug_in(row: Row, step: Step) -> nn.Module:
+    block = make_block(row.block, [source.channels for source in step.inputs], row.settings["arguments"])
+    if {part: list(tensor.shape) for part, tensor in stored_tensors(block).items()} != row.settings["tensors"]:
+        raise ModelError(
+            f"The block that is registered as '{row.block}' has other tensors than the one in these weights. "
+            "Register the version that they were made with."
+        )
+    return block

@@ -14,7 +14,7 @@ MAX_IMAGE_SIZE = 16384
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(Options):
-    project: str | None = option(None, "the folder of runs; runs/detect if not given")
+    project: str | None = option(None, "the folder of runs; runs/TASK if not given")
     name: str | None = option(None, "this run's folder in the project; the mode's name if not given")
     exist_ok: bool = option(False, "use that folder even if it exists, in place of a numbered new one")
     verbose: bool = option(True, "print results and progress")

@@ -5,7 +5,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# These tune the peer's speed or its plots, or belong to other tasks, to video or to export.
+# These trade the peer's speed against detail, or belong to other families or to another mode.
 WITHOUT_EFFECT = _names(
     "plots workers cache deterministic profile compile channels_last dnn stream_buffer save_frames retina_masks "
     "overlap_mask mask_ratio dropout pose kobj rle angle dlog dgrad dlam dis auto_augment erasing copy_paste_mode "

@@ -59,11 +59,15 @@ class TrainOptions(ComputeOptions, DataOptions):
     box: float = option(7.5, "the gain of the box loss", 0)
     cls: float = option(0.5, "the gain of the class loss", 0)
     dfl: float = option(1.5, "the gain of the distribution loss", 0)
+    pose: float = option(12.0, "the gain of the keypoints' loss", 0)
+    kobj: float = option(1.0, "the gain of the loss on which keypoints are there", 0)
+    angle: float = option(1.0, "the gain of the loss on a rotated box's angle", 0)
+    dropout: float = option(0.0, "the chance that a feature of a classifier's last layer is dropped", 0, 0.99)
     cls_loss: ClassLoss = option("bce", "bce, varifocal or focal")
 
     mosaic: float | None = option(None, "the chance that four images make a sample", 0, 1)
     close_mosaic: int | None = option(None, "the last epochs, which have no mosaic or mixup", 0)
-    scale: float | None = option(None, "zoom by up to this share", 0, 1)
+    scale: float | None = option(None, "zoom by up to this share; for a classifier, crop away up to this share", 0, 1)
     translate: float = option(0.1, "shift by up to this share", 0, 1)
     degrees: float = option(0.0, "rotate by up to this angle", 0, 180)
     shear: float = option(0.0, "shear by up to this angle", 0, 60)
@@ -75,6 +79,10 @@ class TrainOptions(ComputeOptions, DataOptions):
     hsv_v: float = option(0.4, "change brightness by up to this share", 0, 1)
     bgr: float = option(0.0, "the chance that red and blue are swapped", 0, 1)
     mixup: float = option(0.0, "the chance that two samples are blended", 0, 1)
+    copy_paste: float = option(0.0, "the chance that each segmented object of a second scene is pasted in", 0, 1)
+    copy_paste_mode: Literal["flip", "mixup"] = option("flip", "that scene: this one in a mirror, or another")
+    auto_augment: str | None = option(None, "for a classifier: randaugment, or off")
+    erasing: float | None = option(None, "for a classifier: the chance that a patch is blacked out", 0, 1)
 
     @property
     def most_epochs(self) -> int | None:

@@ -56,8 +56,8 @@ class Predictor:
         weights = engines.weights
         if beyond := [number for number in options.classes or () if number >= len(weights.names)]:
             raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(weights.names) - 1}.")
-        self.task = task_named(weights.task)
-        self.settings = choose_engine(options, images)
+        self.weights, self.task = weights, task_named(weights.task)
+        self.settings = choose_engine(weights, options, images)
         self._engines, self._options = engines, options
         self._stride = weights.plan.largest_stride
         sides = options.imgsz or (weights.image_size,)
@@ -73,7 +73,7 @@ class Predictor:
         self, items: Iterable[Item], read: Callable[[Item, Shape | None], Picture]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """In order. `read` is told the size that its picture need not exceed, or None where pixels must be exact."""
-        fit = None if self.settings.precision == "fp32" else self.size
+        fit = None if self.settings.precision == "fp32" else self.task.framing.enough(self.size)
         batch = self._options.batch if self.settings.name == "torch" else 1
 
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
@@ -82,7 +82,7 @@ class Predictor:
                 picture = read(item, fit)
             except DataError as error:
                 return Unreadable(item, error)
-            letterbox = Letterbox.fit(picture.shape, self.size, self._stride, rectangular=self._options.rect)
+            letterbox = self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._options.rect)
             return _Prepared(item, picture, letterbox, letterbox.apply(picture.pixels), time.perf_counter() - started)
 
         def read_ahead() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:

@@ -50,7 +50,7 @@ def _results(
     def named_results() -> Generator[tuple[Result, Path | None]]:
         for outcome in predictor.run(inputs, Input.read):
             if not isinstance(outcome, Unreadable):
-                result = Result(outcome.picture, outcome.objects, names, outcome.speed)
+                result = Result(outcome.picture, outcome.objects, names, outcome.speed, predictor.weights.skeleton)
                 yield result, folders.claim(outcome.item, options, predictor.task.name) if saving else None
             elif outcome.item.found:
                 notice(f"Skipped {outcome.error}")

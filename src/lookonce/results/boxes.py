@@ -1,24 +1,39 @@
-"""The boxes of one image, in each of the usual forms."""
+"""The boxes of one image, upright or rotated, in each of the usual forms."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import ClassVar
 
-import numpy as np
-
+from lookonce.geometry import rotated
 from lookonce.geometry.boxes import to_centre_size, to_fractions
-from lookonce.geometry.types import Array, Shape
 from lookonce.results.arrays import TensorLike, tensor_like
+from lookonce.results.rows import Rows
 
 
-class Boxes:
-    """`data` is N × 6: x1, y1, x2, y2 in the original image's pixels, score and class, best first."""
+class _Scored(Rows):
+    """A row is the coordinates, a track's id if there is one, the score and the class. The best come first."""
 
-    id = None
-    is_track = False
+    _COORDINATES: ClassVar[int]
 
-    def __init__(self, data: Array, orig_shape: Shape) -> None:
-        self.data = tensor_like(np.atleast_2d(data))
-        self.orig_shape = orig_shape
+    @property
+    def conf(self) -> TensorLike:
+        return self.data[:, -2]
+
+    @property
+    def cls(self) -> TensorLike:
+        return self.data[:, -1]
+
+    @property
+    def is_track(self) -> bool:
+        return self.shape[1] == self._COORDINATES + 3
+
+    @property
+    def id(self) -> TensorLike | None:
+        return self.data[:, -3] if self.is_track else None
+
+
+class Boxes(_Scored):
+    """The coordinates are x1, y1, x2, y2, in the original image's pixels."""
+
+    _COORDINATES = 4
 
     @property
     def xyxy(self) -> TensorLike:
@@ -39,32 +54,26 @@ class Boxes:
         """As `xywh`, in fractions of the image."""
         return tensor_like(to_fractions(self.xywh, self.orig_shape))
 
-    @property
-    def conf(self) -> TensorLike:
-        return self.data[:, 4]
+
+class OBB(_Scored):
+    """The coordinates are centre x, centre y, width, height, and radians clockwise on screen."""
+
+    _COORDINATES = 5
 
     @property
-    def cls(self) -> TensorLike:
-        return self.data[:, 5]
+    def xywhr(self) -> TensorLike:
+        return self.data[:, :5]
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.data.shape
+    def xyxyxyxy(self) -> TensorLike:
+        """N × 4 × 2 corners."""
+        return tensor_like(rotated.corners(self._rows))
 
-    def cpu(self) -> Self:
-        return self
+    @property
+    def xyxyxyxyn(self) -> TensorLike:
+        return self._in_fractions(self.xyxyxyxy)
 
-    numpy = cpu
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def __getitem__(self, rows: Any) -> "Boxes":
-        return Boxes(self.data[rows], self.orig_shape)
-
-    def __iter__(self) -> Iterator["Boxes"]:
-        return (self[row] for row in range(len(self)))
-
-    def __repr__(self) -> str:
-        rows = np.array2string(self.data.numpy(), precision=2, suppress_small=True)
-        return f"Boxes (x1, y1, x2, y2, conf, cls) in an image of shape {self.orig_shape}:\n{rows}"
+    @property
+    def xyxy(self) -> TensorLike:
+        """The upright box around each."""
+        return tensor_like(rotated.upright_boxes(self._rows))

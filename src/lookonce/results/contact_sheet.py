@@ -6,11 +6,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lookonce.geometry.instances import Instances
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.letterbox import fitted_shape
+from lookonce.geometry.matrices import move_points, stretch
 from lookonce.geometry.types import Array
+from lookonce.geometry.warping import carried
 from lookonce.media.sources import Picture
-from lookonce.results.drawing import caption, class_colour, draw_objects
+from lookonce.results.drawing import Style, caption, class_colour, draw_objects
 from lookonce.results.fonts import font_for
 
 TILE = (400, 400)
@@ -19,11 +22,15 @@ _PAPER = (245, 245, 245)
 _MOST_CAPTIONS = 20  # more would hide the picture; the legend still gives each colour's class
 
 
-def contact_sheet(entries: Iterable[tuple[str, Picture, Instances]], names: Mapping[int, str]) -> Array:
+def contact_sheet(
+    entries: Iterable[tuple[str, Picture, Instances]], names: Mapping[int, str], skeleton: Skeleton | None = None
+) -> Array:
     """Each entry is a title, a picture, and its objects in the pixels of the picture's full shape."""
     tiles, classes = [], set()
     for title, picture, objects in entries:
-        tiles.append(_stacked([_tile(picture, objects, names), _text(title, _PAPER)[:, : TILE[1]]], axis=0, gap=0))
+        tiles.append(
+            _stacked([_tile(picture, objects, names, skeleton), _text(title, _PAPER)[:, : TILE[1]]], axis=0, gap=0)
+        )
         classes |= set(objects.classes.tolist())
     tiles = [_padded(tile, len(tile), TILE[1]) for tile in tiles]
     rows = [_stacked(tiles[start : start + _COLUMNS], axis=1) for start in range(0, len(tiles), _COLUMNS)]
@@ -33,19 +40,15 @@ def contact_sheet(entries: Iterable[tuple[str, Picture, Instances]], names: Mapp
     return cv2.copyMakeBorder(sheet, _GAP, 0, _GAP, _GAP, cv2.BORDER_CONSTANT, value=_PAPER)
 
 
-def _tile(picture: Picture, objects: Instances, names: Mapping[int, str]) -> Array:
+def _tile(picture: Picture, objects: Instances, names: Mapping[int, str], skeleton: Skeleton | None) -> Array:
     height, width = fitted_shape(picture.shape, TILE)
     tile = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_AREA)
-    scale = np.array([width / picture.shape[1], height / picture.shape[0]])
-    objects = replace(objects, boxes=objects.boxes * np.tile(scale, 2))
-    if objects.polygons is not None:
-        outlines = ([part * scale for part in parts] for parts in objects.polygons)
-        objects = replace(objects, polygons=np.fromiter(outlines, object, len(objects)))
-    if objects.keypoints is not None:
-        objects = replace(objects, keypoints=objects.keypoints * np.append(scale, 1))
-    draw_objects(
-        tile, objects, names if len(objects) <= _MOST_CAPTIONS else None, 1 + (len(objects) < 100), _FONT_SIZE - 1
-    )
+    matrix, polygons = stretch(width / picture.shape[1], height / picture.shape[0]), objects.polygons
+    if polygons is not None:
+        polygons = object_column([[move_points(part, matrix) for part in parts] for parts in polygons])
+    objects = replace(carried(objects, matrix, (height, width)), polygons=polygons)
+    style = Style(1 + (len(objects) < 100), _FONT_SIZE - 1, skeleton=skeleton)
+    draw_objects(tile, objects, names if len(objects) <= _MOST_CAPTIONS else None, style)
     return tile
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -14,29 +15,63 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from lookonce.geometry.boxes import clip
 from lookonce.geometry.instances import Instances
+from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array
 from lookonce.media.output import show_image, write_image
 from lookonce.media.sources import Picture
-from lookonce.results.boxes import Boxes
-from lookonce.results.drawing import draw_objects
+from lookonce.results.boxes import OBB, Boxes
+from lookonce.results.drawing import Style, draw_objects, draw_ranking
+from lookonce.results.probs import Probs
+from lookonce.results.records import label_rows, records
+from lookonce.results.shapes import Keypoints, Masks
 from lookonce.support.files import writing
 
 
 class Result:
     """Coordinates are in the pixels of the original image, upright. `speed` is in milliseconds."""
 
-    masks = keypoints = obb = probs = None
-
-    def __init__(self, picture: Picture, found: Instances, names: dict[int, str], speed: dict[str, float]) -> None:
-        self._picture = picture
+    def __init__(
+        self,
+        picture: Picture,
+        found: Instances,
+        names: dict[int, str],
+        speed: dict[str, float],
+        skeleton: Skeleton | None = None,
+    ) -> None:
+        self._picture, self._skeleton = picture, skeleton
         self.path = picture.name
-        self.orig_shape = picture.shape
+        self.orig_shape = shape = picture.shape
         self.names = names
         self.speed = speed
         self.save_dir: str | None = None
-        columns = [found.boxes, np.ones(len(found)) if found.scores is None else found.scores, found.classes]
-        self.boxes = Boxes(np.column_stack(columns).astype(np.float32), picture.shape)
+        ending = [np.ones(len(found)) if found.scores is None else found.scores, found.classes]
+        coordinates = found.boxes if found.rotated is None else found.rotated
+        rows = np.column_stack([coordinates, *([] if found.ids is None else [found.ids]), *ending]).astype(np.float32)
+        # A part that the task lacks is None. Typed loosely, since a script knows which model it runs.
+        self.probs: Any = None if found.probabilities is None else Probs(found.probabilities[0], shape)
+        self.obb: Any = None if found.rotated is None else OBB(rows, shape)
+        self.boxes: Any = Boxes(rows, shape) if self.probs is None and self.obb is None else None
+        self.masks: Any = Masks(found.masks, shape) if found.masks is not None and len(found) else None
+        self.keypoints: Any = None if found.keypoints is None else Keypoints(found.keypoints, shape)
+
+    def _objects(self) -> Instances:
+        """From the parts as they are now, since scripts replace them."""
+        if (scored := self.obb if self.boxes is None else self.boxes) is None:
+            return Instances(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
+        return Instances(
+            scored.xyxy.numpy(),
+            scored.cls.numpy().astype(int),
+            scored.conf.numpy(),
+            masks=None if self.masks is None else self.masks.compact,
+            keypoints=None if self.keypoints is None else self.keypoints.data.numpy(),
+            rotated=None if self.obb is None else self.obb.xywhr.numpy(),
+            ids=scored.id.numpy().astype(int) if scored.is_track else None,
+        )
+
+    def _likeliest(self) -> list[tuple[int, float]]:
+        return [] if self.probs is None else list(zip(self.probs.top5, self.probs.top5conf.tolist(), strict=True))
 
     @cached_property
     def orig_img(self) -> Array:
@@ -44,15 +79,16 @@ class Result:
         return self._picture.full_pixels()
 
     def __len__(self) -> int:
-        return len(self.boxes)
+        return len(next(part for part in (self.boxes, self.obb, self.probs) if part is not None))
 
     def __getitem__(self, rows: Any) -> Self:
         part = copy.copy(self)
-        part.boxes = self.boxes[rows]
+        for name in ("boxes", "obb", "masks", "keypoints"):
+            setattr(part, name, None if (whole := getattr(self, name)) is None else whole[rows])
         return part
 
     def __iter__(self) -> Iterator[Self]:
-        return (self[row] for row in range(len(self)))
+        return (self[row] for row in range(len(self) if self.probs is None else 1))
 
     def __repr__(self) -> str:
         return f"<Result of {self.path}, {self.orig_shape[1]}×{self.orig_shape[0]}: {self.verbose()}>"
@@ -64,7 +100,9 @@ class Result:
 
     def verbose(self) -> str:
         """Such as "2 person, 1 dog"."""
-        counts = Counter(self.names[int(number)] for number in self.boxes.cls.tolist())
+        if self.probs is not None:
+            return ", ".join(f"{self.names[number]} {score:.2f}" for number, score in self._likeliest())
+        counts = Counter(self.names[number] for number in self._objects().classes.tolist())
         return ", ".join(f"{amount} {name}" for name, amount in counts.most_common()) or "nothing found"
 
     def plot(
@@ -82,13 +120,16 @@ class Result:
         filename: str | os.PathLike[str] | None = None,
         masks: bool = True,
         probs: bool = True,
+        kpt_radius: int | None = None,
+        kpt_line: bool = True,
     ) -> Any:
         """A copy of the image, or of `img`, with the objects drawn: a BGR array or, with `pil`, a PIL image."""
         canvas = np.array(self.orig_img if img is None else img, order="C")
-        if boxes:
-            data = self.boxes.data.numpy()
-            found = Instances(data[:, :4], data[:, 5].astype(int), data[:, 4] if conf else None)
-            draw_objects(canvas, found, self.names if labels else None, line_width, font_size)
+        objects = self._objects()
+        objects = replace(objects, scores=objects.scores if conf else None, masks=objects.masks if masks else None)
+        style = Style(line_width, font_size, kpt_radius, self._skeleton if kpt_line else (), boxes)
+        draw_objects(canvas, objects, self.names if labels and boxes else None, style)
+        draw_ranking(canvas, self._likeliest() if probs else [], self.names, style)
         if show:
             show_image(canvas, "lookonce", 0)
         if save:
@@ -108,39 +149,31 @@ class Result:
 
     def save_txt(self, txt_file: str | os.PathLike[str], save_conf: bool = False) -> str:
         """Append a YOLO label row for each object. With no objects, no file is made."""
-        columns = [self.boxes.cls, self.boxes.xywhn, *([self.boxes.conf] if save_conf else [])]
-        if rows := np.column_stack(columns).tolist():
+        rows = label_rows(self._objects(), self.orig_shape, save_conf)
+        if rows := rows or [f"{score:.2f} {self.names[number]}" for number, score in self._likeliest()]:
             path = Path(txt_file)
             with writing(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("a") as file:
-                    file.writelines(" ".join(f"{value:g}" for value in row) + "\n" for row in rows)
+                with path.open("a", encoding="utf-8") as file:
+                    file.writelines(f"{row}\n" for row in rows)
         return os.fspath(txt_file)
 
     def save_crop(self, save_dir: str | os.PathLike[str], file_name: str | os.PathLike[str] = "im.jpg") -> None:
         """Save each object, with a small margin, in a folder named after its class. No file is replaced."""
-        stem = Path(file_name).stem
-        for (x, y, width, height), number in zip(self.boxes.xywh.tolist(), self.boxes.cls.tolist(), strict=True):
-            reach_x, reach_y = width * 0.51 + 5, height * 0.51 + 5
-            crop = self.orig_img[
-                max(int(y - reach_y), 0) : int(y + reach_y), max(int(x - reach_x), 0) : int(x + reach_x)
-            ]
-            folder = Path(save_dir, _safe_name(self.names[int(number)]))
+        stem, objects = Path(file_name).stem, self._objects()
+        margins = (objects.boxes[:, 2:] - objects.boxes[:, :2]) * 0.01 + 5
+        reaches = clip(objects.boxes + np.hstack([-margins, margins]), self.orig_shape).astype(int)
+        for (left, top, right, bottom), number in zip(reaches, objects.classes.tolist(), strict=True):
+            if not (crop := self.orig_img[top:bottom, left:right]).size:  # a rotated box may lie outside
+                continue
+            folder = Path(save_dir, _safe_name(self.names[number]))
             paths = (folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}.jpg" for repeat in count(1))
             write_image(next(path for path in paths if not path.exists()), crop)
 
     def summary(self, normalize: bool = False, decimals: int = 5) -> list[dict[str, Any]]:
-        corners = self.boxes.xyxyn if normalize else self.boxes.xyxy
-        return [
-            {
-                "name": self.names[int(number)],
-                "class": int(number),
-                "confidence": round(score, decimals),
-                "box": {key: round(value, decimals) for key, value in zip(("x1", "y1", "x2", "y2"), box, strict=True)},
-            }
-            for box, score, number in zip(
-                corners.tolist(), self.boxes.conf.tolist(), self.boxes.cls.tolist(), strict=True
-            )
+        return records(self._objects(), self.names, self.orig_shape if normalize else (1, 1), decimals) or [
+            {"name": self.names[number], "class": number, "confidence": round(score, decimals)}
+            for number, score in self._likeliest()
         ]
 
     def to_json(self, normalize: bool = False, decimals: int = 5) -> str:

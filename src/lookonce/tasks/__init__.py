@@ -1,13 +1,17 @@
 """What differs between tasks, in one small object each."""
 
-from lookonce.architecture.families import unsupported_task
+from lookonce.errors import UsageError, did_you_mean
+from lookonce.tasks.classify import CLASSIFY
 from lookonce.tasks.detect import DETECT
+from lookonce.tasks.obb import OBB
+from lookonce.tasks.pose import POSE
+from lookonce.tasks.segment import SEGMENT
 from lookonce.tasks.task import Task
 
-_TASKS = {task.name: task for task in [DETECT]}
+TASKS = {task.name: task for task in (DETECT, SEGMENT, POSE, OBB, CLASSIFY)}
 
 
 def task_named(name: str) -> Task:
-    if name not in _TASKS:
-        raise unsupported_task(name, f"The task is '{name}'")
-    return _TASKS[name]
+    if name not in TASKS:
+        raise UsageError(f"There is no task '{name}'.{did_you_mean(name, TASKS)} The tasks are {', '.join(TASKS)}.")
+    return TASKS[name]

@@ -1,15 +1,14 @@
 """Task-aligned assignment, over the pairs of an object and a cell inside it, never over objects × points."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from lookonce.training.overlaps import complete_iou, probable_iou, turned
 from lookonce.training.targets import Targets
 
 PICKS = 10
-_GUARD = 1e-7
 
 
 @dataclass(frozen=True)
@@ -21,34 +20,26 @@ class Assignment:
     weights: Tensor  # the class target
 
 
-def complete_iou(first: Tensor, second: Tensor) -> Tensor:
-    """CIoU of boxes in pairs, each N × 4 as x1, y1, x2, y2."""
-    ax1, ay1, ax2, ay2 = first.T.contiguous()
-    bx1, by1, bx2, by2 = second.T.contiguous()
-    a_width, a_height, b_width, b_height = ax2 - ax1, ay2 - ay1 + _GUARD, bx2 - bx1, by2 - by1 + _GUARD
-    shared = (ax2.minimum(bx2) - ax1.maximum(bx1)).clamp(min=0) * (ay2.minimum(by2) - ay1.maximum(by1)).clamp(min=0)
-    iou = shared / (a_width * a_height + b_width * b_height - shared + _GUARD)
-    diagonal = (ax2.maximum(bx2) - ax1.minimum(bx1)) ** 2 + (ay2.maximum(by2) - ay1.minimum(by1)) ** 2 + _GUARD
-    distance = ((ax1 + ax2 - bx1 - bx2) ** 2 + (ay1 + ay2 - by1 - by2) ** 2) / 4
-    proportion = 4 / math.pi**2 * ((b_width / b_height).atan() - (a_width / a_height).atan()) ** 2
-    trade_off = (proportion / (1 - iou + proportion + _GUARD)).detach()
-    return iou - distance / diagonal - trade_off * proportion
-
-
 @torch.no_grad()
-def assign(boxes: Tensor, class_logits: Tensor, targets: Targets) -> Assignment:
-    """`boxes` (in pixels) and `class_logits` have a row for every point of the batch."""
+def assign(boxes: Tensor, class_logits: Tensor, targets: Targets, grid: Tensor) -> Assignment:
+    """`boxes` (in pixels) and `class_logits` have a row for every point of the batch, and `grid` for one image's."""
     count, device = len(targets.boxes), boxes.device
+    if count == 0:
+        return Assignment(targets.classes, targets.classes, boxes.new_zeros(0))
     if device.type == "mps":  # which cannot reduce 64-bit integers
-        on_cpu = assign(boxes.cpu(), class_logits.cpu(), targets.to(torch.device("cpu")))
+        on_cpu = assign(boxes.cpu(), class_logits.cpu(), targets.to(torch.device("cpu")), grid.cpu())
         return Assignment(on_cpu.points.to(device), on_cpu.objects.to(device), on_cpu.weights.to(device))
 
     def overlap_and_alignment(points: Tensor, objects: Tensor) -> tuple[Tensor, Tensor]:
-        overlap = (
-            complete_iou(boxes.index_select(0, points), targets.boxes.index_select(0, objects))
-            .nan_to_num(0)
-            .clamp(min=0)
-        )
+        predicted = boxes.index_select(0, points)
+        if targets.rotated is None:
+            overlap = complete_iou(predicted, targets.boxes.index_select(0, objects))
+        else:  # the window is the upright box around it
+            truth = targets.rotated.index_select(0, objects)
+            offsets = turned(grid[points % len(grid), :2] - truth[:, :2], -truth[:, 4]).abs()
+            inside = (2 * offsets < truth[:, 2:4].clamp(min=targets.shortest_side)).all(dim=1)
+            overlap = probable_iou(predicted, truth) * inside
+        overlap = overlap.nan_to_num(0).clamp(min=0)
         probability = class_logits[points, targets.classes[objects]].float().sigmoid().nan_to_num(0)
         return overlap, probability.sqrt() * overlap**6
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -10,19 +11,25 @@ from numpy.random import Generator
 
 from lookonce.datasets.dataset import Sample
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.letterbox import GREY, Letterbox
+from lookonce.geometry.keypoints import KeypointScheme
+from lookonce.geometry.letterbox import GREY
+from lookonce.geometry.matrices import shift, stretch
 from lookonce.geometry.types import Array, Shape
-from lookonce.geometry.warping import move_objects, paint, shift, stretch
+from lookonce.geometry.warping import carried, move_objects, paint
 from lookonce.options.train import TrainOptions
+from lookonce.tasks import task_named
+from lookonce.training.copy_paste import paste_objects
 from lookonce.training.recipe import Recipe
+from lookonce.weights.weights import Weights
 
 _QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image brings to the meeting point
 
 
-def canvas_shape(samples: Sequence[Sample], size: int, stride: int, *, square: bool) -> Shape:
+def canvas_shape(samples: Sequence[Sample], weights: Weights, *, square: bool) -> Shape:
     """The least shape that holds every image as prediction will see it. Padding beyond that only costs time."""
-    shapes = {sample.shape for sample in samples}
-    heights, widths = zip(*(Letterbox.fit(shape, (size, size), stride).padded for shape in shapes), strict=True)
+    shapes, framing = {sample.shape for sample in samples}, task_named(weights.task).framing
+    size, stride = weights.image_size, weights.plan.largest_stride
+    heights, widths = zip(*(framing.fit(shape, (size, size), stride).padded for shape in shapes), strict=True)
     # BatchNorm needs more than one value per channel at the coarsest level.
     return (size, size) if square else (max(*heights, 2 * stride), max(*widths, 2 * stride))
 
@@ -34,16 +41,29 @@ class Augmenter:
     canvas: Shape
     options: TrainOptions
     recipe: Recipe
+    columns: tuple[str, ...] = ()  # of the objects, beside boxes and classes
+    keypoints: KeypointScheme | None = None
+
+    detail: ClassVar[float] = 1.0  # the size at which it wants the images, as a multiple of the run's
 
     def sample(self, index: int, random: Generator, *, mixing: bool) -> tuple[Array, Instances]:
         """RGB bytes of the canvas's shape, and the objects in them."""
         image, objects = self._scene(index, random, mixing)
+        if self.options.copy_paste:
+            objects = paste_objects(
+                image, objects, *self._donor(image, objects, random), self.options.copy_paste, random
+            )
         if mixing and random.random() < self.options.mixup:
             other, more = self._scene(int(random.integers(len(self.samples))), random, mixing)
             share = random.beta(32, 32)
             image, objects = cv2.addWeighted(image, share, other, 1 - share, 0), Instances.concatenate([objects, more])
         image = self._recoloured(image, random)
         return image[..., ::-1] if random.random() < self.options.bgr else image, objects
+
+    def _donor(self, image: Array, objects: Instances, random: Generator) -> tuple[Array, Instances]:
+        if self.options.copy_paste_mode == "flip":
+            return image[:, ::-1].copy(), carried(objects, shift(self.canvas[1], 0) @ stretch(-1, 1), self.canvas)
+        return self._scene(int(random.integers(len(self.samples))), random, mixing=False)
 
     def _scene(self, index: int, random: Generator, mixing: bool) -> tuple[Array, Instances]:
         height, width = self.canvas
@@ -61,8 +81,12 @@ class Augmenter:
             matrix = view @ shift(-anchor_x * columns, -anchor_y * rows)
             paint(canvas, image, matrix)
             from_original = stretch(columns / sample.shape[1], rows / sample.shape[0])
-            parts.append(move_objects(sample.objects.without_crowds(), matrix @ from_original, self.canvas))
-        return canvas, Instances.concatenate(parts)
+            parts.append(move_objects(sample.objects.for_learning(self.columns), matrix @ from_original, self.canvas))
+        objects = Instances.concatenate(parts)
+        if objects.keypoints is not None and np.linalg.det(view) < 0:  # in a mirror, a left hand is a right hand
+            assert self.keypoints and self.keypoints.flip_index
+            objects = replace(objects, keypoints=objects.keypoints[:, self.keypoints.flip_index])
+        return canvas, objects
 
     def _view(self, random: Generator) -> Array:
         """From a plane whose origin is the scene's centre to the canvas."""

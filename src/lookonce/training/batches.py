@@ -1,27 +1,31 @@
 """An epoch's batches. All randomness comes from (seed, epoch, place in the epoch), and from nothing else."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lookonce.architecture.plan import Plan
 from lookonce.support.threads import map_ahead
+from lookonce.tasks import task_named
 from lookonce.training.augmentation import Augmenter, canvas_shape
+from lookonce.training.crops import CropAugmenter
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Job
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import steps_per_epoch
 from lookonce.training.targets import Targets, make_targets
 
+AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
 _MOST_WORKERS = 8
 
 
 @dataclass(frozen=True)
 class Batches:
     augmenter: Augmenter
-    strides: Sequence[int]
+    plan: Plan
     size: int  # over all ranks
     share: slice  # of each batch, for this rank
     seed: int
@@ -41,19 +45,24 @@ class Batches:
                 random = np.random.default_rng([self.seed, epoch, 1 + place])
                 slot[:], found = self.augmenter.sample(order[place % count], random, mixing=mixing)
                 objects.append(found)
-            return pixels, make_targets(objects, self.augmenter.canvas, self.strides, pinned=self.pinned)
+            targets = make_targets(objects, self.augmenter.canvas, self.plan)
+            return pixels, targets.pinned() if self.pinned else targets
 
         return map_ahead(batch, range(first_step, steps_per_epoch(count, self.size)), self.workers)
 
 
+def training_store(job: Job) -> ImageStore:
+    return ImageStore(job.weights, job.options, AUGMENTERS[task_named(job.weights.task).augmentation].detail)
+
+
 def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
-    options, plan, samples = job.options, job.weights.plan, job.data.train
-    canvas = canvas_shape(samples, job.weights.image_size, plan.largest_stride, square=job.recipe.square)
+    options, samples, task = job.options, job.data.train, task_named(job.weights.task)
+    canvas, kind = canvas_shape(samples, job.weights, square=job.recipe.square), AUGMENTERS[task.augmentation]
     # On a few cores, preparing a batch is so little work that it is not worth taking one from the network.
     spare = ranks.threads // 4 if ranks.device.type == "cpu" else min(ranks.threads - 1, _MOST_WORKERS)
     return Batches(
-        Augmenter(samples, store.pixels, canvas, options, job.recipe),
-        plan.strides,
+        kind(samples, store.pixels, canvas, options, job.recipe, task.columns, job.data.keypoints),
+        job.weights.plan,
         options.batch,
         share=slice(ranks.rank, None, ranks.count),
         seed=options.seed,

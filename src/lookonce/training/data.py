@@ -12,11 +12,11 @@ from lookonce.datasets.reading import read_dataset
 from lookonce.errors import DataError
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
+from lookonce.tasks import task_named
 from lookonce.training.job import Data
-from lookonce.weights.weights import Weights
 
 
-def read_training_data(options: TrainOptions, weights: Weights) -> Data:
+def read_training_data(options: TrainOptions, task: str, held_out_before: Sequence[str]) -> Data:
     def choose(splits: Sequence[str]) -> Sequence[str]:
         if len(splits) == 1 and options.split == "val":
             return splits
@@ -25,7 +25,7 @@ def read_training_data(options: TrainOptions, weights: Weights) -> Data:
                 raise DataError(f"{options.data} has no {needed} split, only {' and '.join(splits)}. Add one.")
         return [split for split in dict.fromkeys(["train", options.split]) if split in splits]
 
-    dataset = read_dataset(options.data, weights.task, choose, backgrounds=options.backgrounds)
+    dataset = read_dataset(options.data, task, choose, backgrounds=options.backgrounds)
     dataset.findings.enforce(dataset.source)
     dataset = dataset.narrowed(options.classes, options.single_cls)
     train, *others = dataset.splits.values()
@@ -39,7 +39,7 @@ def read_training_data(options: TrainOptions, weights: Weights) -> Data:
         if len(train) < 2:
             raise DataError(f"{dataset.source} has one image. Training needs another, to validate on.")
         # Weights that have trained on this data keep their split, or they would be scored on what they have seen.
-        recorded = recorded_split(train, weights.held_out)
+        recorded = recorded_split(train, held_out_before)
         val = recorded or hold_out(train, options.seed)
         how = "as the starting weights record" if recorded else f"by seed {options.seed}. The weights record which"
         notice(f"The data has no validation split, so {len(val)} of its {len(train)} images are held out, {how}.")
@@ -48,7 +48,8 @@ def read_training_data(options: TrainOptions, weights: Weights) -> Data:
     if options.fraction < 1:
         order = np.random.default_rng(options.seed).permutation(len(train))
         train = [train[index] for index in sorted(order[: max(round(options.fraction * len(train)), 1)])]
-    return Data(dataset.source, dataset.names, train, val, held_out, _fingerprint([*train, *val]))
+    keypoints = dataset.keypoints if "keypoints" in task_named(task).columns else None
+    return Data(dataset.source, task, dataset.names, train, val, held_out, _fingerprint([*train, *val]), keypoints)
 
 
 def _fingerprint(samples: list[Sample]) -> str:

@@ -1,21 +1,13 @@
 """What a run prints."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from lookonce.geometry.types import Shape
 from lookonce.support.console import notice, plural
+from lookonce.tasks import task_named
 from lookonce.training.job import Job
 from lookonce.training.ranks import Ranks
-
-_COLUMNS = {
-    "train/box_loss": "box loss",
-    "train/cls_loss": "cls loss",
-    "train/dfl_loss": "dfl loss",
-    "metrics/precision(B)": "precision",
-    "metrics/recall(B)": "recall",
-    "metrics/mAP50(B)": "mAP50",
-    "metrics/mAP50-95(B)": "mAP50-95",
-}
 
 
 def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:
@@ -37,18 +29,31 @@ def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:
         f"Recipe ({options.recipe}): {chosen}"
     )
     if job.best.score is not None:
-        notice(f"To beat: mAP50-95 {job.best.score:.3f}, of {_origin(job.best.epoch)}.")
-    print(f"{'epoch':>9}{'seconds':>9}" + "".join(f"{title:>11}" for title in _COLUMNS.values()), flush=True)
+        notice(f"To beat: a score of {job.best.score:.3f}, of {_origin(job.best.epoch)}.")
 
 
 def status(loss: float, seconds_left: float) -> str:
     return f"loss {loss:.2f}, whole run {timedelta(seconds=round(seconds_left))} left"
 
 
-def print_epoch(row: dict[str, float], most_epochs: int | None, improved: bool) -> None:
-    epoch = f"{row['epoch']:.0f}" + (f"/{most_epochs}" if most_epochs else "")
-    cells = "".join(f"{row[column]:11.3f}" if column in row else " " * 11 for column in _COLUMNS)
-    print(f"{epoch:>9}{row['time']:9.0f}{cells}{'  best' * improved}".rstrip(), flush=True)
+class EpochTable:
+    def __init__(self, job: Job, loss_names: Sequence[str]) -> None:
+        self._most_epochs, measures = job.schedule.most_epochs, task_named(job.weights.task).measures
+        self._columns = {f"train/{name}": name.replace("_", " ") for name in loss_names}
+        if len(measures) == 1:
+            self._columns |= {f"metrics/{name}(B)": name for name in ("precision", "recall", "mAP50", "mAP50-95")}
+        elif measures:
+            self._columns |= {f"metrics/mAP50-95({measure.letter})": f"{measure.name} mAP" for measure in measures}
+        else:
+            self._columns |= {f"metrics/accuracy_top{top}": f"top-{top}" for top in (1, 5)}
+
+    def print_header(self) -> None:
+        print(f"{'epoch':>9}{'seconds':>9}" + "".join(f"{title:>11}" for title in self._columns.values()), flush=True)
+
+    def print_epoch(self, row: dict[str, float], improved: bool) -> None:
+        epoch = f"{row['epoch']:.0f}" + (f"/{self._most_epochs}" if self._most_epochs else "")
+        cells = "".join(f"{row[column]:11.3f}" if column in row else " " * 11 for column in self._columns)
+        print(f"{epoch:>9}{row['time']:9.0f}{cells}{'  best' * improved}".rstrip(), flush=True)
 
 
 def conclude(table: str, best_epoch: int | None, path: object) -> None:

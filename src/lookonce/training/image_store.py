@@ -7,12 +7,14 @@ from pathlib import Path
 
 from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
-from lookonce.geometry.letterbox import fitted_shape, resize
+from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.sources import Picture
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
+from lookonce.tasks import task_named
+from lookonce.weights.weights import Weights
 
 _SHARE_OF_MEMORY = 0.3
 
@@ -20,25 +22,28 @@ _SHARE_OF_MEMORY = 0.3
 class ImageStore:
     """Kept or not, an image has the same pixels, so the machine's memory cannot change a run."""
 
-    def __init__(self, size: int, options: TrainOptions) -> None:
-        self._size = (size, size)
-        self._fit = None if options.requested_precision == "fp32" else self._size
+    def __init__(self, weights: Weights, options: TrainOptions, detail: float = 1.0) -> None:
+        self._size, self._framing = (round(weights.image_size * detail),) * 2, task_named(weights.task).framing
+        self._fit = None if options.requested_precision == "fp32" else self._framing.enough(self._size)
         self._kept: dict[tuple[str, bool], Array] = {}
 
     def pixels(self, sample: Sample) -> Array:
         kept = self._kept.get((sample.path, sample.upright))
         if kept is not None:
             return kept
-        return resize(sample.read(self._fit).pixels, fitted_shape(sample.shape, self._size))
+        return self._frame(sample).resize(sample.read(self._fit).pixels)
+
+    def _frame(self, sample: Sample) -> Letterbox:
+        return self._framing.fit(sample.shape, self._size, 1)
 
     def picture(self, sample: Sample, fit: Shape | None) -> Picture:
         return Picture(sample.path, self.pixels(sample), sample.shape)
 
-    def fill(self, samples: Sequence[Sample], threads: int, *, sharers: int, visible: bool) -> None:
-        """Decode the first images that fit in this process's share of memory. All that are broken are named at once."""
-        room, chosen = _SHARE_OF_MEMORY * _memory_bytes() / sharers, []
+    def fill(self, samples: Sequence[Sample], threads: int, *, share: float, visible: bool) -> None:
+        """Decode the first images that fit in this share of the room. All that are broken are named at once."""
+        room, chosen = _SHARE_OF_MEMORY * _memory_bytes() * share, []
         for sample in samples:
-            height, width = fitted_shape(sample.shape, self._size)
+            height, width = self._frame(sample).resized
             if (room := room - 3 * height * width) < 0:
                 break
             chosen.append(sample)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lookonce.datasets.dataset import Sample
+from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.recipe import Recipe, steps_per_epoch
@@ -25,11 +26,13 @@ class Standing:
 @dataclass(frozen=True)
 class Data:
     source: Path
+    task: str
     names: tuple[str, ...]
     train: list[Sample]
     val: list[Sample]
     held_out: tuple[str, ...]  # the keys of `val`, where it was taken out of the training images
     fingerprint: str
+    keypoints: KeypointScheme | None  # where the model has them
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lookonce.architecture.plugins import installed_block
 from lookonce.engines.devices import parse_devices
 from lookonce.errors import LookonceError, TrainingError, UsageError
 from lookonce.nn.hardware import TORCH_THREADS
@@ -55,6 +56,11 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: C
     job = prepare(devices[0], len(devices))
     if len(devices) == 1:
         return run(job, alone(devices[0], options.threads))
+    if blocks := [name for name in job.weights.architecture.plug_ins if installed_block(name) is None]:
+        raise UsageError(
+            f"The block '{blocks[0]}' is registered in this process alone. For several devices, start the script with "
+            "torchrun, or offer the block as an entry point."
+        )
     with with_helpers(devices, options.threads) as ranks:
         return run(ranks.from_leader(job), ranks)
 

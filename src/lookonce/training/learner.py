@@ -1,17 +1,23 @@
 """The network as it learns: one step, the optimiser, the average of the weights, and all of it as tensors."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from lookonce.architecture.plugins import stored_tensors
 from lookonce.geometry.types import Array
 from lookonce.nn.hardware import DTYPES
-from lookonce.nn.network import Network, flatten_levels
+from lookonce.nn.network import Network
+from lookonce.options.train import TrainOptions
+from lookonce.training.losses.base import Loss
 from lookonce.training.optimizer import make_optimizer, set_rates
+from lookonce.training.ranks import Ranks
 from lookonce.training.schedule import Schedule
+from lookonce.training.sizing import training_precision
 from lookonce.training.targets import Targets
 from lookonce.weights.weights import Weights
 
@@ -21,26 +27,23 @@ MAX_GRADIENT_NORM = 10.0
 class Learner:
     """Nothing in a step waits for the device: whether it was finite is a tensor that the update itself consults."""
 
-    def __init__(
-        self,
-        weights: Weights,
-        schedule: Schedule,
-        loss: Callable[[Tensor, Tensor, Targets], Tensor],
-        device: torch.device,
-        precision: str,
-        wrap: Callable[[nn.Module], nn.Module] = lambda network: network,
-    ) -> None:
+    def __init__(self, weights: Weights, schedule: Schedule, loss: Loss, options: TrainOptions, ranks: Ranks) -> None:
+        device, precision = ranks.device, training_precision(options, ranks.device)
         self.network = Network(weights.architecture, weights.tensors).to(device)
         self._schedule, self._recipe, self._loss, self._device = schedule, schedule.recipe, loss, device
-        self._dtype = DTYPES[precision]
+        self._dtype, self._seed = DTYPES[precision], (options.seed, ranks.rank)
+        for module in self.network.model[-1].modules():
+            if isinstance(module, nn.Dropout):
+                module.p = options.dropout
+        self._draws = bool(options.dropout or weights.architecture.plug_ins)
         freeze = self._recipe.freeze
         self._frozen = [self.network.model[row] for row in (range(freeze) if isinstance(freeze, int) else freeze)]
         self.set_modes()
         self._statistics = self._join_statistics()
         self._learning = {name: tensor for name, tensor in self.network.named_parameters() if tensor.requires_grad}
-        self._forward = wrap(self.network)
+        self._forward = ranks.wrap(self.network)
         self.optimizer = make_optimizer(self._learning, weights.architecture, self._recipe)
-        self._live = self.network.state_dict()
+        self._live = stored_tensors(self.network)
         self._average = {name: tensor.clone() for name, tensor in self._live.items()}
         self._scale = torch.tensor(1024.0 if precision == "fp16" else 1.0, device=device)  # of the loss
         self.updates = self._pending = 0  # updates made, and steps since the last
@@ -49,15 +52,16 @@ class Learner:
 
     def set_modes(self) -> None:
         """Frozen rows keep their BatchNorm statistics too."""
-        for unit in self.network.units().values():
-            unit.bn.momentum = self._recipe.norm_momentum
-            unit.bn.train(self._recipe.norm_momentum > 0)
+        self.network.train()
+        for norm in self.network.norms():
+            norm.momentum = self._recipe.norm_momentum
+            norm.train(self._recipe.norm_momentum > 0)
         for row in self._frozen:
             row.eval().requires_grad_(False)
 
     def _join_statistics(self) -> Tensor:
         """Make all of BatchNorm's statistics parts of one tensor, which is cheap to guard."""
-        buffers = list(self.network.buffers())
+        buffers = [buffer for norm in self.network.norms() for buffer in norm.buffers()]
         joined = torch.cat(buffers)
         for buffer, part in zip(buffers, joined.split([len(buffer) for buffer in buffers]), strict=True):
             buffer.data = part
@@ -66,15 +70,28 @@ class Learner:
     def step(self, pixels: Tensor, targets: Targets, position: float) -> Tensor:
         """Learn from a batch, and return its loss terms."""
         statistics = self._statistics.clone()
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-            logits = flatten_levels(self._forward(pixels.to(self._device, non_blocking=self._device.type == "cuda")))
-        terms = self._loss(*logits, targets.to(self._device))
-        (terms.sum() * self._schedule.batch * self._scale).backward()
+        with (
+            self._own_randomness(),
+            torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32),
+        ):
+            logits = self._forward(pixels.to(self._device, non_blocking=self._device.type == "cuda"))
+        terms = self._loss(logits, targets.to(self._device))
+        (terms.sum() * (self._schedule.batch if self._loss.times_batch else 1) * self._scale).backward()
         self._statistics.copy_(torch.where(self._statistics.isfinite().all(), self._statistics, statistics))
         self._pending += 1
         if self._pending >= self._schedule.steps_per_update(position):
             self.update(position)
         return terms.detach()
+
+    @contextmanager
+    def _own_randomness(self) -> Iterator[None]:
+        """Dropout draws from torch's generator, which is the user's, and which a resumed run could not restore."""
+        on_gpu = self._device.type == "cuda"
+        with torch.random.fork_rng([self._device] if on_gpu else [], enabled=self._draws):
+            if self._draws:
+                generator = torch.cuda.default_generators[self._device.index] if on_gpu else torch.default_generator
+                generator.manual_seed(hash((*self._seed, self.updates, self._pending)))
+            yield
 
     @torch.no_grad()
     def update(self, position: float) -> None:

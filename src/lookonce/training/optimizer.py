@@ -10,13 +10,17 @@ from lookonce.architecture.rows import Architecture
 from lookonce.training.recipe import Recipe
 from lookonce.training.schedule import Schedule
 
+_CLASS_BRANCHES = ("cv3", "conv", "linear")
+
 
 def make_optimizer(parameters: Mapping[str, Tensor], architecture: Architecture, recipe: Recipe) -> optim.Optimizer:
     """Groups by kind (kernels, which alone decay; BatchNorm's gains; biases), and apart for the class branch."""
     members = defaultdict(list)
     for name, tensor in parameters.items():
         kind = "kernel" if tensor.ndim > 1 else "bias" if name.endswith("bias") else "gain"
-        members[kind, name.startswith(f"{architecture.head_name}.cv3.")].append(tensor)
+        members[kind, name.startswith(tuple(f"{architecture.head_name}.{part}." for part in _CLASS_BRANCHES))].append(
+            tensor
+        )
     groups = [
         {
             "params": tensors,

@@ -7,10 +7,12 @@ from typing import Any
 
 from lookonce.datasets.dataset import name_key
 from lookonce.errors import DataError, MissingFileError, UsageError
+from lookonce.evaluation.metrics import Metrics
 from lookonce.geometry.letterbox import round_up
 from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder
+from lookonce.tasks import task_named
 from lookonce.training.augmentation import canvas_shape
 from lookonce.training.data import read_training_data
 from lookonce.training.image_store import ImageStore
@@ -37,21 +39,33 @@ _ALREADY_WORKS = 0.1  # the starting mAP50-95 from which there is something to l
 def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int) -> Job:
     """`ranks` is this process alone."""
     donor = trained_donor(given, options)
-    data = read_training_data(options, donor or given)
-    weights, known = starting_weights(given.architecture, donor, data.names, options)
-    size = _size(options, weights, (donor or given).image_size)
+    data = read_training_data(options, given.task, (donor or given).held_out)
+    options = _fitted_to_task(options, data)
+    weights, known = starting_weights(given.architecture, donor, data, options)
+    size = _size(options, weights, weights.image_size)
     weights = replace(weights, image_size=size, held_out=data.held_out, epoch=0, score=None)
+    if data.keypoints and data.keypoints.skeleton:
+        weights = replace(weights, skeleton=data.keypoints.skeleton)
     options = replace(options, data=str(data.source), imgsz=size)
     options = replace(options, batch=_batch(options, weights, data, ranks, rank_count))
+    weakest = 0.0  # of the scores of boxes, and of masks or keypoints: a new head has everything to learn
     if known.any():
         notice(f"{known.sum()} of the {len(known)} classes start from classes that the weights already have.")
-        weights = _scored(weights, data, options, ranks)
+        metrics = _metrics(weights, data, options, ranks)
+        weights, weakest = replace(weights, score=metrics.fitness), metrics.weakest
 
     epochs = _planned_epochs(options, weights, data, ranks, rank_count)
-    situation = Situation(len(data.train), epochs, options.batch, len(known), pretrained=donor is not None)
+    situation = Situation(
+        len(data.train),
+        epochs,
+        options.batch,
+        len(known),
+        pretrained=donor is not None,
+        whole_images=not weights.plan.levels,
+    )
     job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing())
     _check_freeze(job.recipe.freeze, weights)
-    if known.all() and _usual_rate_harms(job, ranks, rank_count):
+    if known.all() and weakest >= _ALREADY_WORKS and _usual_rate_harms(job, ranks, rank_count):
         job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
     RunFolder(folder).set_earlier_run_aside()
@@ -60,11 +74,11 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
 
 def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
     options, before = job.options, job.weights.score or 0
-    if before < _ALREADY_WORKS or options.recipe != "auto" or options.lr0 is not None:
+    if options.recipe != "auto" or options.lr0 is not None:
         return False
     after = rehearsed_score(replace(job, options=replace(options, batch=options.batch // rank_count)), ranks)
     verdict = "the run refines them gently" if after < before else "the run keeps that rate"
-    notice(f"A rehearsal at the usual rate took the weights from mAP50-95 {before:.3f} to {after:.3f}, so {verdict}.")
+    notice(f"A rehearsal at the usual rate took the weights from a score of {before:.3f} to {after:.3f}, so {verdict}.")
     return after < before
 
 
@@ -72,7 +86,13 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     folder = RunFolder.holding(path)
     saved = folder.read_checkpoint()
     options = _resumed_options(saved, given, folder)
-    data = read_training_data(options, saved.weights)
+    data = read_training_data(options, saved.weights.task, saved.weights.held_out)
+    options, shape = (
+        _fitted_to_task(options, data),
+        data.keypoints and (data.keypoints.count, data.keypoints.dimensions),
+    )
+    if shape != saved.weights.architecture.keypoint_shape:
+        raise DataError(f"{data.source} has other keypoints than the run in {folder.path}. Start a new run.")
     if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
         raise DataError(
             f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
@@ -92,8 +112,9 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     if not same_steps:
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
         standing = replace(standing, step=0, loss_sums=[])
-    if not same_steps or best.score is None or {"imgsz", "conf", "iou", "max_det"} & given.keys():
-        best = _scored(replace(best, image_size=size), data, options, ranks) if standing.epoch else best
+    if standing.epoch and (not same_steps or best.score is None or {"imgsz", "conf", "iou", "max_det"} & given.keys()):
+        best = replace(best, image_size=size)
+        best = replace(best, score=_metrics(best, data, options, ranks).fitness)
     recipe = with_options(saved.recipe, given)
     _check_freeze(recipe.freeze, weights)
     notice(f"Resuming {folder.path} in epoch {standing.epoch + 1}.")
@@ -166,7 +187,7 @@ def _batch(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, ra
 def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
     if options.time is None:
         return options.epochs or DEFAULT_EPOCHS
-    canvas = canvas_shape(data.train, weights.image_size, weights.plan.largest_stride, square=False)
+    canvas = canvas_shape(data.train, weights, square=False)
     precision = training_precision(options, ranks.device)
     step = seconds_per_step(weights, canvas, options.batch // rank_count, ranks.device, precision)
     # Validating an image costs about a third of training on it.
@@ -175,9 +196,20 @@ def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: 
     return min(estimate, options.epochs or estimate)
 
 
-def _scored(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Weights:
-    store = ImageStore(weights.image_size, options)
-    return replace(weights, score=Scorer(data, options, store, ranks, quiet=True).score(weights)[0].fitness)
+def _metrics(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Metrics:
+    return Scorer(data, options, ImageStore(weights, options), ranks, quiet=True).score(weights)[0]
+
+
+def _fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:
+    task = task_named(data.task)
+    if options.copy_paste and "masks" not in task.columns:
+        raise UsageError(f"copy_paste cuts objects out by their masks, which the {task.name} task lacks. Leave it out.")
+    if task.augmentation == "crops" and options.auto_augment not in (None, "randaugment", "off"):
+        raise UsageError(f"auto_augment={options.auto_augment} is not here. Give randaugment or off.")
+    if data.keypoints and not data.keypoints.flip_index and (options.fliplr or options.flipud):
+        notice("The data has no flip_idx to say which keypoint each becomes in a mirror, so no image is flipped.")
+        return replace(options, fliplr=0.0, flipud=0.0)
+    return options
 
 
 def _check_freeze(freeze: int | tuple[int, ...], weights: Weights) -> None:

@@ -21,6 +21,7 @@ class Situation:
     batch: int
     classes: int
     pretrained: bool
+    whole_images: bool = False  # whether it is a classifier
     refining: bool = False  # whether the weights already work, and the usual rate was seen to harm them
 
     @property
@@ -51,6 +52,8 @@ class Recipe:
     close_mosaic: int
     scale: float
     square: bool  # whether samples are square, and not of the images' own proportions
+    erasing: float
+    auto_augment: str
 
     def to_json(self) -> dict[str, Any]:
         return vars(self).copy()
@@ -95,6 +98,8 @@ def _classic(situation: Situation, options: TrainOptions) -> Recipe:
         close_mosaic=10,
         scale=0.5,
         square=True,
+        erasing=0.4 if situation.whole_images else 0.0,
+        auto_augment="randaugment" if situation.whole_images else "off",
     )
 
 
@@ -130,4 +135,6 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         close_mosaic=plain_epochs,
         scale=0.25 * (1 + length),
         square=False,
+        erasing=0.0,
+        auto_augment="off",
     )

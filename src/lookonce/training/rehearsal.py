@@ -4,7 +4,7 @@ allows, or half of it. So a few steps are tried on a copy."""
 from dataclasses import replace
 from itertools import chain, count, islice
 
-from lookonce.training.batches import make_batches
+from lookonce.training.batches import make_batches, training_store
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Job
 from lookonce.training.learner import Learner
@@ -12,22 +12,19 @@ from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
 from lookonce.training.schedule import Schedule
 from lookonce.training.scoring import Scorer
-from lookonce.training.sizing import training_precision
 
 REHEARSAL_STEPS = 12
 
 
 def rehearsed_score(job: Job, ranks: Ranks) -> float:
-    """The mAP50-95 after a very short run of the job's recipe, on this process alone."""
+    """The fitness after a very short run of the job's recipe, on this process alone."""
     options, weights = job.options, job.weights
     recipe = replace(job.recipe, warmup_epochs=0.25, nbs=options.batch)
     schedule = Schedule(recipe, options.batch, REHEARSAL_STEPS, planned_epochs=1, most_epochs=1, budget=None)
-    loss = loss_for(weights, options)
-    learner = Learner(weights, schedule, loss, ranks.device, training_precision(options, ranks.device))
-    store = ImageStore(weights.image_size, options)
-    batches = make_batches(job, store, ranks)
+    learner = Learner(weights, schedule, loss_for(weights, options), options, ranks)
+    batches = make_batches(job, training_store(job), ranks)
     endless = chain.from_iterable(batches.of_epoch(epoch, 0, mixing=False) for epoch in count())
     for step, (pixels, targets) in enumerate(islice(endless, REHEARSAL_STEPS)):
         learner.step(pixels, targets, step / REHEARSAL_STEPS)
     rehearsed = replace(weights, tensors=learner.averaged_tensors())
-    return Scorer(job.data, options, store, ranks, quiet=True).score(rehearsed)[0].fitness
+    return Scorer(job.data, options, ImageStore(weights, options), ranks, quiet=True).score(rehearsed)[0].fitness

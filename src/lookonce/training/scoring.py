@@ -1,12 +1,10 @@
 """Validation inside training: the usual path, on an engine that also adds up the loss."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lookonce.datasets.dataset import Sample
 from lookonce.engines.base import EngineSettings
@@ -16,10 +14,12 @@ from lookonce.evaluation.metrics import Metrics
 from lookonce.evaluation.validator import Validator
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
+from lookonce.geometry.warping import carried
+from lookonce.nn.heads import Logits
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
+from lookonce.tasks import task_named
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data
 from lookonce.training.losses import loss_for
@@ -45,7 +45,13 @@ class Scorer:
         )
         classes = np.arange(len(data.names))
         self._validator = Validator(
-            data.val, data.names, classes, validation, store.picture, quiet=quiet or not ranks.leads
+            task_named(data.task),
+            data.val,
+            data.names,
+            classes,
+            validation,
+            store.picture,
+            quiet=quiet or not ranks.leads,
         )
         self._options, self._ranks = options, ranks
 
@@ -75,20 +81,19 @@ class _LossEngine(TorchEngine):
         super().__init__(weights, settings)
         self._loss = loss_for(weights, options)
         self._waiting, self._losses = samples, losses
-        self._size, self._stride = (weights.image_size, weights.image_size), weights.plan.largest_stride
+        self._size, self._plan, self._task = (weights.image_size,) * 2, weights.plan, task_named(weights.task)
 
     def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
         candidates = super().run(images, threshold)
         self._waiting = self._waiting[len(images) :]
         return candidates
 
-    def _logits(self, batch: Array, indices: list[int]) -> tuple[Tensor, Tensor]:
+    def _logits(self, batch: Array, indices: list[int]) -> Logits:
         logits = super()._logits(batch, indices)
-        objects = [self._letterboxed(self._waiting[index]) for index in indices]
-        targets = make_targets(objects, batch.shape[1:3], self._network.strides).to(self._device)
-        self._losses.append(self._loss(*logits, targets).to("cpu", torch.float32).numpy() * len(batch))
+        targets = make_targets([self._framed(self._waiting[index]) for index in indices], batch.shape[1:3], self._plan)
+        self._losses.append(self._loss(logits, targets.to(self._device)).to("cpu", torch.float32).numpy() * len(batch))
         return logits
 
-    def _letterboxed(self, sample: Sample) -> Instances:
-        objects = sample.objects.without_crowds()
-        return replace(objects, boxes=Letterbox.fit(sample.shape, self._size, self._stride).place(objects.boxes))
+    def _framed(self, sample: Sample) -> Instances:
+        frame = self._task.framing.fit(sample.shape, self._size, self._plan.largest_stride)
+        return carried(sample.objects.for_learning(self._task.columns), frame.matrix, frame.padded)

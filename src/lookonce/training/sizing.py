@@ -8,7 +8,7 @@ import torch
 
 from lookonce.geometry.types import Shape
 from lookonce.nn.hardware import DTYPES, has_bf16
-from lookonce.nn.network import Network, flatten_levels
+from lookonce.nn.network import Network
 from lookonce.options.train import TrainOptions
 from lookonce.weights.weights import Weights
 
@@ -26,8 +26,8 @@ def _trial_step(weights: Weights, canvas: Shape, device: torch.device, precision
 
     def step(batch: int) -> None:
         with torch.autocast(device.type, DTYPES[precision], enabled=precision != "fp32"):
-            logits = flatten_levels(network(torch.zeros((batch, *canvas, 3), dtype=torch.uint8, device=device)))
-        total = logits[0].float().mean() + logits[1].float().mean()
+            logits = network(torch.zeros((batch, *canvas, 3), dtype=torch.uint8, device=device))
+        total = torch.stack([part.float().mean() for part in logits if part is not None]).sum()
         total.backward()
         total.item()  # waits for the device
 

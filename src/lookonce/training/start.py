@@ -1,15 +1,16 @@
 """The weights that a run starts from: the given ones, fitted to the data's classes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from lookonce.architecture.model_file import class_width
+from lookonce.architecture.model_file import class_width, with_keypoints
+from lookonce.architecture.plan import unroll
 from lookonce.architecture.rows import Architecture
 from lookonce.evaluation.classes import same_classes
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
+from lookonce.training.job import Data
 from lookonce.weights.loading import load_model
 from lookonce.weights.weights import Weights, initial_weights
 
@@ -21,23 +22,27 @@ def trained_donor(given: Weights, options: TrainOptions) -> Weights | None:
 
 
 def starting_weights(
-    architecture: Architecture, donor: Weights | None, names: Sequence[str], options: TrainOptions
+    architecture: Architecture, donor: Weights | None, data: Data, options: TrainOptions
 ) -> tuple[Weights, Array]:
     """The weights, and for each class whether it starts from one of the donor's."""
+    names, keypoints = data.names, data.keypoints
+    if keypoints:
+        architecture = with_keypoints(architecture, keypoints.count, keypoints.dimensions)
     width, rows = class_width(architecture, len(names)), np.full(len(names), -1)
     if donor is not None:
         rows = same_classes(donor.names, names) if options.cls_remap else rows
         if len(donor.names) == len(names) and (rows < 0).all():  # renamed perhaps, or never named
             rows = np.arange(len(names))
         # The standard width depends on the number of classes, and another width would lose the whole trained branch.
-        if options.recipe == "auto" or (rows >= 0).all():
+        same_kind = bool(donor.plan.levels) == bool(unroll(architecture).levels)
+        if same_kind and (options.recipe == "auto" or (rows >= 0).all()):
             width = donor.architecture.head.settings["class_width"]
     fresh = initial_weights(architecture.with_head(classes=len(names), class_width=width), names, options.seed)
     if donor is None:
         return fresh, rows >= 0
 
     weights, known = replace(fresh.with_tensors_of(donor), names=tuple(names)), rows >= 0
-    for _, output in weights.plan.outputs:
+    for output in weights.plan.class_outputs:
         kernel = donor.tensors.get(f"{output.name}.weight")
         fits = kernel is not None and kernel.shape[1] == width
         known &= fits

@@ -4,19 +4,25 @@ Which cells those are depends on the labels alone. Counting them here, on the CP
 known sizes, so that a GPU is never asked how many there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from lookonce.architecture.plan import Plan
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.types import Shape
+from lookonce.geometry.masks import Window
+from lookonce.geometry.rotated import upright_boxes
+from lookonce.geometry.types import Array, Shape
 
 # About how many pairs of an object and a cell are in memory at once.
 PAIRS_PER_CHUNK = 1 << 20
+_MASK_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -28,21 +34,82 @@ class Targets:
     # point, counted through the whole batch; its width; the width of the level; and its number of cells.
     windows: Tensor
     chunks: list[tuple[slice, int]]  # runs of objects, each with its number of cells
+    shortest_side: int  # that a box counts as having, so that even a tiny object has cells
+    # These are there if the objects have them, as `Instances` does.
+    keypoints: Tensor | None = None
+    sigmas: Tensor | None = None
+    rotated: Tensor | None = None
+    # The prototype cells in each object's box, in blocks of one size. Each object has its own, so they may overlap.
+    mask_cells: Tensor | None = None  # blocks × cells, counted through the whole batch; -1 fills up a block
+    mask_shares: Tensor | None = None  # blocks × cells: how much of the cell is the object's
+    mask_owners: Tensor | None = None  # blocks
 
     def to(self, device: torch.device) -> "Targets":
-        boxes, classes, windows = (
-            part.to(device, non_blocking=device.type == "cuda") for part in (self.boxes, self.classes, self.windows)
-        )
-        return replace(self, boxes=boxes, classes=classes, windows=windows)
+        return self._mapped(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
+
+    def pinned(self) -> "Targets":
+        return self._mapped(Tensor.pin_memory)
+
+    def _mapped(self, change: Callable[[Tensor], Any]) -> "Targets":
+        return replace(self, **{name: change(part) for name, part in vars(self).items() if isinstance(part, Tensor)})
 
 
-def make_targets(images: Sequence[Instances], shape: Shape, strides: Sequence[int], *, pinned: bool = False) -> Targets:
+def make_targets(images: Sequence[Instances], shape: Shape, plan: Plan) -> Targets:
     objects = Instances.concatenate(images)
     owners = np.repeat(np.arange(len(images)), [len(image) for image in images])
-    centres = (objects.boxes[:, :2] + objects.boxes[:, 2:]) / 2
-    # So that even a tiny object has cells.
-    reach = strides[min(1, len(strides) - 1)] / 2
-    low, high = np.minimum(objects.boxes[:, :2], centres - reach), np.maximum(objects.boxes[:, 2:], centres + reach)
+    shortest = plan.strides[:2][-1] if plan.levels else 0
+    windows = _windows(objects, owners, shape, plan.strides, shortest)
+    counts = windows[..., 3].sum(axis=1)
+    edges = [0, *(np.flatnonzero(np.diff(counts.cumsum() // PAIRS_PER_CHUNK)) + 1).tolist(), len(counts)]
+    chunks = [(slice(start, end), int(counts[start:end].sum())) for start, end in pairwise(edges)]
+
+    more = {name: getattr(objects, name) for name in ("keypoints", "sigmas", "rotated")}
+    if objects.masks is not None and len(objects) and plan.whole:
+        more |= _mask_blocks(objects.masks, objects.boxes, owners, shape, plan.whole.stride)
+    return Targets(
+        shape,
+        _tensor(objects.boxes.astype(np.float32)),
+        _tensor(objects.classes),
+        _tensor(windows),
+        [chunk for chunk in chunks if chunk[1]],
+        shortest,
+        **{name: _tensor(part) for name, part in more.items() if part is not None},
+    )
+
+
+def _tensor(values: Array) -> Tensor:
+    return torch.from_numpy(values.astype(np.float32 if values.dtype.kind == "f" else np.int64))
+
+
+def _mask_blocks(masks: Array, boxes: Array, owners: Array, shape: Shape, stride: int) -> dict[str, Array]:
+    grid = (shape[0] // stride, shape[1] // stride)
+    numbers = np.arange(grid[0] * grid[1]).reshape(grid)
+    cells, shares, sizes = [], [], []
+    for mask, box, owner in zip(masks, boxes / stride, owners, strict=True):
+        window = Window.around(box, grid)
+        pixels = mask.over(Window(*(stride * edge for edge in window))).astype(np.float32)
+        size = window.shape[0] * window.shape[1]
+        cells += [numbers[window.within()].ravel() + owner * numbers.size, np.full(-size % _MASK_BLOCK, -1)]
+        shares += [
+            cv2.resize(pixels, window.shape[::-1], interpolation=cv2.INTER_AREA).ravel(),
+            np.zeros(len(cells[-1])),
+        ]
+        sizes.append(-(-size // _MASK_BLOCK))
+    return {
+        "mask_cells": np.concatenate(cells).reshape(-1, _MASK_BLOCK),
+        "mask_shares": np.concatenate(shares).reshape(-1, _MASK_BLOCK),
+        "mask_owners": np.repeat(np.arange(len(masks)), sizes),
+    }
+
+
+def _windows(objects: Instances, owners: Array, shape: Shape, strides: Sequence[int], shortest: int) -> Array:
+    if not strides:
+        return np.zeros((len(objects), 0, 4), np.int64)
+    boxes = objects.boxes
+    if objects.rotated is not None:
+        boxes = upright_boxes(np.maximum(objects.rotated, [-np.inf, -np.inf, shortest, shortest, -np.inf]))
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    low, high = np.minimum(boxes[:, :2], centres - shortest / 2), np.maximum(boxes[:, 2:], centres + shortest / 2)
 
     grids = np.array([(shape[1] // stride, shape[0] // stride) for stride in strides])  # columns, rows
     level_starts = np.append(0, grids.prod(axis=1).cumsum())
@@ -51,15 +118,4 @@ def make_targets(images: Sequence[Instances], shape: Shape, strides: Sequence[in
     beyond = np.minimum(np.ceil(high[:, None] / cells - 0.5), grids).astype(np.int64)
     extent = np.maximum(beyond - first, 0)
     starts = owners[:, None] * level_starts[-1] + level_starts[:-1] + first[..., 1] * grids[:, 0] + first[..., 0]
-    windows = np.stack(
-        [starts, extent[..., 0], np.broadcast_to(grids[:, 0], starts.shape), extent.prod(axis=2)], axis=2
-    )
-
-    counts = windows[..., 3].sum(axis=1)
-    edges = [0, *(np.flatnonzero(np.diff(counts.cumsum() // PAIRS_PER_CHUNK)) + 1).tolist(), len(counts)]
-    chunks = [(slice(start, end), int(counts[start:end].sum())) for start, end in pairwise(edges)]
-    tensors = [
-        torch.from_numpy(part) for part in (objects.boxes.astype(np.float32), objects.classes.astype(np.int64), windows)
-    ]
-    boxes, classes, window_tensor = (tensor.pin_memory() if pinned else tensor for tensor in tensors)
-    return Targets(shape, boxes, classes, window_tensor, [chunk for chunk in chunks if chunk[1]])
+    return np.stack([starts, extent[..., 0], np.broadcast_to(grids[:, 0], starts.shape), extent.prod(axis=2)], axis=2)

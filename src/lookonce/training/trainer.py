@@ -16,7 +16,7 @@ from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.support.console import notice, plural, progress
 from lookonce.training import display
-from lookonce.training.batches import make_batches
+from lookonce.training.batches import make_batches, training_store
 from lookonce.training.image_store import ImageStore
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
@@ -82,22 +82,23 @@ class Trainer:
 
     def _set_up(self) -> None:
         job, ranks, options = self._job, self._ranks, self.args
-        store = ImageStore(job.weights.image_size, options)
-        if options.cache:
-            samples = [*job.data.train, *job.data.val]
-            store.fill(samples, ranks.threads, sharers=ranks.on_this_host, visible=self._verbose)
-        self._batches, self._scorer = make_batches(job, store, ranks), Scorer(job.data, options, store, ranks)
+        stores, splits = (training_store(job), ImageStore(job.weights, options)), (job.data.train, job.data.val)
+        for store, samples in zip(stores, splits, strict=True) if options.cache else ():
+            share = len(samples) / sum(map(len, splits)) / ranks.on_this_host
+            store.fill(samples, ranks.threads, share=share, visible=self._verbose)
+        self._batches, self._scorer = make_batches(job, stores[0], ranks), Scorer(job.data, options, stores[1], ranks)
 
         loss = loss_for(job.weights, options)
-        precision = training_precision(options, ranks.device)
-        self._learner = Learner(job.weights, self._schedule, loss, ranks.device, precision, ranks.wrap)
+        self._learner = Learner(job.weights, self._schedule, loss, options, ranks)
         if job.learner_state is not None:
             self._learner.restore(job.learner_state)
         self._skips_reported = int(self._learner.skipped)
         self.model, self.optimizer, self.loss_names = self._learner.network, self._learner.optimizer, loss.names
         self._loss_sums = torch.tensor(self._standing.loss_sums or [0.0] * len(loss.names), device=ranks.device)
+        self._table = display.EpochTable(job, loss.names)
         if self._verbose:
-            display.announce(job, ranks, self._batches.augmenter.canvas, precision)
+            display.announce(job, ranks, self._batches.augmenter.canvas, training_precision(options, ranks.device))
+            self._table.print_header()
 
     def _begin(self) -> None:
         if self._ranks.leads:
@@ -210,7 +211,7 @@ class Trainer:
             self._save(weights)
             self._emit("on_model_save")
         if self._verbose:
-            display.print_epoch(self.metrics, self._schedule.most_epochs, self.best_weights is weights)
+            self._table.print_epoch(self.metrics, self.best_weights is weights)
         for log in self._loggers:
             log(self.metrics)
 

@@ -15,7 +15,7 @@ from lookonce.weights.storage import read_weights
 from lookonce.weights.weights import Weights, initial_weights
 
 OFFICIAL_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
-_OFFICIAL_NAME = re.compile(r"(yolov8[nsmlx](-oiv7)?|yolov5[nsmlx]6?u)\.pt")
+_OFFICIAL_NAME = re.compile(r"(yolov8[nsmlx](-oiv7|-seg|-pose|-obb|-cls)?|yolov8x-pose-p6|yolov5[nsmlx]6?u)\.pt")
 
 
 def load_model(name: str | os.PathLike[str]) -> tuple[Weights, Path]:

@@ -57,7 +57,9 @@ def _read(path: Path, archive: TorchArchive) -> Weights:
         if tensor is not None and part != "num_batches_tracked"
     }
     architecture = _as_built(architecture, modules, tensors)
-    _unfuse(tensors, architecture.epsilon)
+    architecture = replace(architecture, normalisation=_normalisation(model.attributes.get("transforms"), archive))
+    units = {step.name for step in unroll(architecture).steps if step.operation == "unit"}
+    _unfuse(tensors, units, architecture.epsilon)
     licence = content.get("license")
     return Weights(
         architecture,
@@ -85,24 +87,46 @@ def _as_built(architecture: Architecture, modules: dict[str, Record], tensors: d
         classes, class_width = tensors[f"{head}.cv3.0.2.weight"].shape[:2]
         box_width = tensors[f"{head}.cv2.0.2.weight"].shape[1]
         architecture = architecture.with_head(classes=classes, class_width=class_width, box_width=box_width)
+    if f"{head}.cv4.0.2.weight" in tensors:
+        extras, extra_width = tensors[f"{head}.cv4.0.2.weight"].shape[:2]
+        architecture = architecture.with_head(extras=extras, extra_width=extra_width)
+    if f"{head}.proto.upsample.bias" in tensors:
+        architecture = architecture.with_head(prototype_width=len(tensors[f"{head}.proto.upsample.bias"]))
+    if f"{head}.linear.bias" in tensors:
+        architecture = architecture.with_head(classes=len(tensors[f"{head}.linear.bias"]))
     epsilons = {float(module.attributes["eps"]) for module in modules.values() if module.short_name == "BatchNorm2d"}
     if len(epsilons) > 1:
         raise ValueError("its BatchNorm layers differ in eps")
     activations = {
         step.name: Activation(module.short_name, float(module.attributes.get("negative_slope", 0)))
         for step in unroll(architecture).steps
-        if (module := modules.get(f"{step.name}.act"))
+        if step.operation == "unit" and (module := modules.get(f"{step.name}.act"))
     }
     used = list(activations.values())
     usual = max(dict.fromkeys(used), key=used.count)
     others = {unit: activation for unit, activation in activations.items() if activation != usual}
-    return replace(architecture, epsilon=min(epsilons, default=1e-3), activation=usual, other_activations=others)
+    return replace(
+        architecture, epsilon=min(epsilons, default=architecture.epsilon), activation=usual, other_activations=others
+    )
 
 
-def _unfuse(tensors: dict[str, Array], epsilon: float) -> None:
+def _normalisation(transforms: Any, archive: TorchArchive) -> tuple[tuple[float, ...], ...] | None:
+    """Early classifiers carry ImageNet's means and deviations among their transforms."""
+    for step in transforms.attributes.get("transforms", []) if isinstance(transforms, Record) else []:
+        if isinstance(step, Record) and step.short_name == "Normalize":
+            stored = (step.attributes[key] for key in ("mean", "std"))
+            mean, deviation = (archive.tensor(part) if isinstance(part, Record) else part for part in stored)
+            values = np.array([mean, deviation], float).reshape(2, 3)
+            if not (np.isfinite(values).all() and values[1].all()):
+                raise ValueError("its normalisation is not valid")
+            return tuple(map(tuple, values.tolist())) if (values != [[0], [1]]).any() else None
+    return None
+
+
+def _unfuse(tensors: dict[str, Array], units: set[str], epsilon: float) -> None:
     """A model saved after predicting has BatchNorm folded away. Give it one that only adds the bias."""
-    for unit in [name.removesuffix(".conv.bias") for name in tensors if name.endswith(".conv.bias")]:
-        if f"{unit}.bn.bias" not in tensors:
+    for unit in sorted(units):
+        if f"{unit}.conv.bias" in tensors and f"{unit}.bn.bias" not in tensors:
             bias = tensors[f"{unit}.bn.bias"] = tensors.pop(f"{unit}.conv.bias")
             for part, value in (("weight", 1), ("running_mean", 0), ("running_var", 1 - epsilon)):
                 tensors[f"{unit}.bn.{part}"] = np.full_like(bias, value)

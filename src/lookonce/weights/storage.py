@@ -15,9 +15,10 @@ from lookonce.architecture.rows import Architecture
 from lookonce.errors import LookonceError, ModelError
 from lookonce.geometry.types import Array
 from lookonce.support.files import write_whole
+from lookonce.weights.migration import migrated
 from lookonce.weights.weights import Ancestor, Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A single key, because safetensors writes several in no fixed order and equal weights should be equal bytes.
 _KEY = "lookonce"
 
@@ -48,7 +49,7 @@ def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Array], dict
                     f"{path} holds {document['kind']}, not {kind}. A run's models are in its weights folder."
                 )
             tensors = {name: file.get_tensor(name) for name in names}
-        yield tensors, document
+        yield tensors, migrated(document)
     except LookonceError:
         raise
     except (
@@ -73,6 +74,7 @@ def describe(weights: Weights) -> dict[str, Any]:
         "held_out": weights.held_out,
         "epoch": weights.epoch,
         "score": weights.score,
+        "skeleton": weights.skeleton,
     }
 
 
@@ -82,11 +84,11 @@ def from_description(document: dict[str, Any], tensors: dict[str, Array]) -> Wei
         {name: tensor.astype(np.float32, copy=False) for name, tensor in tensors.items()},
         tuple(map(str, document["names"])),
         int(document["image_size"]),
-        str(document["task"]),
         tuple(Ancestor(**ancestor) for ancestor in document["ancestry"]),
         tuple(document["held_out"]),
         document["epoch"],
         document["score"],
+        document["skeleton"] and tuple((int(first), int(second)) for first, second in document["skeleton"]),
     )
 
 

@@ -8,9 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.architecture.heads import HEADS
 from lookonce.architecture.plan import Plan, unroll
+from lookonce.architecture.plugins import find_block, how_to_register, make_block, stored_tensors
 from lookonce.architecture.rows import Architecture
 from lookonce.errors import ModelError
+from lookonce.geometry.candidates import Decoder
+from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array
 from lookonce.support.console import notice
 
@@ -33,16 +37,25 @@ class Weights:
     tensors: dict[str, Array]  # float32, under the names that YOLOv8 checkpoints use
     names: tuple[str, ...]
     image_size: int = 640  # the long side in training
-    task: str = "detect"
     ancestry: tuple[Ancestor, ...] = ()  # oldest first
     held_out: tuple[str, ...] = ()  # keys of the images that training set aside for validation
     epoch: int | None = None  # of its run; 0 for the weights that the run began with
-    score: float | None = None  # mAP50-95 on that run's validation images
+    score: float | None = None  # the fitness on that run's validation images
+    skeleton: Skeleton | None = None  # where the data that they learnt from has one
     origin: Ancestor | None = None  # the file that these came from; not stored
 
     @cached_property
     def plan(self) -> Plan:
         return unroll(self.architecture)
+
+    @property
+    def task(self) -> str:
+        return HEADS[self.architecture.head.block].task
+
+    @property
+    def decoder(self) -> Decoder:
+        head = self.architecture.head
+        return Decoder(head.block, self.plan.strides, head.settings.get("dimensions", 0))
 
     @property
     def lineage(self) -> tuple[Ancestor, ...]:
@@ -55,6 +68,9 @@ class Weights:
 
     def checked(self, path: Path) -> "Weights":
         """Refuse tensors that are not exactly those of the architecture."""
+        for name in self.architecture.plug_ins:
+            if find_block(name) is None:
+                raise ModelError(f"{path} uses the block '{name}', which is not registered. {how_to_register(name)}.")
         expected, found = self.plan.tensors, {name: tensor.shape for name, tensor in self.tensors.items()}
         if wrong := [name for name in expected | found if expected.get(name) != found.get(name)]:
             raise ModelError(
@@ -75,7 +91,7 @@ class Weights:
         return all(np.isfinite(tensor).all() for tensor in self.tensors.values())
 
     def with_tensors_of(self, donor: "Weights") -> "Weights":
-        """Take every tensor whose name and shape fit, and the donor's class names if all its head fits."""
+        """Take every tensor whose name and shape fit, and the donor's class names if its class outputs fit."""
         fitting = {
             name: tensor
             for name, tensor in donor.tensors.items()
@@ -89,14 +105,19 @@ class Weights:
             )
         if copied < 0.99 * total:
             notice(f"Copied {len(fitting)} of {len(self.tensors)} tensors. The others start anew.")
-        whole_head = all(name in fitting for name in self.tensors if name.startswith(f"{self.architecture.head_name}."))
+        same_classes = all(name in fitting for step in self.plan.class_outputs for name in step.tensors)
+        same_use = _usual_size(self.plan) == _usual_size(donor.plan)
+        # The copied layers must see what they were trained on.
+        inputs = {"epsilon": donor.architecture.epsilon, "normalisation": donor.architecture.normalisation}
         return replace(
             self,
+            architecture=replace(self.architecture, **inputs),  # type: ignore[arg-type]
             tensors=self.tensors | fitting,
-            names=donor.names if whole_head else self.names,
-            image_size=donor.image_size,
+            names=donor.names if same_classes else self.names,
+            image_size=donor.image_size if same_use else self.image_size,
             ancestry=donor.lineage,
             held_out=donor.held_out,
+            skeleton=donor.skeleton if donor.architecture.keypoint_shape == self.architecture.keypoint_shape else None,
         )
 
 
@@ -108,12 +129,21 @@ def initial_weights(architecture: Architecture, names: Sequence[str] | None = No
     for name, shape in plan.tensors.items():
         if name in plan.constants:
             tensors[name] = np.arange(shape[1]).reshape(shape)
-        elif len(shape) == 4:
+        elif len(shape) > 1:
             tensors[name] = random.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[1:]))
         else:
             tensors[name] = np.full(shape, name.endswith(("bn.weight", "running_var")), float)
-    for boxes, classes in plan.outputs:
+    for boxes, classes, _ in plan.levels:
         tensors[f"{boxes.name}.bias"][:] = 2.0
         tensors[f"{classes.name}.bias"][:] = math.log(5 / classes.channels / (640 / classes.stride) ** 2)
+    for row, steps in zip(architecture.rows, plan.rows, strict=True):
+        for step in steps if row.is_plug_in else []:
+            inputs = [source.channels for source in step.inputs]
+            block = make_block(row.block, inputs, row.settings["arguments"], int(random.integers(1 << 62)))
+            tensors |= {f"{step.name}.{part}": tensor.numpy() for part, tensor in stored_tensors(block).items()}
     tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
-    return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))))
+    return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))), _usual_size(plan))
+
+
+def _usual_size(plan: Plan) -> int:
+    return 224 if not plan.levels else 1280 if plan.largest_stride >= 64 else 640

@@ -10,6 +10,7 @@ from typing import Any
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, in_split_order, split_among, split_named
+from lookonce.datasets.formats.coco_keypoints import keypoint_scheme
 from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, stated_shape
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
 from lookonce.media.images import is_image_name
@@ -78,6 +79,7 @@ def open_files(chosen: dict[str, tuple[Path, Any]], findings: Findings) -> Layou
             names += [] if free else [name]
         layout.category_ids[split] = {number: identity for identity, number in classes.items()}
         layout.splits[split] = partial(_read_split, path, content, classes, findings.about(split))
+    layout.keypoints = keypoint_scheme([content for _, content in chosen.values()])
     return layout
 
 

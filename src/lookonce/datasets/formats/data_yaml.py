@@ -10,7 +10,9 @@ from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import files_under, images_among, in_split_order, split_named
 from lookonce.datasets.formats import yolo
 from lookonce.datasets.formats.locations import Locator
+from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
+from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import MAX_YAML_BYTES, DocumentError, parse_yaml, read_text
 
@@ -51,9 +53,7 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
     if not describes_data(settings):
         remedy = "Write lines such as `train: images/train`, `val: images/val` and `names: [cat, dog]`."
         raise DocumentError(path, "this does not say where the images are", remedy)
-    keypoint_shape = _whole_numbers(settings, "kpt_shape", path)
-    if keypoint_shape is not None and (len(keypoint_shape) != 2 or keypoint_shape[1] not in (2, 3)):
-        raise DocumentError(path, "kpt_shape is not valid", "Write [keypoints, 2] or [keypoints, 3].")
+    keypoints = _keypoint_scheme(settings, path)
     locator = Locator(path, "".join(_paths(settings, "path", path)), roboflow="roboflow" in settings)
 
     def read_split(key: str, split: str) -> SplitContent:
@@ -62,7 +62,7 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
         images = [image for location in located if location for image in _images_at(location, locator, about)]
         if not images and "download" in settings:
             about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
-        shape = (keypoint_shape[0], keypoint_shape[1]) if keypoint_shape else None
+        shape = (keypoints.count, keypoints.dimensions) if keypoints else None
         return yolo.read_split(list(dict.fromkeys(images)), shape, about, names)
 
     splits = {split: partial(read_split, key, split) for split, key in _split_keys(settings, path, findings).items()}
@@ -71,8 +71,25 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
         raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
     if names is not None and count not in (None, len(names)):
         findings.add("fault", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
-    flip_index = _whole_numbers(settings, "flip_idx", path)
-    return Layout("YOLO", names, dict(splits), in_fractions=True, flip_index=flip_index, stated_classes=count)
+    return Layout("YOLO", names, dict(splits), in_fractions=True, keypoints=keypoints, stated_classes=count)
+
+
+def _keypoint_scheme(settings: dict[str, Any], path: Path) -> KeypointScheme | None:
+    if (shape := _whole_numbers(settings, "kpt_shape", path)) is None:
+        return None
+    flip_index = _whole_numbers(settings, "flip_idx", path) if settings.get("flip_idx") else None
+    try:
+        sigmas = tuple(finite_numbers(settings.get("kpt_oks_sigmas", [])))
+        skeleton = tuple((int(first), int(second)) for first, second in settings.get("skeleton", []))
+    except MALFORMED:
+        cause = "`kpt_oks_sigmas` is not a list of numbers, or `skeleton` not a list of pairs"
+        raise DocumentError(path, cause, "Correct it.") from None
+    try:
+        return KeypointScheme(
+            shape[0], shape[1] if len(shape) == 2 else 0, flip_index, sigmas or None, skeleton or None
+        )
+    except ValueError as error:
+        raise DocumentError(path, str(error), "Correct it.") from None
 
 
 def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str]:

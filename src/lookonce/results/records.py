@@ -1,0 +1,60 @@
+"""Predicted objects as rows of a label file, and as plain data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lookonce.geometry.boxes import to_centre_size, to_fractions
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.masks import joined_outline
+from lookonce.geometry.rotated import corners
+from lookonce.geometry.types import Array, Shape
+
+
+def label_rows(objects: Instances, shape: Shape, with_scores: bool) -> list[str]:
+    """In the form that the task trains on. An empty mask has no polygon, and gives no row."""
+    size, lines = np.array(shape[::-1], np.float32), []
+    for index, box in enumerate(to_fractions(to_centre_size(objects.boxes), shape)):
+        values = box
+        if objects.masks is not None:
+            values = (joined_outline(objects.masks[index].outlines()) / size).ravel()
+        elif objects.rotated is not None:
+            values = (corners(objects.rotated[index : index + 1]) / size).ravel()
+        elif objects.keypoints is not None:
+            points = objects.keypoints[index]
+            values = np.append(box, np.hstack([points[:, :2] / size, points[:, 2:]]))
+        if len(values):
+            ending = [
+                column[index] for column in (objects.scores if with_scores else None, objects.ids) if column is not None
+            ]
+            numbers = [objects.classes[index], *values.tolist(), *ending]
+            lines.append(" ".join(str(n) if isinstance(n, np.integer) else f"{n:g}" for n in numbers))
+    return lines
+
+
+def records(objects: Instances, names: Mapping[int, str], size: Shape, decimals: int) -> list[dict[str, Any]]:
+    """Coordinates are divided by `size`."""
+
+    def rounded(values: Array) -> Any:
+        return values.astype(float).round(decimals).tolist()
+
+    def columns(points: Array) -> dict[str, Any]:
+        return {"x": rounded(points[:, 0] / size[1]), "y": rounded(points[:, 1] / size[0])}
+
+    assert objects.scores is not None
+    outlines = objects.boxes.reshape(-1, 2, 2) if objects.rotated is None else corners(objects.rotated)
+    entries = []
+    for index, (number, score) in enumerate(zip(objects.classes.tolist(), rounded(objects.scores), strict=True)):
+        box = columns(outlines[index])
+        entry = {"name": names[number], "class": number, "confidence": score}
+        entry["box"] = {f"{axis}{at + 1}": box[axis][at] for at in range(outlines.shape[1]) for axis in "xy"}
+        if objects.ids is not None:
+            entry["track_id"] = int(objects.ids[index])
+        if objects.masks is not None:
+            entry["segments"] = columns(joined_outline(objects.masks[index].outlines()))
+        if objects.keypoints is not None:
+            points = objects.keypoints[index]
+            entry["keypoints"] = columns(points) | ({"visible": rounded(points[:, 2])} if points.shape[1] > 2 else {})
+        entries.append(entry)
+    return entries

@@ -1,0 +1,32 @@
+"""Oriented boxes. Suppression and the metric use their true overlap."""
+
+import numpy as np
+
+from lookonce.geometry import rotated
+from lookonce.geometry.boxes import to_centre_size
+from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import Letterbox
+from lookonce.geometry.types import Array
+from lookonce.tasks.detect import over_union, select
+from lookonce.tasks.task import Measure, Selection, Task
+
+
+def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:
+    assert candidates.extras is not None
+    boxes = np.hstack([to_centre_size(candidates.boxes), candidates.extras])
+    points, classes, scores = select(candidates.scores, boxes, selection, rotated.suppress_overlaps)
+    boxes = boxes[points]
+    boxes[:, :2] = letterbox.undo_points(boxes[:, :2])
+    boxes[:, 2:4] *= np.linalg.norm(rotated.axes(boxes[:, 4]) * letterbox.scale, axis=2)
+    return Instances(rotated.upright_boxes(boxes), classes, scores, rotated=boxes)
+
+
+def overlaps(found: Instances, truth: Instances) -> Array:
+    if found.rotated is None or truth.rotated is None:
+        return np.zeros((len(found), len(truth)))
+    shared = rotated.intersection(found.rotated, truth.rotated)
+    return over_union(shared, rotated.area(found.rotated), rotated.area(truth.rotated), truth.crowd)
+
+
+OBB = Task("obb", "oriented", decode, (Measure("box", "B", overlaps),), columns=("rotated",))

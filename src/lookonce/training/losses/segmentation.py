@@ -1,0 +1,41 @@
+"""Detection, and each positive's mask inside its object's box."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookonce.nn.heads import Logits
+from lookonce.training.assignment import PICKS
+from lookonce.training.losses.detection import DetectionLoss, Positives
+from lookonce.training.targets import Targets
+
+
+class SegmentationLoss(DetectionLoss):
+    names = ("box_loss", "seg_loss", "cls_loss", "dfl_loss")
+
+    def _more_terms(self, logits: Logits, targets: Targets, positives: Positives) -> dict[str, Tensor]:
+        assert logits.prototypes is not None
+        if targets.mask_cells is None or targets.mask_shares is None or targets.mask_owners is None:
+            return {"seg_loss": 0 * (positives.extras.sum() + logits.prototypes.sum())}  # every rank needs a gradient
+        slots, live = _slots_by_object(positives, len(targets.boxes))
+        prototypes = logits.prototypes.flatten(0, 2).index_select(0, targets.mask_cells.clamp(min=0).flatten())
+        coefficients = positives.extras.index_select(0, slots[targets.mask_owners].flatten())
+        blocks = len(targets.mask_owners)
+        # blocks × positives × cells
+        masks = coefficients.unflatten(0, (blocks, PICKS)) @ prototypes.float().unflatten(0, (blocks, -1)).mT
+        entropy = functional.binary_cross_entropy_with_logits(
+            masks, targets.mask_shares[:, None].expand_as(masks), reduction="none"
+        )
+        inside = (targets.mask_cells >= 0).float()
+        cells = inside.new_zeros(len(live)).index_add_(0, targets.mask_owners, inside.sum(dim=1)).clamp(min=1)
+        total = ((entropy * inside[:, None]).sum(dim=2) * (live / cells[:, None])[targets.mask_owners]).sum()
+        return {"seg_loss": self._options.box * total / live.sum().clamp(min=1)}
+
+
+def _slots_by_object(positives: Positives, count: int) -> tuple[Tensor, Tensor]:
+    """Objects × PICKS: the slots of each object's positives, and which of those entries are real."""
+    owners = torch.where(positives.weights > 0, positives.objects, count)
+    sizes = owners.new_zeros(count + 1).index_add_(0, owners, torch.ones_like(owners))[:count, None]
+    ranks = torch.arange(PICKS, device=owners.device)
+    places = (sizes.cumsum(dim=0) - sizes + ranks).clamp(max=len(owners) - 1)
+    return owners.argsort(stable=True)[places], ranks < sizes

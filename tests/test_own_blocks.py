@@ -1,0 +1,104 @@
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import TINY_MODEL, python
+from torch import nn
+
+from lookonce import YOLO, LookonceError, register_block
+from lookonce.architecture import plugins
+
+PAGE = (Path(__file__).parents[1] / "docs/own-blocks.md").read_text()
+PREDICT = "import sys; from lookonce.cli.main import main; sys.exit(main(['predict', *sys.argv[1:]]))"
+
+
+@pytest.fixture(autouse=True)
+def no_blocks(monkeypatch):
+    monkeypatch.setattr(plugins, "_REGISTERED", {})
+
+
+def test_the_documented_example_and_its_entry_point(shapes):
+    model_file, script = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "python"))
+    shutil.copytree(shapes.parent, ".", dirs_exist_ok=True)
+    Path("yolov8-attention.yaml").write_text(model_file)
+    exec(script, {"__name__": "example"})
+    assert len(list(Path("runs/detect/predict").glob("*.jpg"))) == 7
+    start, last = YOLO("yolov8n-attention.yaml"), YOLO("runs/detect/train/weights/last.safetensors")
+    assert not np.array_equal(*(model.weights.tensors["model.6.gate.0.weight"] for model in (start, last)))
+    assert b"example" not in last.ckpt_path.read_bytes()
+
+    arguments = [f"model={last.ckpt_path}", "source=images/test"]
+    without = python(PREDICT, *arguments)
+    assert (without.returncode, 'register_block("SqueezeExcite"' in without.stderr) == (1, True)
+
+    Path("site/blocks-1.dist-info").mkdir(parents=True)
+    Path("site/blocks-1.dist-info/METADATA").write_text("Name: blocks\nVersion: 1")
+    Path("site/blocks-1.dist-info/entry_points.txt").write_text("[lookonce.blocks]\nSqueezeExcite = mine:SqueezeExcite")
+    Path("site/mine.py").write_text(script.partition("\nregister_block")[0])
+    assert python(PREDICT, *arguments, env=os.environ | {"PYTHONPATH": "site"}).returncode == 0
+
+
+class Fuse(nn.Module):
+    """Two inputs, a stride, BatchNorm, dropout, a table of whole numbers, and a view that needs the usual layout."""
+
+    scales_channels = True
+
+    def __init__(self, inputs, channels):
+        super().__init__()
+        self.conv, self.bn = nn.Conv2d(sum(inputs), channels, 3, 2, 1), nn.BatchNorm2d(channels)
+        self.register_buffer("order", torch.arange(channels).flip(0))
+        self.register_buffer("gain", torch.ones(1, channels, 1, 1))
+
+    def forward(self, inputs):
+        inputs[0].view(len(inputs[0]), -1)
+        mixed = self.bn(self.conv(torch.cat(inputs, dim=1)))[:, self.order] * self.gain
+        return nn.functional.dropout(mixed, 0.3, self.training)
+
+
+def with_row(row):
+    Path("model.yaml").write_text(
+        TINY_MODEL.replace("[-1, 1, Conv, [16, 3, 2]]\n  - [-1, 1, SPPF", f"{row}\n  - [-1, 1, SPPF")
+    )
+    return YOLO("model.yaml")
+
+
+def test_an_unusual_block_trains_the_same_twice_and_leaves_torchs_generator_alone(shapes):
+    register_block("Fuse", Fuse)
+    before, runs = torch.get_rng_state(), []
+    for _ in range(2):
+        model = with_row("[[2, 3], 1, Fuse, [20]]")
+        model.train(data=shapes, epochs=1, imgsz=64)
+        runs.append(model.trainer.last.read_bytes())
+    assert runs[0] == runs[1]
+    assert torch.equal(before, torch.get_rng_state())
+    assert model.weights.plan.strides == [8, 16]
+    assert model.weights.tensors["model.4.bn.running_mean"].shape == (24,)
+    with pytest.raises(LookonceError, match="engine=openvino cannot run it"):
+        model(shapes.parent / "images/test", engine="openvino")
+    register_block("Fuse", lambda inputs, channels: Fuse(inputs, 8))
+    with pytest.raises(LookonceError, match="other tensors"):
+        YOLO(model.trainer.last)(shapes.parent / "images/test")
+
+
+@pytest.mark.parametrize(
+    ("block", "row", "message"),
+    [
+        (Fuse, "[-1, 1, Mine, [8]]", r"row 4 \(Mine\): it fails on inputs"),
+        (lambda channels: nn.Flatten(), "[-1, 1, Mine, []]", "must return one batch"),
+        (lambda channels: nn.MaxPool2d(2), "[-1, 2, Mine, []]", "repeated only if"),
+        (Fuse, "[-1, 1, os.system, [ls]]", "no block 'os.system'.*register_block"),
+    ],
+)
+def test_a_block_that_cannot_work_is_named(block, row, message):
+    register_block("Mine", block)
+    with pytest.raises(LookonceError, match=message):
+        with_row(row)
+
+
+def test_our_own_names_are_taken():
+    with pytest.raises(LookonceError, match="another name"):
+        register_block("C2f", Fuse)
