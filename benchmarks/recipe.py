@@ -26,6 +26,7 @@ CASES = {
     "coco-again": ("coco256", SHARED / "weights/yolov8n.pt", 5, 256),
     "people-again": ("coco101-pose", SHARED / "weights/yolov8n.pt", 10, 256),
     "bccd-again": ("bccd", SHARED / "weights/bccd-n.pt", 3, 320),
+    "trashnet": ("trashnet-cls/train", "yolov8n-cls.yaml", 30, 64),  # scored on a held-out fifth
 }
 
 
@@ -35,10 +36,11 @@ def last_score(case, changes, seed, threads):
     recipe = changes.pop("recipe", "auto")
     changed = patch.object(preparation, "choose_recipe", lambda *given: replace(choose_recipe(*given), **changes))
     with changed, tempfile.TemporaryDirectory() as project:
-        model = YOLO(model)
+        model = YOLO(model).load(SHARED / "weights/yolov8n.pt") if case == "trashnet" else YOLO(model)
         options = dict(epochs=epochs, imgsz=size, seed=seed, threads=threads, val=False, save=False, verbose=False)
         model.train(data=SHARED / dataset, project=project, recipe=recipe, **options)
-    return 100 * model.trainer.fitness
+    loss = sum(value for name, value in model.trainer.metrics.items() if name.startswith("val/"))
+    return f"{100 * model.trainer.fitness:.1f} (loss {loss:.3f})"
 
 
 def main():
@@ -50,9 +52,7 @@ def main():
     arguments = parser.parse_args()
     for changes in arguments.changes:
         started = time.perf_counter()
-        scores = [
-            f"{case} {last_score(case, changes, arguments.seed, arguments.threads):.1f}" for case in arguments.cases
-        ]
+        scores = [f"{case} {last_score(case, changes, arguments.seed, arguments.threads)}" for case in arguments.cases]
         print(f"{'  '.join(scores)}  ({time.perf_counter() - started:.0f} s)  {json.dumps(changes)}", flush=True)
 
 

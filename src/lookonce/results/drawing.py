@@ -76,10 +76,12 @@ def draw_objects(canvas: Array, objects: Instances, names: Mapping[int, str] | N
 
 
 def draw_ranking(canvas: Array, ranking: Sequence[tuple[int, float]], names: Mapping[int, str], style: Style) -> None:
-    """Classes with their probabilities, in the top left corner."""
+    """Classes with their probabilities, in the top left corner. They leave most of a small picture free."""
     font_size, top = style.line_and_font(canvas)[1], 0
     for number, score in ranking:
         patch = _class_caption(f"{score:.2f} ", names[number], number, "", font_size, class_colour(number))
+        if top and (score < 0.005 or top + len(patch) > len(canvas) / 2):
+            break
         place = canvas[top : top + patch.shape[0], : patch.shape[1]]
         place[:], top = patch[: place.shape[0], : place.shape[1]], top + patch.shape[0]
 

@@ -60,8 +60,9 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
         epochs,
         options.batch,
         len(known),
-        pretrained=donor is not None,
-        whole_images=not weights.plan.levels,
+        donor is not None,
+        _trained_rows(weights),
+        not weights.plan.levels,
     )
     job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing())
     _check_freeze(job.recipe.freeze, weights)
@@ -70,6 +71,15 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
     RunFolder(folder).set_earlier_run_aside()
     return replace(job, folder=Path(os.path.abspath(folder)))
+
+
+def _trained_rows(weights: Weights) -> int:
+    """A BatchNorm that never saw an image still has variances of 1."""
+    for index, steps in enumerate(weights.plan.rows):
+        variances = [weights.tensors[name] for step in steps for name in step.tensors if name.endswith("running_var")]
+        if index == len(weights.plan.rows) - 1 or all((variance == 1).all() for variance in variances):
+            break
+    return index
 
 
 def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:

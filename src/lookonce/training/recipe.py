@@ -7,6 +7,7 @@ from typing import Any
 from lookonce.options.train import Optimizer, TrainOptions
 
 _SHORT_RUN, _LONG_RUN = 200, 500  # updates
+_STEM_ROWS, _MANY_IMAGES = 3, 10_000
 _SGD_RATES_FROM, _SGD_MULTIPLE = 0.005, 5
 
 
@@ -21,6 +22,7 @@ class Situation:
     batch: int
     classes: int
     pretrained: bool
+    trained_rows: int = 0  # how many of the first rows have learnt something
     whole_images: bool = False  # whether it is a classifier
     refining: bool = False  # whether the weights already work, and the usual rate was seen to harm them
 
@@ -113,6 +115,9 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         plain_epochs = min(max(plain_epochs, math.ceil(_SHORT_RUN / situation.steps_per_epoch)), situation.epochs)
 
     rate, head_rate = 5e-4 * (1 + length), 3.0
+    freeze = 0
+    if situation.whole_images:  # one label an image is little to learn from, and easily learnt by heart
+        rate, freeze = 4e-4, min(situation.trained_rows, _STEM_ROWS) if situation.images < _MANY_IMAGES else 0
     if not situation.pretrained:
         rate, head_rate, length = 2e-3, 1.0, 1.0
     elif situation.refining:  # a few images must not pull a working model their own way
@@ -130,6 +135,7 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         momentum=0.937 if sgd else 0.9,
         warmup_epochs=min(situation.epochs / 10, 3.0),
         nbs=situation.batch,
+        freeze=freeze,
         norm_momentum=0.0 if situation.refining else 0.1,
         average_share=0.25,
         close_mosaic=plain_epochs,

@@ -157,7 +157,8 @@ class Trainer:
             self._say(f"Skipped {plural(skipped, 'step')} whose loss or gradient was not finite.")
             self._skips_reported += skipped
         weights = self._ranks.from_leader(self._averaged())
-        is_long = self._closing_seconds > _LONG_VALIDATION_SECONDS or len(self._job.data.val) > _LONG_VALIDATION_IMAGES
+        is_long = self._closing_seconds > _LONG_VALIDATION_SECONDS
+        is_long |= not self._closing_seconds and len(self._job.data.val) > _LONG_VALIDATION_IMAGES
         if is_long and self.args.save and self.args.val:
             self._save(weights)
 

@@ -17,7 +17,7 @@ from lookonce.geometry.types import Array
 from lookonce.weights.inert_pickle import Record
 from lookonce.weights.storage import as_ancestor
 from lookonce.weights.torch_archive import TorchArchive
-from lookonce.weights.weights import Weights
+from lookonce.weights.weights import Weights, usual_size
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _NONSENSE = (ValueError, TypeError, LookupError, AttributeError)
@@ -58,14 +58,15 @@ def _read(path: Path, archive: TorchArchive) -> Weights:
     }
     architecture = _as_built(architecture, modules, tensors)
     architecture = replace(architecture, normalisation=_normalisation(model.attributes.get("transforms"), archive))
-    units = {step.name for step in unroll(architecture).steps if step.operation == "unit"}
+    plan = unroll(architecture)
+    units = {step.name for step in plan.steps if step.operation == "unit"}
     _unfuse(tensors, units, architecture.epsilon)
     licence = content.get("license")
     return Weights(
         architecture,
         tensors,
         _class_names(model.attributes.get("names"), architecture.class_count),
-        _training_size(content.get("train_args")),
+        _training_size(content.get("train_args")) or usual_size(plan),
         origin=as_ancestor(path, licence if isinstance(licence, str) else "AGPL-3.0"),
     )
 
@@ -143,11 +144,11 @@ def _class_names(stored: Any, count: int) -> tuple[str, ...]:
 
 
 def _training_size(arguments: Any) -> int:
-    """The arguments are a dict, a namespace, or an OmegaConf node that wraps each value."""
+    """The arguments are a dict, a namespace, or an OmegaConf node that wraps each value. 0 where they are silent."""
     if isinstance(arguments, Record):
         arguments = arguments.attributes.get("_content", arguments.attributes)
     size = arguments.get("imgsz") if isinstance(arguments, dict) else None
     if isinstance(size, Record):
         size = size.attributes.get("_val")
     sizes = size if isinstance(size, list | tuple) else [size]
-    return max((side for side in sizes if type(side) is int and side > 0), default=640)
+    return max((side for side in sizes if type(side) is int and side > 0), default=0)

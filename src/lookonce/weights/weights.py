@@ -106,7 +106,7 @@ class Weights:
         if copied < 0.99 * total:
             notice(f"Copied {len(fitting)} of {len(self.tensors)} tensors. The others start anew.")
         same_classes = all(name in fitting for step in self.plan.class_outputs for name in step.tensors)
-        same_use = _usual_size(self.plan) == _usual_size(donor.plan)
+        same_use = usual_size(self.plan) == usual_size(donor.plan)
         # The copied layers must see what they were trained on.
         inputs = {"epsilon": donor.architecture.epsilon, "normalisation": donor.architecture.normalisation}
         return replace(
@@ -142,8 +142,8 @@ def initial_weights(architecture: Architecture, names: Sequence[str] | None = No
             block = make_block(row.block, inputs, row.settings["arguments"], int(random.integers(1 << 62)))
             tensors |= {f"{step.name}.{part}": tensor.numpy() for part, tensor in stored_tensors(block).items()}
     tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
-    return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))), _usual_size(plan))
+    return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))), usual_size(plan))
 
 
-def _usual_size(plan: Plan) -> int:
+def usual_size(plan: Plan) -> int:
     return 224 if not plan.levels else 1280 if plan.largest_stride >= 64 else 640
