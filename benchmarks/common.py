@@ -12,6 +12,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORK = Path(os.environ.get("BENCHMARK_DIR", Path(__file__).resolve().parent / "work")).resolve()
 PEER_ENVIRONMENT = Path(os.environ.get("PEER_ENVIRONMENT", WORK / "peer"))
 PEER_PACKAGES = ["torch==2.14.1", "torchvision==0.29.1", "ultralytics==8.4.190", "supervision"]
+PEER_PACKAGES += ["lap", "trackeval", "onnx", "onnxruntime", "onnxslim", "openvino", "nncf", "sahi"]
 
 
 @dataclass

@@ -6,9 +6,11 @@ import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import av
 import numpy as np
 
 from lookonce import YOLO
@@ -52,6 +54,29 @@ def with_random_statistics(weights):
             tensor = tensor * 2
         tensors[name] = tensor.astype(np.float32)
     return replace(weights, tensors=tensors)
+
+
+def numbered_frame(number):
+    """Twelve black or white bars, which any codec keeps."""
+    bits = (number >> np.arange(12) & 1).astype(np.uint8) * 255
+    return np.ascontiguousarray(np.broadcast_to(bits.repeat(8)[:, None], (64, 96, 3)))
+
+
+def number_in(frame):
+    return int((frame[32, 4::8, 0] > 127) @ (1 << np.arange(12)))
+
+
+def write_video(name, times, codec="libx264", picture=numbered_frame):
+    with av.open(name, "w", options={"movflags": "faststart"} if name.endswith("mp4") else {}) as file:
+        stream = file.add_stream(codec, 25, {"g": "30"})
+        stream.height, stream.width = picture(0).shape[:2]
+        stream.codec_context.time_base = Fraction(1, 25 if name.endswith("avi") else 1000)
+        for number, seconds in enumerate(times):
+            frame = av.VideoFrame.from_ndarray(picture(number), "bgr24")
+            frame.pts, frame.time_base = round(seconds * 1000), Fraction(1, 1000)
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    return Path(name)
 
 
 def python(code, *arguments, prefix=(), **options):

@@ -200,8 +200,8 @@ def test_unreadable_image_is_passed_over_in_a_folder_but_not_in_a_list(tiny, pho
     [
         (None, {}, "needs a source"),
         (np.zeros((3, 64, 64)), {}, "height × width × 3"),
-        ("*.jpg", {}, "No image matches"),
-        ("clip.mp4", {}, "video"),
+        ("*.jpg", {}, "No image or video matches"),
+        ("clip.mp4", {}, "does not exist"),
         ("photo", {"conf": 25}, "conf=25 is out of range"),
         ("photo", {"classes": [4]}, "classes are 0 to 3"),
         ("photo", {"augment": True}, "lacks the ultralytics option 'augment'"),

@@ -220,16 +220,11 @@ def test_a_new_head_fits_eight_images(shared, suffix, data, measure):
         Path("data.yaml").write_text("\n".join(["train: eight.txt", "val: eight.txt", *rest]))
     else:
         for image in sorted((shared / "trashnet-cls/train").glob("*/*.jpg"))[::90][:8]:
-            (folder := Path("eight", image.parent.name)).mkdir(parents=True, exist_ok=True)
+            (folder := Path("eight/train", image.parent.name)).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(image, folder / image.name)
+        shutil.copytree("eight/train", "eight/val")
     model = YOLO(f"yolov8n-{suffix}.yaml").load(shared / "weights/yolov8n.pt")
-    options = {
-        "epochs": 200,
-        "imgsz": 320 if data else 64,
-        "batch": 8,
-        "val": False,
-        "split": "val" if data else "train",
-    }
+    options = {"epochs": 200, "imgsz": 320 if data else 64, "batch": 8, "val": False}
     metrics = model.train(data="data.yaml" if data else "eight", save=False, **options)
     print(metrics)
     assert (getattr(metrics, measure).map50 if data else metrics.top1) > 0.8

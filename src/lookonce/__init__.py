@@ -4,6 +4,7 @@ from lookonce.architecture.plugins import register_block
 from lookonce.errors import LookonceError
 from lookonce.model import YOLO
 from lookonce.results.result import Result
+from lookonce.tracking.tracker import Tracker
 
 __version__ = "0.2.0"
-__all__ = ["YOLO", "LookonceError", "Result", "register_block"]
+__all__ = ["YOLO", "LookonceError", "Result", "Tracker", "register_block"]

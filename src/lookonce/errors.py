@@ -1,11 +1,17 @@
 """The errors that a user can cause and mend. Each message names the file, the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
+
+from lookonce.addresses import without_secrets
 
 
 class LookonceError(Exception):
     """The base of every expected error. The command line shows these without a traceback."""
+
+    def __init__(self, *message: object) -> None:
+        super().__init__(*(without_secrets(str(part)) for part in message))
 
 
 class UsageError(LookonceError, ValueError):
@@ -22,6 +28,8 @@ class ModelError(LookonceError):
 
 class DataError(LookonceError):
     """An image, a label or a dataset cannot be read rightly."""
+
+    results: Sequence[Any] = ()  # where a call that returns a list raised this: the results before it
 
 
 class TrainingError(LookonceError):

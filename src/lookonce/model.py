@@ -15,12 +15,13 @@ from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.geometry.letterbox import round_up
 from lookonce.options.events import EVENTS
-from lookonce.options.modes import InfoOptions, PredictOptions, ValOptions
+from lookonce.options.modes import InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.prediction.outputs import OutputFolders
 from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.tasks import task_named
+from lookonce.tracking.session import Session
 from lookonce.weights.loading import load_model
 from lookonce.weights.storage import save_weights
 from lookonce.weights.weights import Weights
@@ -36,6 +37,7 @@ class YOLO:
         self._data: str | None = None
         self._latest_run: Path | None = None
         self._folders = OutputFolders()
+        self.tracking: Session | None = None
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._hold(*load_model(model))
         if task is not None and task_named(task).name != self.task:
@@ -68,16 +70,28 @@ class YOLO:
     @overload
     def predict(self, source: Any = None, *, stream: Literal[True], **options: Any) -> ResultStream: ...
     def predict(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
-        """Find the objects in a file, a folder, a pattern, a URL, a BGR array, a PIL image, or a list of these."""
+        """Find the objects in an image, a video, a folder, a pattern, a URL, a camera, an array, or a list of these."""
         parsed = PredictOptions.parse({"device": self._device} | options)
-        if source is None:
-            raise UsageError(
-                "predict needs a source, such as source=photo.jpg. (cv2.imread gives None for a bad path.)"
-            )
         results = ResultStream(self._engines, self.names, source, parsed, self._folders)
-        return results if stream else list(results)
+        return results if stream else results.collected()
 
     __call__ = predict
+
+    @overload
+    def track(self, source: Any = None, stream: Literal[False] = False, **options: Any) -> list[Result]: ...
+    @overload
+    def track(self, source: Any = None, *, stream: Literal[True], **options: Any) -> ResultStream: ...
+    def track(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
+        """As `predict`, with an id for each object. `persist=True` goes on with the tracks of the last call."""
+        parsed = TrackOptions.parse({"device": self._device} | options)
+        if not self.weights.plan.levels:
+            raise UsageError(f"{self.ckpt_path} is a classifier, which finds no objects to track. Use predict.")
+        if parsed.persist and self.tracking:
+            self.tracking = self.tracking.continued(parsed)
+        else:
+            self.tracking = Session(parsed, self._folders, self.task)
+        results = ResultStream(self._engines, self.names, source, parsed, self._folders, self.tracking)
+        return results if stream else results.collected()
 
     def val(self, **options: Any) -> Any:
         """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""

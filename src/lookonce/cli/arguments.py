@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 from lookonce.errors import UsageError, did_you_mean
-from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, ValOptions
+from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
 
 _MODEL = {"model=yolov8n.pt": "a .pt checkpoint, a .safetensors file, or a .yaml architecture"}
-_SOURCE = {"source": "an image, a folder, a pattern in quotes, a .txt list of images, or a URL"}
+_SOURCE = {"source": "an image, a video, a folder, a pattern in quotes, a .txt list, a URL, or a camera's number"}
 _OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 
 
@@ -25,7 +25,12 @@ class Mode:
 
 
 MODES = {
-    "predict": Mode(PredictOptions, "find objects in images", "model=yolov8n.pt source=photos/", _MODEL | _SOURCE),
+    "predict": Mode(
+        PredictOptions, "find objects in images or video", "model=yolov8n.pt source=photos/", _MODEL | _SOURCE
+    ),
+    "track": Mode(
+        TrackOptions, "follow and count objects in video", "source=road.mp4 line=0,200,640,200", _MODEL | _SOURCE
+    ),
     "val": Mode(ValOptions, "score a model on labelled images", "model=best.safetensors data=data.yaml", _MODEL),
     "train": Mode(
         TrainOptions, "train a model on labelled images", "model=yolov8n.pt data=data.yaml epochs=50", _MODEL

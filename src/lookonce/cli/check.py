@@ -13,7 +13,7 @@ from lookonce.datasets.reading import read_dataset
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
 from lookonce.media.output import write_image
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.options.modes import CheckOptions
 from lookonce.results.contact_sheet import TILE, contact_sheet
 from lookonce.support.console import format_table, plural

@@ -2,8 +2,11 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import lookonce
@@ -55,8 +58,8 @@ def _run(command: Command) -> int:
     options.pop("stream", None)
     # Before the model is loaded, which may be a download.
     typed = MODES[command.mode].options.typed(options)
-    if command.mode == "predict" and source is None:
-        raise UsageError("predict needs a source, such as source=photo.jpg.")
+    if command.mode in ("predict", "track") and source is None:
+        raise UsageError(f"{command.mode} needs a source, such as source=photo.jpg.")
     if command.mode in ("train", "val") and not typed.get("data") and not typed.get("resume"):
         raise UsageError(f"{command.mode} needs a dataset, such as data=data.yaml.")
     if path is None and typed.get("resume"):
@@ -65,13 +68,8 @@ def _run(command: Command) -> int:
         path = f"yolov8n{suffix_of_task(command.task)}.yaml"  # only a holder: the run brings its own model
     model = YOLO(path or f"yolov8n{suffix_of_task(command.task)}.pt", command.task)
 
-    if command.mode == "predict":
-        results = model.predict(source, stream=True, **{"save": True} | options)
-        for _ in results:
-            pass
-        if results.unreadable:
-            notice(f"{plural(len(results.unreadable), 'image')} could not be read. The others are done.")
-        return 1 if results.unreadable else 0
+    if command.mode in ("predict", "track"):
+        return _predict(model, command.mode, source, options)
     if command.mode == "info":
         model.info(imgsz=InfoOptions.parse(options).imgsz)
     elif command.mode == "val":
@@ -79,3 +77,19 @@ def _run(command: Command) -> int:
     else:
         model.train(**options)
     return 0
+
+
+def _predict(model: YOLO, mode: str, source: str, options: dict[str, Any]) -> int:
+    """A service is stopped by SIGTERM, and its video must then be finished as after Ctrl-C."""
+    results = getattr(model, mode)(source, stream=True, **{"save": True} | options)
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        stack.callback(lambda: model.tracking and (table := model.tracking.counts_table()) and print(table))
+        stack.callback(results.close)
+        for _ in results:
+            pass
+    if results.unreadable:
+        notice(f"{plural(len(results.unreadable), 'file')} could not be read. The others are done.")
+    return 1 if results.unreadable else 0

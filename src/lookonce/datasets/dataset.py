@@ -12,7 +12,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Shape
 from lookonce.media.images import read_image
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 
 
 @dataclass(frozen=True, slots=True)

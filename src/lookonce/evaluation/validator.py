@@ -13,7 +13,7 @@ from lookonce.evaluation.metrics import METRICS, Metrics
 from lookonce.evaluation.scorer import compare
 from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.options.modes import ValOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Prediction, Predictor, Unreadable
 from lookonce.support.console import notice, progress

@@ -16,6 +16,11 @@ def to_centre_size(boxes: Array) -> Array:
     return np.concatenate([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], axis=1)
 
 
+def to_corners(boxes: Array) -> Array:
+    """From centre x, centre y, width, height."""
+    return np.concatenate([boxes[:, :2] - boxes[:, 2:4] / 2, boxes[:, :2] + boxes[:, 2:4] / 2], axis=1)
+
+
 def to_corner_size(boxes: Array) -> Array:
     """To COCO's x1, y1, width, height."""
     return np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)

@@ -4,112 +4,186 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from lookonce.addresses import without_secrets
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.images import from_pillow, is_image_name, read_image, to_eight_bits
+from lookonce.media.live import LiveSources
+from lookonce.media.pictures import Picture
+from lookonce.media.remote import LIVE_SCHEMES, UrlKinds, downloaded_video, is_url
+from lookonce.media.video import StoredFrame, VideoFile, checksum, is_video_name
 from lookonce.support.documents import read_bytes, read_text
 from lookonce.support.files import missing
 
 MAX_IMAGE_BYTES = 2 << 30
-_VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
-
-
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    pixels: Array  # BGR; smaller than `shape` if it was decoded at a reduced size
-    shape: Shape
-    encoded: bytes | None = None  # kept only where `pixels` is reduced
-
-    def full_pixels(self) -> Array:
-        return self.pixels if self.encoded is None else read_image(self.encoded, name=self.name)[0]
 
 
 @dataclass(frozen=True)
 class Input:
     name: str  # a path or a URL, or a made-up name for pixels in memory
-    pixels: Array | None = None
+    picture: Picture | None = None  # where it is in memory already
     found: bool = False  # in a folder, a pattern or a file, so that the caller has no list to keep in step
+    error: DataError | None = None  # what ended a video early
+
+    @property
+    def is_file(self) -> bool:
+        return self.picture is None
 
     def read(self, fit: Shape | None) -> Picture:
-        if self.pixels is not None:
-            return Picture(self.name, self.pixels, self.pixels.shape[:2])
+        if self.error:
+            raise self.error
+        if self.picture:
+            return self.picture
         if is_url(self.name):
             from lookonce.support.download import download
 
             encoded = download(self.name)
         else:
             encoded = read_bytes(self.name, MAX_IMAGE_BYTES)
-        pixels, shape = read_image(encoded, name=self.name, fit=fit)
-        return Picture(self.name, pixels, shape, None if pixels.shape[:2] == shape else encoded)
+        name = without_secrets(self.name)
+        pixels, shape = read_image(encoded, name=name, fit=fit)
+        return Picture(name, pixels, shape, None if pixels.shape[:2] == shape else partial(_in_full, encoded, name))
 
 
-def is_url(name: str) -> bool:
-    return name.lower().startswith(("http://", "https://"))
+def _in_full(encoded: bytes, name: str) -> Array:
+    return read_image(encoded, name=name)[0]
 
 
-def find_inputs(source: Any) -> tuple[Iterable[Input], int | None]:
-    """The inputs, and their number. An iterator is followed lazily, and its number is unknown."""
-    inputs = _expand(source, count(), lazy=isinstance(source, Iterator))
+@dataclass(frozen=True)
+class Source:
+    inputs: Iterable[Input]
+    count: int | None  # unknown for an iterator, and where there are videos
+    live: LiveSources | None = None  # in place of the inputs
+
+
+class _Video(NamedTuple):
+    name: str
+    found: bool
+
+
+class _Live(NamedTuple):
+    address: str
+
+
+_Entry: TypeAlias = Input | _Video | _Live
+
+
+def open_source(source: Any, stride: int = 1, buffered: bool = False) -> Source:
+    """An iterator is followed lazily."""
+    if source is None:
+        raise UsageError("This needs a source, such as source=photo.jpg. (cv2.imread gives None for a bad path.)")
+    entries = _expand(source, count(), UrlKinds(), lazy=isinstance(source, Iterator))
     if isinstance(source, Iterator):
-        return inputs, None
-    listed = list(inputs)
-    return listed, len(listed)
+        return Source(_inputs(entries, stride), None)
+    listed = list(entries)
+    if addresses := [entry.address for entry in listed if isinstance(entry, _Live)]:
+        if len(addresses) < len(listed):
+            raise _live_among_files(addresses[0])
+        return Source((), None, LiveSources(addresses, stride, buffered))
+    return Source(_inputs(listed, stride), len(listed) if all(isinstance(entry, Input) for entry in listed) else None)
 
 
-def _expand(source: Any, numbers: Iterator[int], lazy: bool) -> Iterator[Input]:
-    if isinstance(source, str | os.PathLike):
-        yield from _named(os.fspath(source))
+def _live_among_files(address: str) -> UsageError:
+    return UsageError(
+        f"{address} is a live source, which has no end. Give those in a list of their own, apart from files."
+    )
+
+
+def _inputs(entries: Iterable[_Entry], stride: int) -> Iterator[Input]:
+    for entry in entries:
+        if isinstance(entry, _Live):
+            raise _live_among_files(entry.address)
+        if isinstance(entry, Input):
+            yield entry
+            continue
+        try:
+            video = downloaded_video(entry.name) if is_url(entry.name) else VideoFile(entry.name)
+            for moment, pixels in video.frames(stride):
+                again = StoredFrame(video, moment, checksum(pixels))
+                yield Input(video.name, Picture(video.name, pixels, pixels.shape[:2], again, moment), entry.found)
+        except DataError as error:
+            yield Input(entry.name, found=entry.found, error=error)
+
+
+def _expand(source: Any, numbers: Iterator[int], kinds: UrlKinds, lazy: bool) -> Iterator[_Entry]:
+    if isinstance(source, str | os.PathLike) or type(source) is int:
+        yield from _named(str(source) if isinstance(source, int) else os.fspath(source), kinds)
     elif isinstance(source, Image.Image):
-        yield Input(getattr(source, "filename", "") or f"image{next(numbers)}.jpg", from_pillow(source))
+        yield _in_memory(getattr(source, "filename", "") or f"image{next(numbers)}.jpg", from_pillow(source))
     elif isinstance(source, np.ndarray) and source.ndim < 4:
         # A generator may fill the same buffer with its next frame while this one is still under way.
-        yield Input(f"image{next(numbers)}.jpg", _from_array(source.copy() if lazy else source))
+        yield _in_memory(f"image{next(numbers)}.jpg", _from_array(source.copy() if lazy else source))
     elif isinstance(source, list | tuple | Iterator | np.ndarray):
         for part in source:
-            yield from _expand(part, numbers, lazy)
+            yield from _expand(part, numbers, kinds, lazy)
     else:
         raise UsageError(
-            f"A source of type {type(source).__name__} cannot be read. Give an image file, a folder, a pattern, a URL, "
-            "a BGR NumPy array, a PIL image, or a list of these."
+            f"A source of type {type(source).__name__} cannot be read. Give an image, a video, a folder, a pattern, "
+            "a URL, a camera's number, a BGR NumPy array, a PIL image, or a list of these."
         )
 
 
-def _named(name: str) -> list[Input]:
-    if is_url(name):
-        return [Input(name)]
+def _in_memory(name: str, pixels: Array) -> Input:
+    return Input(name, Picture(name, pixels, pixels.shape[:2]))
+
+
+def _is_address(name: str) -> bool:
+    return "://" in name or (name.isdecimal() and not os.path.exists(name))
+
+
+def _addressed(name: str, kinds: UrlKinds, found: bool) -> _Entry:
+    if not (is_url(name) or name.isdecimal() or name.lower().startswith(LIVE_SCHEMES)):
+        raise UsageError(
+            f"{name} cannot be opened. An address starts with http://, https://, {', '.join(LIVE_SCHEMES)}."
+        )
+    kind = kinds.of(name) if is_url(name) else "live"
+    return _Live(name) if kind == "live" else _Video(name, found) if kind == "video" else Input(name, found=found)
+
+
+def _file(path: str, found: bool) -> _Entry:
+    return _Video(path, found) if is_video_name(os.path.basename(path)) else Input(path, found=found)
+
+
+def _is_media(name: str) -> bool:
+    return is_image_name(name) or is_video_name(name)
+
+
+def _named(name: str, kinds: UrlKinds) -> list[_Entry]:
+    if _is_address(name):
+        return [_addressed(name, kinds, found=False)]
     path = Path(name).expanduser()
     if path.is_dir():
-        files = [
-            entry.path for entry in os.scandir(path.absolute()) if is_image_name(entry.name) and not entry.is_dir()
-        ]
+        files = [entry.path for entry in os.scandir(path.absolute()) if _is_media(entry.name) and not entry.is_dir()]
         if not files:
-            raise DataError(f"The folder {path} holds no images. To search its subfolders, give '{path / '**' / '*'}'.")
-    elif path.suffix.lower() in _VIDEO_SUFFIXES or (name.isdigit() and not path.exists()) or "://" in name:
-        raise UsageError(f"{name} is a video or a camera, which this version does not open. Pass its frames as arrays.")
-    elif path.is_file() and path.suffix.lower() == ".txt":
-        lines = [line.strip().replace("\\", "/") for line in read_text(path).splitlines() if line.strip()]
-        if not lines:
-            raise DataError(f"The list {path} names no images. Write one path on each line.")
-        return [Input(line if is_url(line) else str(path.absolute().parent / line), found=True) for line in lines]
+            pattern = path / "**" / "*"
+            raise DataError(f"The folder {path} holds no images or videos. To search its subfolders, give '{pattern}'.")
+    elif path.is_file() and path.suffix.lower() in (".txt", ".streams"):
+        if not (lines := [line.strip() for line in read_text(path).splitlines() if line.strip()]):
+            raise DataError(f"The list {path} names no images. Write one path or address on each line.")
+        folder = path.absolute().parent
+        return [
+            _addressed(line, kinds, True) if _is_address(line) else _file(str(folder / line.replace("\\", "/")), True)
+            for line in lines
+        ]
     elif path.exists():
-        return [Input(str(path.absolute()))]
+        return [_file(str(path.absolute()), found=False)]
     elif glob.has_magic(name):
         matches = glob.glob(str(path), recursive=True)
-        files = [os.path.abspath(match) for match in matches if is_image_name(os.path.basename(match))]
+        files = [os.path.abspath(match) for match in matches if _is_media(os.path.basename(match))]
         if not files:
-            raise MissingFileError(f"No image matches {name} (looked from {Path.cwd()}). Check the pattern.")
+            raise MissingFileError(f"No image or video matches {name} (looked from {Path.cwd()}). Check the pattern.")
     else:
         raise missing(path, "source")
-    return [Input(file, found=True) for file in sorted(files)]
+    return [_file(file, found=True) for file in sorted(files)]
 
 
 def _from_array(array: Array) -> Array:

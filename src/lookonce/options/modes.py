@@ -1,4 +1,4 @@
-"""What predict, val, check, info and demo accept. Each option's text is its line in `--help`."""
+"""What predict, track, val, check, info and demo accept. Each option's text is its line in `--help`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -66,7 +66,8 @@ class PredictOptions(InferenceOptions):
     beside = ("model", "source", "stream")
     ignored = TRAINING | {"data", "split", "single_cls"}
 
-    save: bool = option(False, "save each picture with its objects drawn; on by default on the command line")
+    save: bool = option(False, "save each picture or video with its objects drawn; on by default on the command line")
+    save_frames: bool = option(False, "also save each frame of a video as a picture")
     save_txt: bool = option(False, "save YOLO label files")
     save_conf: bool = option(False, "add the score to each saved label")
     save_crop: bool = option(False, "save each object as a picture of its own")
@@ -75,6 +76,29 @@ class PredictOptions(InferenceOptions):
     show_conf: bool = option(True, "draw scores")
     show_boxes: bool = option(True, "draw boxes")
     line_width: int | None = option(None, "in pixels; by the picture's size if not given", 1)
+    vid_stride: int = option(1, "take one of every so many frames", 1)
+    stream_buffer: bool = option(False, "let up to 120 frames of a live source wait, in place of taking the newest")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackOptions(PredictOptions):
+    mode = "track"
+
+    conf: float = option(0.1, "detections above this reach the tracker, which uses weak ones to hold its tracks", 0, 1)
+    persist: bool = option(False, "go on with the tracks of the last call")
+    tracker: str = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or such a file of your own")
+    line: tuple[float, ...] | None = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
+    zone: tuple[float, ...] | None = option(None, "count what is in the polygon x1,y1,x2,y2,x3,y3,...", -1e6, 1e6)
+    save_mot: bool = option(False, "save the tracks in MOTChallenge's text format")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.line is not None and (len(self.line) != 4 or self.line[:2] == self.line[2:]):
+            raise UsageError("line takes two different points, as in line=0,240,640,240.")
+        if self.zone is not None and (len(self.zone) < 6 or len(self.zone) % 2):
+            raise UsageError("zone takes three or more points, as in zone=0,0,320,0,320,240.")
+        if any(points and max(points) <= 1 for points in (self.line, self.zone)):
+            raise UsageError("line and zone are in the frame's pixels, and not in fractions of it.")
 
 
 @dataclass(frozen=True, kw_only=True)

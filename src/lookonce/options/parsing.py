@@ -3,10 +3,12 @@
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
+from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Self, Union, cast, get_args, get_origin, get_type_hints
 
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.peer import NEUTRAL_VALUES, PEER_OPTIONS, WITHOUT_EFFECT
@@ -32,7 +34,7 @@ class Options:
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """The given options that this mode uses, checked and converted. None stands for "not given"."""
-        known, values = _fields_and_types(cls), {}
+        known, values = _fields_and_types(cast(Hashable, cls)), {}
         for name, value in given.items():
             absent = value is None or (isinstance(value, str) and value == "None")
             if name not in known:
@@ -45,7 +47,7 @@ class Options:
     def _check_foreign(cls, name: str, value: Any) -> None:
         if name not in PEER_OPTIONS:
             hint = (
-                did_you_mean(name, {*_fields_and_types(cls), *cls.beside} - {name})
+                did_you_mean(name, {*_fields_and_types(cast(Hashable, cls)), *cls.beside} - {name})
                 or f" `lookonce {cls.mode} --help` lists them all."
             )
             raise UsageError(f"{cls.mode} has no option '{name}'.{hint}")
@@ -57,7 +59,8 @@ class Options:
             )
 
 
-def _fields_and_types(options: type[Options]) -> dict[str, tuple[Field[Any], Any]]:
+@cache  # reading annotations is slow beside one small prediction
+def _fields_and_types(options: Any) -> dict[str, tuple[Field[Any], Any]]:
     types = get_type_hints(options)
     return {entry.name: (entry, types[entry.name]) for entry in fields(options)}
 
@@ -87,8 +90,8 @@ def _convert(value: Any, kind: Any) -> Any:
         return members[[member.lower() for member in members].index(str(value).lower())]
     elif origin is tuple:
         if isinstance(value, str):
-            value = value.strip("[]() ").replace(",", " ").split()
-        return tuple(_convert(part, members[0]) for part in (value if isinstance(value, Iterable) else [value]))
+            value = re.findall(r"[^][(),\s]+", value)
+        return tuple(_convert(part, members[0]) for part in _flattened(value))
     elif kind is bool:
         return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
     elif kind is str and isinstance(value, str | os.PathLike | numbers.Number) and not isinstance(value, bool):
@@ -98,6 +101,12 @@ def _convert(value: Any, kind: Any) -> Any:
         if math.isfinite(number) and (kind is float or number.is_integer()):
             return kind(number)
     raise ValueError(value)
+
+
+def _flattened(value: Any) -> list[Any]:
+    """Points may come in pairs."""
+    is_nested = isinstance(value, Iterable) and not isinstance(value, str)
+    return [part for member in value for part in _flattened(member)] if is_nested else [value]
 
 
 def _in_words(kind: Any) -> str:

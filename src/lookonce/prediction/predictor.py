@@ -13,7 +13,7 @@ from lookonce.errors import DataError, UsageError
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.options.modes import InferenceOptions
 from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
 from lookonce.tasks import task_named

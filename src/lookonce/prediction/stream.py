@@ -1,33 +1,46 @@
 """The predict mode: a source in; results, lines and files out."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
 from lookonce.media.output import show_image
-from lookonce.media.sources import Input, find_inputs
+from lookonce.media.sources import Input, Source, open_source
 from lookonce.options.modes import PredictOptions
-from lookonce.prediction.outputs import OutputFolders, drawn, save_outputs
-from lookonce.prediction.predictor import Predictor, Unreadable
+from lookonce.prediction.outputs import OutputFolders
+from lookonce.prediction.predictor import Prediction, Predictor, Unreadable
+from lookonce.prediction.saving import Saver, drawn
 from lookonce.results.result import Result
 from lookonce.support.console import notice, plural
 from lookonce.support.threads import map_ahead
 
+KEPT_LIVE_RESULTS = 32
+
+# From a prediction, and the function that makes a result of objects, to the result. Tracking is one.
+Stage = Callable[[Prediction[Input], Callable[[Any], Result]], Result]
+
 
 class ResultStream(Iterator[Result]):
-    """Results in the source's order, made a few ahead of the one that is asked for."""
+    """Results in the source's order. Of files, a few are made ahead of the one that is asked for."""
 
     def __init__(
-        self, engines: Engines, names: dict[int, str], source: Any, options: PredictOptions, folders: OutputFolders
+        self,
+        engines: Engines,
+        names: dict[int, str],
+        source: Any,
+        options: PredictOptions,
+        folders: OutputFolders,
+        stage: Stage = lambda prediction, result_of: result_of(prediction.objects),
     ) -> None:
-        self.unreadable: list[DataError] = []  # of the images in a folder or pattern that were passed over
-        inputs, total = find_inputs(source)
-        predictor = Predictor(engines, options, total)
+        opened = open_source(source, options.vid_stride, options.stream_buffer)
+        predictor = Predictor(engines, options, len(opened.live) if opened.live else opened.count)
+        run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage)
+        self.unreadable = run.unreadable  # of the files in a folder or pattern that were passed over
         # The generator must not refer to `self`, or an abandoned stream would keep its threads until a collection.
-        self._results = _results(predictor, inputs, total, names, options, folders, self.unreadable)
+        self._results, self._is_live = run.results(), opened.live is not None
 
     def __next__(self) -> Result:
         return next(self._results)
@@ -35,46 +48,91 @@ class ResultStream(Iterator[Result]):
     def close(self) -> None:
         self._results.close()
 
+    def collected(self) -> list[Result]:
+        """All the results in bounded memory: a video's without their frames, and only a live source's latest."""
+        kept: deque[Result] = deque(maxlen=KEPT_LIVE_RESULTS if self._is_live else None)
+        if self._is_live:
+            notice(
+                f"A live source has no end. This call runs until Ctrl-C, and returns the latest {KEPT_LIVE_RESULTS} "
+                "results. To get each as it comes, pass stream=True."
+            )
+        try:
+            with closing(self):
+                for result in self:
+                    result.let_go_of_pixels()
+                    kept.append(result)
+        except KeyboardInterrupt:
+            if not self._is_live:
+                raise
+        except DataError as error:
+            error.results = list(kept)
+            raise
+        return list(kept)
 
-def _results(
-    predictor: Predictor,
-    inputs: Iterable[Input],
-    total: int | None,
-    names: dict[int, str],
-    options: PredictOptions,
-    folders: OutputFolders,
-    unreadable: list[DataError],
-) -> Generator[Result]:
-    saving = options.save or options.save_txt or options.save_crop
 
-    def named_results() -> Generator[tuple[Result, Path | None]]:
-        for outcome in predictor.run(inputs, Input.read):
+class _Run:
+    def __init__(
+        self,
+        predictor: Predictor,
+        source: Source,
+        names: dict[int, str],
+        options: PredictOptions,
+        saver: Saver,
+        stage: Stage,
+    ) -> None:
+        self._predictor, self._source, self._names = predictor, source, names
+        self._options, self._saver, self._stage = options, saver, stage
+        self.unreadable: list[DataError] = []
+
+    def results(self) -> Generator[Result]:
+        saver, options, done = self._saver, self._options, 0
+        # A frame of a live source must not wait for the next one.
+        workers = int(saver.is_needed and self._predictor.overlapped and not self._source.live)
+        found = self._found()
+        with (
+            closing(saver),
+            closing(found),
+            closing(map_ahead(lambda entry: saver.save(*entry), found, workers)) as saved,
+        ):
+            for done, result in enumerate(saved, start=1):
+                if options.verbose:
+                    print(self._line(done, result))
+                if options.show:
+                    title, milliseconds = ("lookonce", 500) if result.frame is None else (result.path, 1)
+                    show_image(drawn(result, options), title, milliseconds)
+                yield result
+        if self.unreadable and not done:
+            raise DataError(f"None of the {plural(len(self.unreadable), 'file')} could be read. The causes are above.")
+        if saver.folder and options.verbose:
+            notice(f"Results are in {saver.folder}")
+
+    def _found(self) -> Generator[tuple[Input, Result]]:
+        for outcome in self._outcomes():
             if not isinstance(outcome, Unreadable):
-                result = Result(outcome.picture, outcome.objects, names, outcome.speed, predictor.weights.skeleton)
-                yield result, folders.claim(outcome.item, options, predictor.task.name) if saving else None
+                yield outcome.item, self._result(outcome)
             elif outcome.item.found:
                 notice(f"Skipped {outcome.error}")
-                unreadable.append(outcome.error)
+                self.unreadable.append(outcome.error)
             else:
                 raise outcome.error
 
-    def saved(entry: tuple[Result, Path | None]) -> Result:
-        result, target = entry
-        if target is not None:
-            save_outputs(result, target, options)
-        return result
+    def _outcomes(self) -> Generator[Prediction[Input] | Unreadable[Input]]:
+        if self._source.live is None:
+            yield from self._predictor.run(self._source.inputs, Input.read)
+            return
+        with closing(self._source.live.rounds(self._predictor.settings.lanes)) as rounds:
+            for pictures in rounds:
+                yield from self._predictor.run([Input(picture.name, picture) for picture in pictures], Input.read)
 
-    done, folder = 0, None
-    with closing(named_results()) as found:
-        for done, result in enumerate(map_ahead(saved, found, int(saving and predictor.overlapped)), start=1):
-            folder = result.save_dir
-            if options.verbose:
-                place = f"{done + len(unreadable)}{f'/{total}' if total else ''}"
-                print(f"{place} {result.path}: {result.verbose()} ({result.speed['inference']:.0f} ms)")
-            if options.show:
-                show_image(drawn(result, options), "lookonce", 500)
-            yield result
-    if unreadable and not done:
-        raise DataError(f"None of the {plural(len(unreadable), 'image')} could be read. The causes are listed above.")
-    if folder and options.verbose:
-        notice(f"Results are in {folder}")
+    def _result(self, prediction: Prediction[Input]) -> Result:
+        picture, skeleton = prediction.picture, self._predictor.weights.skeleton
+        return self._stage(
+            prediction, lambda objects: Result(picture, objects, self._names, prediction.speed, skeleton)
+        )
+
+    def _line(self, done: int, result: Result) -> str:
+        total = self._source.count
+        place = f"{done + len(self.unreadable)}{f'/{total}' if total else ''}"
+        if result.frame is not None:
+            place = f"frame {result.frame}" + (f", {result.dropped} dropped," if result.dropped else "")
+        return f"{place} {result.path}: {result.verbose()} ({result.speed['inference']:.0f} ms)"

@@ -12,7 +12,7 @@ from lookonce.geometry.letterbox import fitted_shape
 from lookonce.geometry.matrices import move_points, stretch
 from lookonce.geometry.types import Array
 from lookonce.geometry.warping import carried
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.results.drawing import Style, caption, class_colour, draw_objects
 from lookonce.results.fonts import font_for
 

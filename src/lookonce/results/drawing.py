@@ -55,7 +55,7 @@ def draw_objects(canvas: Array, objects: Instances, names: Mapping[int, str] | N
         if objects.rotated is not None:
             outlines = list(rotated.corners(objects.rotated[index : index + 1]))
         if style.boxes and outlines:
-            _lines(canvas, outlines, colours[index], line_width, closed=True)
+            draw_lines(canvas, outlines, colours[index], line_width, closed=True)
         elif style.boxes:
             cv2.rectangle(canvas, (x1, y1), (x2 - 1, y2 - 1), colours[index], line_width)
         if objects.keypoints is not None:
@@ -97,7 +97,7 @@ def _tint(canvas: Array, mask: Mask, colour: Colour) -> None:
         np.copyto(part, tinted, where=mask.pixels()[: part.shape[0], : part.shape[1], None])
 
 
-def _lines(canvas: Array, paths: Iterable[Array], colour: Colour, width: int, *, closed: bool = False) -> None:
+def draw_lines(canvas: Array, paths: Iterable[Array], colour: Colour, width: int, *, closed: bool = False) -> None:
     sixteenths = [np.rint((path - 0.5) * 16).astype(np.int32) for path in paths]
     cv2.polylines(canvas, sixteenths, closed, colour, width, cv2.LINE_AA, shift=4)
 
@@ -107,7 +107,7 @@ def _draw_pose(canvas: Array, keypoints: Array, style: Style, line_width: int) -
     usual = PERSON_SKELETON if len(points) == PERSON_POINTS else ()
     for pair in map(list, usual if style.skeleton is None else style.skeleton):
         if max(pair) < len(seen) and seen[pair].all():
-            _lines(canvas, [points[pair]], class_colour(max(pair)), line_width)
+            draw_lines(canvas, [points[pair]], class_colour(max(pair)), line_width)
     for number in np.flatnonzero(seen).tolist():
         centre, radius = points[number].astype(int).tolist(), style.point_radius or line_width + 1
         cv2.circle(canvas, centre, radius, class_colour(number), -1, cv2.LINE_AA)

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -15,18 +14,20 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from lookonce.addresses import without_secrets
 from lookonce.geometry.boxes import clip
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array
 from lookonce.media.output import show_image, write_image
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.results.boxes import OBB, Boxes
 from lookonce.results.drawing import Style, draw_objects, draw_ranking
+from lookonce.results.overlay import Overlay
 from lookonce.results.probs import Probs
 from lookonce.results.records import label_rows, records
 from lookonce.results.shapes import Keypoints, Masks
-from lookonce.support.files import writing
+from lookonce.support.files import append_text
 
 
 class Result:
@@ -40,7 +41,13 @@ class Result:
         speed: dict[str, float],
         skeleton: Skeleton | None = None,
     ) -> None:
-        self._picture, self._skeleton = picture, skeleton
+        self._pixels = picture.pixels if picture.pixels.shape[:2] == picture.shape else None
+        self._read_again, self._skeleton, moment = picture.again, skeleton, picture.moment
+        self.frame = moment.number if moment else None
+        self.timestamp = moment.seconds if moment else None
+        self.dropped = moment.dropped if moment else None
+        self.counts: dict[str, dict[str, int]] = {}  # from `track`: by class, the counts so far
+        self.overlay: Overlay | None = None
         self.path = picture.name
         self.orig_shape = shape = picture.shape
         self.names = names
@@ -73,10 +80,23 @@ class Result:
     def _likeliest(self) -> list[tuple[int, float]]:
         return [] if self.probs is None else list(zip(self.probs.top5, self.probs.top5conf.tolist(), strict=True))
 
-    @cached_property
+    @property
     def orig_img(self) -> Array:
-        """The BGR pixels. A large JPEG is decoded in full only when they are asked for."""
-        return self._picture.full_pixels()
+        """The BGR pixels. A large JPEG is decoded in full, and a video's frame read again, when they are asked for."""
+        if self._pixels is not None:
+            return self._pixels
+        assert self._read_again is not None
+        pixels = self._read_again()
+        self._pixels = pixels if self.frame is None else None
+        return pixels
+
+    @orig_img.setter
+    def orig_img(self, pixels: Array) -> None:
+        self._pixels, self._read_again = pixels, None
+
+    def let_go_of_pixels(self) -> None:
+        """Where they can be read again."""
+        self._pixels = None if self._read_again else self._pixels
 
     def __len__(self) -> int:
         return len(next(part for part in (self.boxes, self.obb, self.probs) if part is not None))
@@ -128,8 +148,12 @@ class Result:
         objects = self._objects()
         objects = replace(objects, scores=objects.scores if conf else None, masks=objects.masks if masks else None)
         style = Style(line_width, font_size, kpt_radius, self._skeleton if kpt_line else (), boxes)
+        if self.overlay and objects.ids is not None:
+            self.overlay.draw_trails(canvas, objects.ids.tolist(), style)
         draw_objects(canvas, objects, self.names if labels and boxes else None, style)
         draw_ranking(canvas, self._likeliest() if probs else [], self.names, style)
+        if self.overlay:
+            self.overlay.draw_counts(canvas, self.counts, style)
         if show:
             show_image(canvas, "lookonce", 0)
         if save:
@@ -145,17 +169,13 @@ class Result:
 
     @property
     def _default_filename(self) -> str:
-        return f"results_{file_stem(self.path)}.jpg"
+        return f"results_{file_stem(self.path)}{'' if self.frame is None else f'_{self.frame}'}.jpg"
 
     def save_txt(self, txt_file: str | os.PathLike[str], save_conf: bool = False) -> str:
         """Append a YOLO label row for each object. With no objects, no file is made."""
         rows = label_rows(self._objects(), self.orig_shape, save_conf)
         if rows := rows or [f"{score:.2f} {self.names[number]}" for number, score in self._likeliest()]:
-            path = Path(txt_file)
-            with writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("a", encoding="utf-8") as file:
-                    file.writelines(f"{row}\n" for row in rows)
+            append_text(Path(txt_file), "".join(f"{row}\n" for row in rows))
         return os.fspath(txt_file)
 
     def save_crop(self, save_dir: str | os.PathLike[str], file_name: str | os.PathLike[str] = "im.jpg") -> None:
@@ -182,7 +202,7 @@ class Result:
 
 def file_stem(source: str) -> str:
     """The name of a path or a URL, without its suffix, fit to name a file."""
-    return _safe_name(Path(source.partition("?")[0] if "://" in source else source).stem)
+    return _safe_name(Path(without_secrets(source).partition("?")[0] if "://" in source else source).stem)
 
 
 def _safe_name(name: str) -> str:

@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from lookonce.addresses import without_secrets
+
 
 def notice(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(without_secrets(message), file=sys.stderr, flush=True)
 
 
 def plural(count: int, noun: str) -> str:

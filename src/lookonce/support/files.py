@@ -51,6 +51,13 @@ def write_whole(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def append_text(path: Path, text: str) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
 def new_run_folder(project: str | None, name: str | None, exist_ok: bool, *, task: str, mode: str) -> Path:
     """Make `project/name`, or `runs/TASK/MODE`, numbered so that no two runs share a folder."""
     first = Path(project or Path("runs", task)).expanduser() / (name or mode)

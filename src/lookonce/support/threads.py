@@ -32,12 +32,22 @@ def map_ahead(function: Callable[[Item], Outcome], items: Iterable[Item], worker
     pool = ThreadPoolExecutor(workers, thread_name_prefix="lookonce")
     pending: deque[Future[Outcome]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
+        failure = None
+        iterator = iter(items)
+        while True:
+            try:
+                pending.append(pool.submit(function, next(iterator)))
+            except StopIteration:
+                break
+            except Exception as error:  # as with `map`, it comes after the outcomes of the items before it
+                failure = error
+                break
             if len(pending) > workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+        if failure:
+            raise failure
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -9,7 +9,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.sources import Picture
+from lookonce.media.pictures import Picture
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead

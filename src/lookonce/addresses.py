@@ -1,0 +1,13 @@
+"""Keeping the secrets in a URL out of everything that is shown or saved."""
+
+import re
+
+# Up to the last @, since people paste passwords that hold @, /, # and spaces as they are.
+_USER = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/[^\s@]*@\dx\.)(?:(?!://).)*|[^\s/]*)@")  # but not host:80/a@2x.png
+_PARAMETER = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|pas|token|secret|auth|key|sig(?:nature)?)=)[^\s&;]+")
+_URL = re.compile(r"\w://\S+")
+
+
+def without_secrets(text: str) -> str:
+    """Of every URL in the text."""
+    return _URL.sub(lambda url: _PARAMETER.sub(r"\1***", url[0]), _USER.sub("", text))

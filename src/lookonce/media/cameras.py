@@ -1,0 +1,58 @@
+"""One connection to a live source: its frames, until it ends or fails."""
+
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+
+import cv2
+
+from lookonce.errors import LookonceError
+from lookonce.geometry.types import Array
+
+# A frame is decoded as it arrives, and converted only if it is used. With it comes the source's stated rate, or 0.
+Arrivals = Generator[tuple[Callable[[], Array], float]]
+SILENCE_SECONDS = 5.0  # after which a connection counts as lost
+_OPENING_SECONDS = 10.0
+# Packets over UDP get lost, and smear the picture. What probing reads is delivered late.
+_OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
+
+
+def check_can_open(address: str) -> None:
+    if not address.isdecimal() and find_spec("av") is None:
+        raise LookonceError(f"The stream {address} needs PyAV. Install lookonce's 'video' extra, or: pip install av")
+
+
+def connect(address: str) -> Arrivals:
+    """Raises ConnectionError, whose text never holds the address."""
+    return _webcam(int(address)) if address.isdecimal() else _network(address)
+
+
+def _webcam(number: int) -> Arrivals:
+    capture = cv2.VideoCapture(number)
+    try:
+        if not capture.isOpened():
+            raise ConnectionError("there is no such camera, or another program holds it")
+        while (frame := capture.read())[0]:
+            yield frame[1].view, capture.get(cv2.CAP_PROP_FPS)
+    finally:
+        capture.release()
+
+
+def _network(address: str) -> Arrivals:
+    import av
+
+    try:
+        with av.open(address, options=_OPTIONS, timeout=(_OPENING_SECONDS, SILENCE_SECONDS)) as container:
+            if not container.streams.video:
+                raise ConnectionError("it carries no video")
+            stream = container.streams.video[0]
+            rate = float(stream.guessed_rate or 0)
+            for packet in container.demux(stream):
+                with suppress(av.InvalidDataError):  # one spoilt packet does not end a stream
+                    for frame in packet.decode():
+                        yield partial(frame.to_ndarray, format="bgr24"), rate
+    except av.FFmpegError as error:
+        raise ConnectionError(
+            "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
+        ) from None

@@ -1,0 +1,26 @@
+"""A picture, and its place in a video."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lookonce.geometry.types import Array, Shape
+
+USUAL_RATE = 30.0  # frames a second, where a source states none
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    number: int  # from 1; frames that were skipped or dropped count too
+    seconds: float  # from the start of a file; of a live source, the Unix time of its arrival
+    period: float  # the usual seconds from one delivered frame to the next
+    count: int | None = None  # the frames that a file says it has
+    dropped: int | None = None  # of a live source: the frames so far that came while the caller was busy
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    pixels: Array  # BGR; smaller than `shape` if it was decoded at a reduced size
+    shape: Shape
+    again: Callable[[], Array] | None = None  # gives all the pixels, where they are reduced or can be let go
+    moment: Moment | None = None

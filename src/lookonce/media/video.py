@@ -1,0 +1,134 @@
+"""Video files, through OpenCV."""
+
+import os
+import threading
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+
+from lookonce.errors import DataError
+from lookonce.geometry.types import Array
+from lookonce.media.containers import is_cut_short
+from lookonce.media.pictures import USUAL_RATE, Moment
+
+VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .ts .mts .wmv .asf .flv .3gp".split())
+_TRIES_AFTER_DAMAGE = 300  # OpenCV reports a damaged frame as it does the end of the file
+_SEEK_BEYOND = 100  # frames
+
+
+def is_video_name(name: str) -> bool:
+    return not name.startswith(".") and os.path.splitext(name)[1].lower() in VIDEO_SUFFIXES
+
+
+class VideoFile:
+    def __init__(self, path: str, name: str | None = None) -> None:
+        self.path, self.name = path, name or path
+        self._signature: tuple[int, int] | None = None
+
+    def frames(self, stride: int) -> Iterator[tuple[Moment, Array]]:
+        """Upright, as a player shows them. A file that is cut short or damaged raises after all that it has."""
+        cursor = _Cursor(self)
+        self._signature = _signature(self.path)
+        while cursor.advance():
+            if (cursor.number - 1) % stride == 0:
+                yield Moment(cursor.number, cursor.seconds, stride / cursor.rate, cursor.count), cursor.pixels()
+        if is_cut_short(self.path):
+            raise DataError(f"{self.name} is cut short: it ends after frame {cursor.number}. Copy it again.")
+        if cursor.damaged or not cursor.number:
+            raise DataError(f"{self.name} is damaged: only {cursor.number} frames could be decoded. Copy it again.")
+
+    def frame_again(self, frame: "StoredFrame") -> Array:
+        changed = DataError(
+            f"{self.name} has changed or gone since it was predicted on, so frame {frame.moment.number} cannot be read "
+            "again. Predict anew, or use stream=True and take each picture as it comes."
+        )
+        if _signature(self.path) != self._signature:
+            raise changed
+        with _LATEST.lock:
+            if _LATEST.frame is not frame:
+                if (pixels := self._found(frame)) is None:
+                    raise changed
+                _LATEST.frame, _LATEST.pixels = frame, pixels
+            return _LATEST.pixels
+
+    def _found(self, frame: "StoredFrame") -> Array | None:
+        """Seeking is quick but not exact, so what it finds must prove itself. Else count from the start."""
+        cursor, wanted = _LATEST.cursor, frame.moment
+        for exact in (False, True):
+            if exact or cursor is None or cursor.video is not self or cursor.seconds >= wanted.seconds:
+                cursor = _LATEST.cursor = _Cursor(self)
+            if not exact and (wanted.seconds - cursor.seconds) * cursor.rate > _SEEK_BEYOND:
+                cursor.seek(wanted.seconds - 1)
+            while (cursor.number < wanted.number if exact else cursor.seconds < wanted.seconds) and cursor.advance():
+                pass
+            if cursor.has_frame and checksum(pixels := cursor.pixels()) == frame.checksum:
+                return pixels
+        return None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class StoredFrame:
+    """Stands in for a frame's pixels, and gives them when called."""
+
+    video: VideoFile
+    moment: Moment
+    checksum: int
+
+    def __call__(self) -> Array:
+        return self.video.frame_again(self)
+
+
+def checksum(pixels: Array) -> int:
+    return zlib.crc32(pixels[::7].tobytes())
+
+
+def _signature(path: str) -> tuple[int, int] | None:
+    return (os.path.getsize(path), os.stat(path).st_mtime_ns) if os.path.exists(path) else None
+
+
+class _Cursor:
+    def __init__(self, video: VideoFile) -> None:
+        self.video, self._capture = video, cv2.VideoCapture()
+        # As bytes, since OpenCV crashes on a name that is not UTF-8.
+        path: Any = os.fsencode(video.path)
+        if not self._capture.open(path, cv2.CAP_FFMPEG):
+            cut = os.access(video.path, os.R_OK) and is_cut_short(video.path)
+            cause = "it is cut short, before its index of frames" if cut else "it is not a video that can be read"
+            raise DataError(f"{video.name}: {cause}. Copy it again, or convert it to H.264.")
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        self.rate, self.count = rate if 0 < rate <= 1000 else USUAL_RATE, int(count) if 0 < count < 1e9 else None
+        self.number, self.seconds, self.has_frame, self.damaged = 0, -1.0, False, False
+
+    def advance(self) -> bool:
+        failures = next((tries for tries in range(_TRIES_AFTER_DAMAGE) if self._capture.grab()), None)
+        self.has_frame = failures is not None
+        if failures is not None:
+            stated = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            self.seconds = stated if stated > self.seconds else self.seconds + 1 / self.rate
+            self.number, self.damaged = self.number + 1 + failures, self.damaged or failures > 0
+        return self.has_frame
+
+    def seek(self, seconds: float) -> None:
+        self._capture.set(cv2.CAP_PROP_POS_MSEC, 1000 * seconds)
+
+    def pixels(self) -> Array:
+        retrieved, pixels = self._capture.retrieve()
+        if not retrieved:
+            raise DataError(f"{self.video.name}: frame {self.number} cannot be decoded. Convert the file to H.264.")
+        return pixels
+
+
+class _Latest:
+    """One open file and one frame for all results, so that walking through any number of them stays cheap and flat."""
+
+    lock = threading.Lock()
+    cursor: _Cursor | None = None
+    frame: StoredFrame | None = None
+    pixels: Array
+
+
+_LATEST = _Latest()

@@ -1,0 +1,72 @@
+"""Saving one call's results: pictures, videos, labels and crops."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookonce.geometry.types import Array
+from lookonce.media.output import write_image
+from lookonce.media.pictures import Moment
+from lookonce.media.recording import Recording
+from lookonce.media.sources import Input
+from lookonce.options.modes import PredictOptions
+from lookonce.prediction.outputs import OutputFolders, labels_path
+from lookonce.results.result import Result
+
+
+def drawn(result: Result, options: PredictOptions) -> Array:
+    return result.plot(options.show_conf, options.line_width, labels=options.show_labels, boxes=options.show_boxes)
+
+
+@dataclass
+class _Video:
+    target: Path
+    recording: Recording | None = None
+
+
+class Saver:
+    """Takes the results in their order, from one thread at a time."""
+
+    def __init__(self, folders: OutputFolders, options: PredictOptions, task: str) -> None:
+        self._folders, self._options, self._task = folders, options, task
+        self._videos: dict[str, _Video] = {}
+        self.is_needed = options.save or options.save_frames or options.save_txt or options.save_crop
+        self.folder: Path | None = None
+
+    def save(self, source: Input, result: Result) -> Result:
+        if not self.is_needed:
+            return result
+        options, moment = self._options, source.picture.moment if source.picture else None
+        picture = drawn(result, options) if options.save or (moment and options.save_frames) else None
+        if moment is None:
+            target = picture_path = self._folders.claim(source.name, ".jpg", options, self._task, again=source.is_file)
+        else:
+            video = self._video(source.name, moment)
+            target = video.target.with_name(f"{video.target.stem}_{moment.number}.jpg")
+            picture_path = target.parent / f"{video.target.stem}_frames" / f"{moment.number}.jpg"
+            if picture is not None and options.save:
+                video.recording = video.recording or Recording(video.target, result.orig_shape, moment)
+                video.recording.add(picture, moment)
+        self.folder, result.save_dir = target.parent, str(target.parent)
+        if picture is not None and (moment is None or options.save_frames):
+            write_image(picture_path, picture)
+        if options.save_txt:
+            labels_path(target).unlink(missing_ok=True)  # `save_txt` appends
+            result.save_txt(labels_path(target), options.save_conf)
+        if options.save_crop:
+            result.save_crop(target.parent / "crops", target.name)
+        return result
+
+    def _video(self, name: str, moment: Moment) -> _Video:
+        if moment.dropped is None and moment.number == 1:  # files come one after the other
+            self.close()
+        if name not in self._videos:
+            self._videos[name] = _Video(self._folders.claim(name, ".mp4", self._options, self._task, again=False))
+        return self._videos[name]
+
+    def close(self) -> None:
+        videos, self._videos = self._videos, {}
+        with ExitStack() as closing:
+            for video in videos.values():
+                if video.recording:
+                    closing.callback(video.recording.close)

@@ -1,0 +1,162 @@
+"""The track mode: for each stream a tracker, its trails, its counts and their files."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookonce.geometry.boxes import clip, to_centre_size, to_corner_size
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import resize
+from lookonce.media.pictures import USUAL_RATE, Picture
+from lookonce.media.sources import Input
+from lookonce.options.modes import TrackOptions
+from lookonce.prediction.outputs import OutputFolders
+from lookonce.prediction.predictor import Prediction
+from lookonce.results.overlay import Overlay
+from lookonce.results.result import Result
+from lookonce.support.console import format_table
+from lookonce.support.files import append_text, write_whole
+from lookonce.support.tables import csv_text
+from lookonce.tracking.counting import LineCounter, ZoneCounter
+from lookonce.tracking.settings import read_settings
+from lookonce.tracking.tracker import Tracker
+
+TRAIL_FRAMES = 30
+
+
+class Session:
+    """Still images and arrays are the frames of one stream. Each video and each live source is its own."""
+
+    def __init__(self, options: TrackOptions, folders: OutputFolders, task: str) -> None:
+        self._options, self._folders, self._task = options, folders, task
+        self._settings = read_settings(options.tracker)
+        self._streams: dict[str | None, _Stream] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(None), ()  # a copy of a model starts its own tracks
+
+    def continued(self, options: TrackOptions) -> "Session":
+        """With the same tracks. Counts start anew where the line or the polygon has changed."""
+        if options.tracker != self._options.tracker:
+            return Session(options, self._folders, self._task)
+        self._options = options
+        return self
+
+    def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
+        picture, options = prediction.picture, self._options
+        key = picture.name if picture.moment else None
+        if picture.moment and picture.moment.dropped is None and picture.moment.number == 1:
+            # A file begins. Of those before it, only the counts are still needed.
+            self._streams = {name: old for name, old in self._streams.items() if name != key and old.outlasts_a_file}
+        if key not in self._streams:
+            name = key or (str(Path(picture.name).parent) if prediction.item.found else "frames")
+            self._streams[key] = _Stream(
+                name, Tracker(self._settings), is_file=bool(picture.moment and picture.moment.dropped is None)
+            )
+        stream = self._streams[key]
+        if stream.guides != (options.line, options.zone) or (options.save_mot and stream.stem is None):
+            stream.begin_records(
+                options, self._folders.claim(f"{stream.name}", ".mot.txt", options, self._task, again=False)
+            )
+        result = result_of(objects := stream.follow(picture, prediction.objects))
+        stream.record(objects, result, options)
+        return result
+
+    def counts_table(self) -> str:
+        rows = [(stream.name, *row) for stream in self._streams.values() for row in stream.count_rows[1:]]
+        titles = next((stream.count_rows[0] for stream in self._streams.values() if stream.count_rows), None)
+        return format_table(("source", *titles), rows, left=2) if titles else ""
+
+
+class _Stream:
+    def __init__(self, name: str, tracker: Tracker, *, is_file: bool) -> None:
+        self.name, self._tracker, self._is_file = name, tracker, is_file
+        self._trails: dict[int, deque[tuple[float, float]]] = {}
+        self._frame, self._seconds = 0, -1 / USUAL_RATE
+        self.guides: tuple[tuple[float, ...] | None, ...] = (None, None)
+        self.stem: Path | None = None
+        self._line: LineCounter | None = None
+        self._zone: ZoneCounter | None = None
+        self.count_rows: list[tuple[Any, ...]] = []
+
+    @property
+    def outlasts_a_file(self) -> bool:
+        return not self._is_file or bool(self.count_rows)
+
+    def begin_records(self, options: TrackOptions, claimed: Path) -> None:
+        self.guides, self.stem = (options.line, options.zone), claimed.with_name(claimed.name.removesuffix(".mot.txt"))
+        self._line = LineCounter(np.reshape(options.line, (2, 2))) if options.line else None
+        self._zone = ZoneCounter(np.reshape(options.zone, (-1, 2))) if options.zone else None
+        self.count_rows = []
+        for wanted, ending, header in (
+            (options.save_mot, "mot.txt", ""),
+            (options.line, "crossings.csv", "frame,seconds,id,class,direction\n"),
+            (options.zone, "zone.csv", "frame,seconds,class,present\n"),
+        ):
+            if wanted:
+                write_whole(self._file(ending), header.encode())
+
+    def follow(self, picture: Picture, found: Instances) -> Instances:
+        moment, before = picture.moment, self._seconds
+        self._frame, self._seconds = (
+            (moment.number, moment.seconds) if moment else (self._frame + 1, before + 1 / USUAL_RATE)
+        )
+        frame = resize(picture.pixels, picture.shape)  # a large JPEG may have been decoded at a reduced size
+        objects = self._tracker.follow(found, frame, max(self._seconds - before, 0))
+        assert objects.ids is not None
+        for track, centre in zip(objects.ids.tolist(), to_centre_size(objects.boxes)[:, :2].tolist(), strict=True):
+            self._trails.setdefault(track, deque(maxlen=TRAIL_FRAMES)).append(centre)
+        alive = self._tracker.alive
+        self._trails = {track: trail for track, trail in self._trails.items() if track in alive}
+        return objects if objects.rotated is not None else replace(objects, boxes=clip(objects.boxes, picture.shape))
+
+    def record(self, objects: Instances, result: Result, options: TrackOptions) -> None:
+        assert objects.ids is not None and objects.scores is not None
+        tracks, when, names = objects.ids.tolist(), (self._frame, round(self._seconds, 3)), result.names
+        if options.save_mot:
+            rows = zip(tracks, to_corner_size(objects.boxes).tolist(), objects.scores.tolist(), strict=True)
+            lines = (
+                f"{self._frame},{track},{x:.2f},{y:.2f},{w:.2f},{h:.2f},{score:.3f},-1,-1,-1\n"
+                for track, (x, y, w, h), score in rows
+            )
+            append_text(self._file("mot.txt"), "".join(lines))
+        if self._line and (crossings := self._line.update(objects, self._tracker.alive)):
+            append_text(
+                self._file("crossings.csv"),
+                csv_text((*when, track, names[number], way) for track, number, way in crossings),
+            )
+        if self._zone and (changed := self._zone.update(objects, self._tracker.alive, self._seconds)):
+            append_text(
+                self._file("zone.csv"),
+                csv_text((*when, names[number], self._zone.present[number]) for number in changed),
+            )
+        result.counts = self._counts(names)
+        if self._line or self._zone:
+            titles = ("in", "out") * bool(self._line) + ("present", "visited") * bool(self._zone)
+            count_rows = [("class", *titles), *((name, *counts.values()) for name, counts in result.counts.items())]
+            if count_rows != self.count_rows:
+                self.count_rows = count_rows
+                write_whole(self._file("counts.csv"), csv_text(count_rows).encode())
+        result.overlay = Overlay({track: np.array(self._trails[track], np.float32) for track in tracks}, *self.guides)
+        result.save_dir = str(self.stem.parent) if self.stem else None
+
+    def _counts(self, names: dict[int, str]) -> dict[str, dict[str, int]]:
+        line, zone, counts = self._line, self._zone, {}
+        seen = {number for number, _ in (line.totals if line else ())} | set(zone.visited if zone else ())
+        for name in sorted({names[number] for number in seen}):
+            numbers = [number for number in seen if names[number] == name]
+            counts[name] = (
+                {way: sum(line.totals[number, way] for number in numbers) for way in ("in", "out")} if line else {}
+            )
+            if zone:
+                counts[name] |= {
+                    part: sum(getattr(zone, part)[number] for number in numbers) for part in ("present", "visited")
+                }
+        return counts
+
+    def _file(self, ending: str) -> Path:
+        return Path(f"{self.stem}.{ending}")

@@ -1,0 +1,65 @@
+"""A tracker's settings, under the keys of the peer's tracker files."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from lookonce.errors import UsageError, did_you_mean
+from lookonce.options.parsing import Options, option
+from lookonce.support.console import notice
+from lookonce.support.documents import MAX_YAML_BYTES, parse_yaml, read_text
+from lookonce.support.files import missing
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackerSettings(Options):
+    track_low_thresh: float = option(0.1, "weaker detections are passed over", 0, 1)
+    track_high_thresh: float = option(0.7, "weaker ones come second, and must overlap their track more", 0, 1)
+    new_track_thresh: float = option(0.25, "weaker ones start no track", 0, 1)
+    match_thresh: float = option(0.8, "the most that 1 - IoU of a track and its detection may be", 0, 1)
+    tai_thr: float = option(0.7, "a detection that overlaps a tracked one more than this starts no track", 0, 1)
+    track_buffer: int | None = option(None, "the frames for which a lost track is kept", 0)
+    min_track_len: int | None = option(None, "the frames after which a new track gets its id", 0)
+    gmc_method: str | None = option("sparseOptFlow", "none, for a camera that does not move")
+
+
+# Each of these names the one tracker.
+_PRESETS: dict[str, dict[str, Any]] = {
+    "tracktrack.yaml": {},
+    "botsort.yaml": {},
+    "bytetrack.yaml": {"gmc_method": "none"},
+}
+_USE_FRAMES = ("botsort", "tracktrack", "deepocsort")
+# The inner weights of the peer's own trackers. Every such file has some.
+_OTHERS = frozenset(
+    "fuse_score proximity_thresh appearance_thresh lost_match_thr iou_weight reid_weight conf_weight angle_weight "
+    "penalty_p penalty_q reduce_step delta_t inertia use_byte alpha_fixed_emb reset_velocity_offset_occ "
+    "reset_pos_offset_occ enlarge_bbox_occ dampen_motion_occ active_occ_to_lost_thresh occ_cover_thresh "
+    "occ_reappear_window init_iou_suppress".split()
+)
+
+
+def read_settings(name: str | os.PathLike[str]) -> TrackerSettings:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        if (preset := _PRESETS.get(f"{str(name).removesuffix('.yaml')}.yaml")) is None:
+            raise missing(path, f"tracker file (ours are {', '.join(_PRESETS)})")
+        return TrackerSettings(**preset)
+    given = parse_yaml(read_text(path, MAX_YAML_BYTES), path, typed=False)
+    if not isinstance(given, dict):
+        raise UsageError(f"{path} is not a tracker file. It holds lines such as `track_buffer: 60`.")
+    if str(given.pop("with_reid", False)).lower() not in ("false", "no", "off"):
+        raise UsageError(f"{path}: lookonce does not tell objects by their looks. Set with_reid to False.")
+    if given.pop("tracker_type", "tracktrack") not in _USE_FRAMES or given.get("gmc_method") in ("None", "null", ""):
+        given["gmc_method"] = "none"
+    given.pop("model", None)  # of with_reid
+    known = {field.name for field in fields(TrackerSettings)}
+    for key in sorted(given.keys() - known - _OTHERS):
+        raise UsageError(f"{path}: a tracker has no setting '{key}'.{did_you_mean(key, known)}")
+    if others := sorted(given.keys() & _OTHERS):
+        notice(f"{path}: lookonce's tracker weighs its matches in its own way, and does not use {', '.join(others)}.")
+    try:
+        return TrackerSettings.parse({key: given[key] for key in given.keys() & known})
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None

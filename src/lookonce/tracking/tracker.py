@@ -1,0 +1,166 @@
+"""The tracker. It knows nothing of the model."""
+
+import math
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lookonce.errors import UsageError
+from lookonce.geometry import rotated
+from lookonce.geometry.boxes import to_centre_size, to_corners
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array
+from lookonce.tracking import association, kalman
+from lookonce.tracking.camera import CameraMotion
+from lookonce.tracking.settings import TrackerSettings, read_settings
+
+FRAMES_PER_SECOND = 30  # the unit of time in here
+_PATIENCE = 45  # for a lost track. It always gets a few frames, however slowly they come
+_FEWEST_CHANCES, _LONGEST_STEP = 3, 30
+# A new track gets its id at once from a sure detection, or else when its scores have added up.
+_SURE, _EVIDENCE = 0.8, 1.4
+_WEAK_OVERLAP = 0.4  # that a weak detection needs with its track
+_MOST_CONVICTION = 15.0  # in a class: so much score for others is needed to change it
+_TRACK = np.dtype(
+    [(name, np.int64) for name in ("id", "class", "hits", "misses")]
+    + [(name, np.float64) for name in ("unseen", "evidence", "score", "conviction", "angle")]
+)
+
+
+class Tracker:
+    """Gives each object an id that lasts, from detections alone. Frames help where the camera moves."""
+
+    def __init__(self, tracker: str | os.PathLike[str] | TrackerSettings = "tracktrack.yaml") -> None:
+        self.settings = tracker if isinstance(tracker, TrackerSettings) else read_settings(tracker)
+        self._tracks, self._states = np.zeros(0, _TRACK), kalman.started(np.zeros((0, 4)))
+        self._camera, self._issued = CameraMotion(), 0
+
+    @property
+    def alive(self) -> set[int]:
+        """The ids that may still be seen again."""
+        return set(self._tracks["id"].tolist()) - {0}
+
+    def update(self, detections: Any, frame: Array | None = None, elapsed: float | None = None) -> Array:
+        """From N × 6 (x1, y1, x2, y2, score, class) to M × 7 (x1, y1, x2, y2, id, score, class).
+
+        Call it for every frame, also an empty one. `elapsed` is the seconds since the last; 1/30 if not given.
+        """
+        rows = np.array(detections, np.float64)
+        if (rows.size and (rows.ndim != 2 or rows.shape[1] != 6)) or not np.isfinite(rows).all():
+            raise UsageError(
+                f"Detections are N × 6 finite numbers: x1, y1, x2, y2, score, class. These are {rows.shape}."
+            )
+        if elapsed is not None and not 0 <= elapsed < math.inf:
+            raise UsageError(f"elapsed={elapsed} is not valid: give the seconds since the last frame.")
+        rows = rows.reshape(-1, 6)
+        tracked = self.follow(Instances(rows[:, :4], rows[:, 5].astype(np.int64), rows[:, 4]), frame, elapsed)
+        return np.column_stack([tracked.boxes, tracked.ids, tracked.scores, tracked.classes])  # type: ignore[list-item]
+
+    def follow(self, found: Instances, frame: Array | None = None, elapsed: float | None = None) -> Instances:
+        """The objects that belong to a track, with its id and its class. An upright box becomes the filter's."""
+        scores = np.asarray(found.scores)
+        has_area = (found.boxes[:, 2:] - found.boxes[:, :2]).min(axis=1) > 0
+        usable = np.flatnonzero(has_area & (scores >= self.settings.track_low_thresh))
+        found, scores = found[usable], scores[usable]
+        boxes = to_centre_size(found.boxes.astype(np.float64))
+        if found.rotated is not None:
+            boxes = np.reshape([rotated.regular(*box) for box in found.rotated.tolist()], (-1, 5))
+        self._advance(1.0 if elapsed is None else elapsed * FRAMES_PER_SECOND)
+        camera = None
+        if frame is not None and self.settings.gmc_method != "none":
+            camera = self._camera.since_last(frame, found.boxes)
+        if camera is not None:
+            kalman.follow_camera(self._states, camera)
+
+        matches = self._match(boxes, scores, found.classes)
+        if camera is None:
+            self._carry_along(boxes, matches)
+        matches = np.append(matches, self._start(boxes, scores, found.classes, matches))
+        self._absorb(boxes, scores, found.classes, matches)
+
+        shown = np.flatnonzero((matches >= 0) & (self._tracks["id"] > 0))
+        shown = shown[matches[shown].argsort()]
+        tracked = replace(found[matches[shown]], ids=self._tracks["id"][shown], classes=self._tracks["class"][shown])
+        if found.rotated is None:
+            tracked = replace(tracked, boxes=to_corners(self._states[shown, kalman.PLACE]))
+        return tracked
+
+    def _advance(self, frames: float) -> None:
+        tracks, buffer = self._tracks, self.settings.track_buffer
+        tracks["unseen"] += frames
+        if buffer is None:
+            waited_for = tracks["unseen"] <= max(_PATIENCE, _FEWEST_CHANCES * min(frames, _LONGEST_STEP))
+        else:
+            waited_for = tracks["misses"] <= buffer
+        if not (kept := waited_for & ((tracks["id"] > 0) | (tracks["misses"] == 0))).all():
+            self._tracks, self._states = tracks[kept], self._states[kept]
+        kalman.predict(self._states, min(frames, _LONGEST_STEP), lost=self._tracks["misses"] > 0)
+
+    def _match(self, boxes: Array, scores: Array, classes: Array) -> Array:
+        """Strong and weak detections compete in one assignment, as in TrackTrack."""
+        tracks, weak, expected = self._tracks, scores < self.settings.track_high_thresh, self._states[:, kalman.PLACE]
+        if boxes.shape[1] == 5:
+            expected = np.column_stack([expected, tracks["angle"]])
+        overlap, closeness = association.overlaps(expected, boxes)
+        costs = 1 - closeness + association.change_of_size(expected, boxes) + association.WEAK_DETECTION * weak
+        costs += association.CHANGE_OF_SCORE * np.abs(tracks["score"][:, None] - scores)
+        costs += association.OTHER_CLASS * (tracks["class"][:, None] != classes)
+        costs += (association.LOST_TRACK * (tracks["misses"] > 0) + association.NEW_TRACK * (tracks["id"] == 0))[
+            :, None
+        ]
+        needed = 1 - self.settings.match_thresh
+        return association.cheapest_matches(costs, overlap > np.where(weak, max(needed, _WEAK_OVERLAP), needed))
+
+    def _carry_along(self, boxes: Array, matches: Array) -> None:
+        """Where all matched tracks are surprised alike, the camera has moved, and has taken the unseen ones with it."""
+        steady = (matches >= 0) & (self._tracks["misses"] == 0)
+        if np.count_nonzero(steady) >= 3 and (unseen := matches < 0).any():
+            surprises = boxes[matches[steady], :2] - self._states[steady, kalman.PLACE, :2]
+            self._states[unseen, kalman.PLACE, :2] += 0.8 * np.median(surprises, axis=0)
+
+    def _start(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> Array:
+        """Add a track for each free detection that is not a second box of some object, and return those detections."""
+        taken = np.zeros(len(boxes), bool)
+        taken[matches[matches >= 0]] = True
+        free = np.flatnonzero(~taken & (scores >= self.settings.new_track_thresh))
+        if not len(free):
+            return free
+        free = free[np.argsort(-scores[free], kind="stable")]
+        for index, rivals in zip(
+            free, association.overlaps(boxes[free], boxes)[0] > self.settings.tai_thr, strict=True
+        ):
+            taken[index] = not (rivals & taken).any()
+        started = free[taken[free]]
+        tracks = np.zeros(len(started), _TRACK)
+        tracks["class"] = classes[started]
+        self._tracks = np.concatenate([self._tracks, tracks])
+        self._states = np.concatenate([self._states, kalman.started(boxes[started, :4])])
+        return started
+
+    def _absorb(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> None:
+        self._tracks["misses"] += 1
+        seen = np.flatnonzero(matches >= 0)
+        tracks, boxes, scores, classes = (
+            self._tracks[seen],
+            boxes[matches[seen]],
+            scores[matches[seen]],
+            classes[matches[seen]],
+        )
+        known = tracks["hits"] > 0
+        self._states[seen[known]] = kalman.corrected(self._states[seen[known]], boxes[known, :4])
+        tracks["misses"], tracks["unseen"], tracks["score"], tracks["angle"] = 0, 0, scores, boxes[:, -1]
+        tracks["hits"] += 1
+        tracks["evidence"] += scores
+        conviction = tracks["conviction"] + np.where(tracks["class"] == classes, scores, -scores)
+        tracks["class"] = np.where(conviction < 0, classes, tracks["class"])
+        tracks["conviction"] = np.minimum(np.abs(conviction), _MOST_CONVICTION)
+
+        if (length := self.settings.min_track_len) is None:
+            proven = (tracks["evidence"] >= _EVIDENCE) | (scores >= _SURE)
+        else:
+            proven = tracks["hits"] >= length
+        for index in np.flatnonzero(proven & (tracks["id"] == 0)):
+            tracks["id"][index] = self._issued = self._issued + 1
+        self._tracks[seen] = tracks
