@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count, islice
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from support import number_in, numbered_frame
+from support import number_in, numbered_frame, write_video
 
 from lookonce import LookonceError
 from lookonce.addresses import without_secrets
@@ -95,6 +95,7 @@ def test_dead_and_silent_streams_do_not_stall_the_others_and_no_password_shows(t
         results.close()
     assert set(paths[-20:]) == {without_secrets(healthy), f"{without_secrets(healthy)} (2)"}
     videos = sorted(Path("runs").rglob("*.mp4"))
+    assert all(video.name.startswith("127.0.0.1_") for video in videos)
     assert sum(len(list(av.open(str(video)).decode())) for video in videos) == 100
     shown = "".join([*capfd.readouterr(), *paths, *map(str, Path().rglob("*"))])
     assert "No frames from rtsp://127.0.0.1" in shown
@@ -125,11 +126,36 @@ def test_an_address_that_never_answers_is_an_error_without_its_password(tiny, ad
         ("rtsp://a:123/x y@host/x", "rtsp://host/x"),
         ("rtsp://host/user=admin&password=x1&channel=1", "rtsp://host/user=admin&password=***&channel=1"),
         ("http://host/cgi?usr=a&pwd=x1", "http://host/cgi?usr=a&pwd=***"),
+        ("http://host:81/cgi?password=a@b", "http://host:81/cgi?password=***"),
         ("https://host/photos/a@2x.png", "https://host/photos/a@2x.png"),
     ],
 )
 def test_secrets_leave_an_address(address, shown):
     assert without_secrets(address) == shown
+
+
+@pytest.mark.parametrize("address", [f"rtsp:/me:{SECRET}@127.0.0.1/a", f"me:{SECRET}@127.0.0.1/a"])
+def test_a_mistyped_address_is_not_quoted(tiny, address):
+    with pytest.raises(LookonceError, match="no address either") as raised:
+        tiny(address)
+    assert SECRET not in str(raised.value)
+
+
+def test_hls_comes_at_its_own_pace_and_a_finished_playlist_is_refused(tiny):
+    write_video("a.ts", np.arange(25) / 25)
+    playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.ts\n"
+    Path("live.m3u8").write_text(playlist)
+    Path("done.m3u8").write_text(f"{playlist}#EXT-X-ENDLIST\n")
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        first, *_, last = islice(tiny(f"{address}/live.m3u8", stream=True, stream_buffer=True, max_det=1), 12)
+        assert last.timestamp - first.timestamp > 0.3
+        with pytest.raises(LookonceError, match="finished recording"):
+            tiny(f"{address}/done.m3u8")
+        with pytest.raises(LookonceError, match="Cannot download"):
+            tiny(f"{address}/gone")
+        server.shutdown()
 
 
 def test_a_webcam_without_stream_keeps_only_the_latest(tiny, monkeypatch, capsys):

@@ -31,6 +31,8 @@ def test_rows_in_and_out():
     for wrong in ([[1, 2, 3, 4, 0.5]], [box(np.nan)]):
         with pytest.raises(LookonceError, match="N × 6 finite"):
             tracker.update(wrong)
+    with pytest.raises(LookonceError, match="A frame is"):
+        tracker.update([], "frame.jpg")
 
 
 def test_objects_that_pass_each_other_keep_their_ids():
@@ -43,12 +45,14 @@ def test_empty_frames_age_a_track_and_no_id_comes_back():
     assert ids([*seen, *[[]] * 200, [box(0)]])[-1] == [2]
     assert ids([*seen, *[[]] * 20, [box(0)]], elapsed=0.5)[-1] == [2]
     assert ids([*seen, [], [box(0)]], elapsed=0.9)[-1] == [1]
+    assert ids(seen[:3], elapsed=60) == [[1]] * 3
 
 
 def test_weak_detections_hold_a_track_but_start_none_and_middling_ones_take_a_while():
     assert ids([[box(0)], *[[box(0, score=0.15), box(99, score=0.15)]] * 30])[-1] == [1]
-    slow = ids([[box(0, score=0.45)]] * 15)
-    assert (slow[0], slow[-1]) == ([], [1])
+    slow = ids([[], *[[box(0, score=0.45)]] * 15])
+    assert (slow[1], slow[-1]) == ([], [1])
+    assert ids([[box(0, score=0.45)]]) == [[1]]  # what is there from the start has no earlier frame to prove it
 
 
 def test_a_flicker_of_class_changes_neither_id_nor_class_and_a_second_box_is_no_second_track():
@@ -157,9 +161,18 @@ def test_every_kind_of_object_is_tracked_and_each_stream_has_its_own_ids(task):
 
     frame = results[0].orig_img
     assert [len(model.track(frame, persist=True, **options)[0]) for _ in range(12)][-1] == 3
-    assert (
-        len(model.track(frame, **options)[0]) == len(pickle.loads(pickle.dumps(model)).track(frame, **options)[0]) == 0
-    )
+    assert len(pickle.loads(pickle.dumps(model)).track(frame, persist=True, **options)[0]) == 3
+    nothing = model.track(frame, conf=1)[0]
+    assert (nothing.boxes if nothing.obb is None else nothing.obb).id is None
+
+
+def test_a_restart_replaces_no_counts_and_a_streams_files_share_their_name(tiny_weights):
+    write_video("a.mp4", np.arange(3) / 25)
+    for save in (False, True):
+        YOLO(tiny_weights).track("a.mp4", line=[0, 9, 90, 9], save=save, exist_ok=True, max_det=1)
+    assert sorted(file.name for file in Path("runs/detect/track").iterdir()) == [
+        *("a-2.counts.csv", "a-2.crossings.csv", "a-2.mp4", "a.counts.csv", "a.crossings.csv")
+    ]
 
 
 def test_cars_are_counted(shared, capsys):

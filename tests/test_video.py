@@ -13,6 +13,7 @@ from support import number_in, numbered_frame, python, serving, write_video
 from lookonce import LookonceError
 from lookonce.cli.main import main
 from lookonce.media import recording
+from lookonce.media.pictures import Moment
 
 UNEVEN = np.cumsum([0, *[0.04] * 9, 0.52, *[0.12] * 9])
 
@@ -157,3 +158,20 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         int(python(code, tiny_weights, shared / "videos/car-detection.mp4", stride).stdout) for stride in (10, 1)
     )
     assert many - few < 20_000  # kilobytes; the frames take 340,000
+
+
+def test_a_frames_labels_do_not_replace_an_images(tiny):
+    write_video("a.mp4", UNEVEN[:2])
+    cv2.imwrite("a_1.jpg", numbered_frame(5))
+    for name, sources in (("one", ["a.mp4", "a_1.jpg"]), ("other", ["a_1.jpg", "a.mp4"])):
+        tiny(sources, save_txt=True, name=name)
+        assert len(list(Path("runs/detect", name, "labels").iterdir())) == 3
+
+
+def test_a_long_outage_is_shortened_in_the_recording():
+    moments = [Moment(1, seconds, 0.04, dropped=0) for seconds in (5, 6, 90_000, 90_001)]
+    file = recording.Recording(Path("live.mp4"), (64, 96), moments[0])
+    for moment in moments:
+        file.add(numbered_frame(0), moment)
+    file.close()
+    np.testing.assert_allclose(times_in("live.mp4")[0], [0, 1, 61, 62], atol=1e-3)

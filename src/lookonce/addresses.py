@@ -3,7 +3,8 @@
 import re
 
 # Up to the last @, since people paste passwords that hold @, /, # and spaces as they are.
-_USER = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/[^\s@]*@\dx\.)(?:(?!://).)*|[^\s/]*)@")  # but not host:80/a@2x.png
+# But host:80/a@2x.png and host:80/?password=a@b have no user.
+_USER = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/[^\s@]*(?:=|@\dx\.))(?:(?!://).)*|[^\s/]*)@")
 _PARAMETER = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|pas|token|secret|auth|key|sig(?:nature)?)=)[^\s&;]+")
 _URL = re.compile(r"\w://\S+")
 

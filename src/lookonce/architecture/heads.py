@@ -14,6 +14,15 @@ class Level(NamedTuple):
     classes: Step
     extras: Step | None = None  # mask coefficients, keypoints or an angle
 
+    @property
+    def sparse_branches(self) -> list[tuple[Step, Step, Step]]:
+        """The three convolutions of each branch that is needed only where a class passes the threshold."""
+        return [(last.inputs[0].inputs[0], last.inputs[0], last) for last in (self.boxes, self.extras) if last]
+
+    @property
+    def features(self) -> Step:
+        return self.sparse_branches[0][0].inputs[0]
+
 
 @dataclass(frozen=True)
 class HeadSteps:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from lookonce.architecture.blocks import BLOCKS
 from lookonce.architecture.heads import HEADS, Level
@@ -29,6 +30,16 @@ class Plan:
         return [step for step in (*(step for level in self.levels for step in level), self.whole) if step]
 
     @property
+    def dense_outputs(self) -> list[Step]:
+        """What is computed everywhere: each level's features and class logits, and then `whole`."""
+        pairs = [step for level in self.levels for step in (level.features, level.classes)]
+        return [*pairs, self.whole] if self.whole else pairs
+
+    @property
+    def sparse_steps(self) -> set[Step]:
+        return {step for level in self.levels for branch in level.sparse_branches for step in branch}
+
+    @property
     def class_outputs(self) -> list[Step]:
         return [level.classes for level in self.levels] or self.outputs
 
@@ -40,7 +51,7 @@ class Plan:
     def strides(self) -> list[int]:
         return [level.boxes.stride for level in self.levels]
 
-    @property
+    @cached_property
     def largest_stride(self) -> int:
         """What the sides of an input must be a multiple of."""
         return max(step.stride for step in self.steps)

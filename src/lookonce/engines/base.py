@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import cv2
+import numpy as np
+
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.types import Array
 from lookonce.options.modes import Precision
@@ -16,6 +19,13 @@ class EngineSettings:
     precision: Precision
     threads: int  # in all
     lanes: int  # how many calls run side by side, each on its share of the threads
+
+
+def planes_of(image: Array) -> Array:
+    """From height × width × 3 to 1 × 3 × height × width, which OpenCV does several times as fast as an engine."""
+    planes = np.empty((1, 3, *image.shape[:2]), np.uint8)
+    cv2.split(image, list(planes[0]))
+    return planes
 
 
 class Engine(Protocol):

@@ -1,10 +1,14 @@
 """The default engine on x86."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
-from lookonce.engines.base import EngineSettings
+import numpy as np
+
+from lookonce.engines.base import EngineSettings, planes_of
+from lookonce.engines.sparse_head import SparseHead
 from lookonce.errors import UsageError
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.types import Array
@@ -13,38 +17,71 @@ from lookonce.graph.openvino_import import openvino
 from lookonce.weights.weights import Weights
 
 
-class OpenVinoEngine:
-    def __init__(self, weights: Weights, settings: EngineSettings) -> None:
-        core = openvino.Core()
-        offered = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precision: str = settings.precision
-        if settings.precision == "auto":
-            self.precision = "bf16" if "BF16" in offered else "fp32"
-        elif settings.precision.upper() not in offered:
-            raise UsageError(f"This CPU has no {settings.precision}. Use precision=auto or precision=fp32.")
-        compiled = core.compile_model(
-            build_model(weights.architecture, weights.tensors),
+def offered_precisions() -> list[str]:
+    offered = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return [precision for precision in ("bf16", "fp32", "fp16") if precision.upper() in offered]
+
+
+def precision_for(settings: EngineSettings) -> str:
+    offered = offered_precisions()
+    if settings.precision not in ("auto", *offered):
+        raise UsageError(f"This CPU has no {settings.precision}. Use precision=auto or precision=fp32.")
+    return offered[0] if settings.precision == "auto" else settings.precision
+
+
+class Requests:
+    """A compiled model, with a request for each lane."""
+
+    def __init__(self, model: Any, settings: EngineSettings, precision: str) -> None:
+        compiled = openvino.Core().compile_model(
+            model,
             "CPU",
             {
-                "INFERENCE_PRECISION_HINT": self.precision.replace("fp", "f"),
+                "INFERENCE_PRECISION_HINT": precision.replace("fp", "f"),
                 "INFERENCE_NUM_THREADS": settings.threads,
                 "NUM_STREAMS": settings.lanes,
                 "ENABLE_HYPER_THREADING": settings.lanes > 1,
                 "ENABLE_CPU_PINNING": False,  # two processes would pin themselves to the same cores
             },
         )
-        self._decoder = weights.decoder
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(settings.lanes):
             self._idle.put(compiled.create_infer_request())
 
-    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+    @contextmanager
+    def outputs(self, planes: Array) -> Iterator[list[Array]]:
+        """In the request's own memory, which is another image's once this is left. bf16 comes as its bits."""
         request = self._idle.get()
         try:
-            return [self._run_one(request, image, threshold) for image in images]
+            request.set_input_tensor(openvino.Tensor(planes, shared_memory=True))
+            request.infer(share_outputs=True)
+            yield [
+                tensor.data.view(np.uint16) if tensor.element_type == openvino.Type.bf16 else tensor.data
+                for tensor in request.output_tensors
+            ]
         finally:
             self._idle.put(request)
 
-    def _run_one(self, request: Any, image: Array, threshold: float) -> Candidates:
-        outputs = request.infer(image[None], share_inputs=True, share_outputs=True)
-        return self._decoder.from_levels(outputs.to_tuple(), threshold)
+
+class OpenVinoEngine:
+    def __init__(self, model: Any, head: SparseHead, settings: EngineSettings) -> None:
+        """`model` takes 1 × 3 × height × width RGB bytes, and gives `Plan.dense_outputs`."""
+        self.precision, self._head = precision_for(settings), head
+        if self.precision == "bf16":  # converting all of them takes a sixth of the time, and few are read
+            ends = openvino.preprocess.PrePostProcessor(model)
+            for index in range(len(model.outputs)):
+                ends.output(index).tensor().set_element_type(openvino.Type.bf16)
+            model = ends.build()
+        self._requests = Requests(model, settings, self.precision)
+
+    @staticmethod
+    def of_weights(weights: Weights, settings: EngineSettings) -> "OpenVinoEngine":
+        model = build_model(weights.architecture, weights.plan, weights.tensors, weights.plan.dense_outputs)
+        return OpenVinoEngine(model, SparseHead.of_weights(weights), settings)
+
+    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
+        return [self._run_one(image, threshold) for image in images]
+
+    def _run_one(self, image: Array, threshold: float) -> Candidates:
+        with self._requests.outputs(planes_of(image)) as outputs:
+            return self._head.candidates(outputs, threshold)

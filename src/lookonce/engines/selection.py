@@ -76,7 +76,7 @@ def _compile(weights: Weights, settings: EngineSettings) -> Engine:
     if settings.name == "openvino":
         from lookonce.engines.openvino_engine import OpenVinoEngine
 
-        return never_free_in_children(OpenVinoEngine(weights, settings))
+        return never_free_in_children(OpenVinoEngine.of_weights(weights, settings))
     from lookonce.engines.onnxruntime_engine import OnnxRuntimeEngine
 
     return never_free_in_children(OnnxRuntimeEngine(weights, settings))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,10 +36,10 @@ def softmax(logits: Array) -> Array:
 def grid_points(shape: Sequence[int], strides: Sequence[int]) -> Array:
     """Every cell of an input of this height and width, level by level and row by row: x, y in pixels, and stride."""
     cells = ((np.mgrid[: shape[0] // stride, : shape[1] // stride], stride) for stride in strides)
-    return np.concatenate([_points(rows.ravel(), columns.ravel(), stride) for (rows, columns), stride in cells])
+    return np.concatenate([cell_points(rows.ravel(), columns.ravel(), stride) for (rows, columns), stride in cells])
 
 
-def _points(rows: Array, columns: Array, stride: int) -> Array:
+def cell_points(rows: Array, columns: Array, stride: int) -> Array:
     return np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))], axis=1, dtype=np.float32) * stride
 
 
@@ -69,18 +69,3 @@ class Decoder:
 
     def of_whole_image(self, logits: Array) -> Candidates:
         return Candidates(np.zeros((1, 4), np.float32), softmax(logits.reshape(1, -1)))
-
-    def from_levels(self, outputs: Sequence[Array], threshold: float) -> Candidates:
-        """`outputs` are a graph's, in the order of `Plan.outputs`, each 1 × rows × columns × channels."""
-        if not self.strides:
-            return self.of_whole_image(outputs[0])
-        branches, levels = len(outputs) // len(self.strides), []
-        prototypes = None
-        if self.head == "Segment":
-            branches, prototypes = 3, outputs[-1][0].copy()  # the engine will reuse its memory
-        for index, stride in enumerate(self.strides):
-            level = outputs[index * branches : (index + 1) * branches]
-            passing = np.flatnonzero(level[1] > logit(threshold)) // level[1].shape[3]
-            rows, columns = np.divmod(passing[np.diff(passing, prepend=-1) > 0], level[1].shape[2])
-            levels.append([_points(rows, columns, stride), *(branch[0, rows, columns] for branch in level)])
-        return replace(self.at_points(*map(np.concatenate, zip(*levels, strict=True))), prototypes=prototypes)

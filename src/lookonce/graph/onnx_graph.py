@@ -1,112 +1,129 @@
 """Writes the ONNX graph of a network straight from its steps and tensors, with BatchNorm folded away."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from lookonce.architecture.plan import unroll
+from lookonce.architecture.plan import Plan
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.types import Array
 from lookonce.graph.folding import input_gain_and_bias, kernel_and_bias
+from lookonce.graph.onnx_values import Graph, Value
+from lookonce.graph.quantisation import Range, quantised_kernel
 
-_OPSET = 18
-_IR_VERSION = 8
+USUAL_OPSET = 17
 
 
-def write_graph(architecture: Architecture, tensors: Mapping[str, Array]) -> bytes:
-    """The input is 1 × height × width × 3 RGB bytes, of any multiple of the stride.
-
-    The outputs are those of `Plan.outputs`, each 1 × rows × columns × channels.
-    Decoding is left to the caller, who needs it only for the few points that pass the threshold.
-    """
-    writer = _Writer(architecture, tensors)
-    outputs = [
-        helper.make_tensor_value_info(
-            writer.node("Transpose", [writer.values[step]], perm=[0, 2, 3, 1]),
-            TensorProto.FLOAT,
-            [1, None, None, step.channels],
-        )
-        for step in writer.plan.outputs
+def write_graph(architecture: Architecture, plan: Plan, tensors: Mapping[str, Array], outputs: list[Step]) -> bytes:
+    """From 1 × 3 × height × width RGB bytes, of any multiple of the stride, to these steps."""
+    graph = Graph(USUAL_OPSET)
+    values = Writer(graph, architecture, tensors).network(plan, graph.value("pixels").cast(np.float32), 255)
+    pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, 3, "height", "width"])
+    shapes = [
+        helper.make_tensor_value_info(values[step].name, TensorProto.FLOAT, [1, step.channels, None, None])
+        for step in outputs
     ]
-    pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 3])
-    graph = helper.make_graph(writer.nodes, "lookonce", [pixels], outputs, writer.constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    return model.SerializeToString()
+    return graph.model([pixels], shapes).SerializeToString()
 
 
-class _Writer:
-    def __init__(self, architecture: Architecture, tensors: Mapping[str, Array]) -> None:
-        self.architecture, self.tensors = architecture, tensors
-        self.plan = unroll(architecture)
-        self.nodes: list[Any] = []
-        self.constants: list[TensorProto] = []
-        self.values: dict[Step, str] = {}
+class Writer:
+    def __init__(
+        self,
+        graph: Graph,
+        architecture: Architecture,
+        tensors: Mapping[str, Array],
+        kind: Any = np.float32,
+        ranges: Mapping[Step, Range] | None = None,
+    ) -> None:
+        """`kind` is the network's type of float. Steps with a range are held in 8 bits, and so is what convolves them."""
+        self._graph, self._architecture, self._tensors = graph, architecture, tensors
+        self._kind, self._ranges = kind, ranges or {}
+        self._halves: dict[Step, list[Value]] = {}
 
-        planes = self.node("Transpose", [self.node("Cast", ["pixels"], to=TensorProto.FLOAT)], perm=[0, 3, 1, 2])
-        gain, bias = input_gain_and_bias(architecture, 255)
-        planes = self.node("Mul", [planes, self.constant(gain)])
-        self.values[self.plan.image] = self.node("Add", [planes, self.constant(bias)]) if bias.any() else planes
-        for step in self.plan.steps:
-            self.values[step] = self.write(step, [self.values[source] for source in step.inputs])
+    def network(self, plan: Plan, planes: Value, full_scale: float) -> dict[Step, Value]:
+        gain, bias = input_gain_and_bias(self._architecture, full_scale)
+        planes = planes * gain if (gain != 1).any() else planes
+        planes = planes + bias if bias.any() else planes
+        values = {
+            plan.image: self._rounded(plan.image, planes if self._kind == np.float32 else planes.cast(self._kind))
+        }
+        in_float = plan.sparse_steps | set(plan.outputs)
+        for step in plan.steps:
+            inputs = [values[source] for source in step.inputs]
+            values[step] = self._rounded(step, self._write(step, inputs, step not in in_float))
+        return values
 
-    def write(self, step: Step, inputs: list[str]) -> str:
+    def _write(self, step: Step, inputs: list[Value], may_round: bool) -> Value:
+        graph = self._graph
         match step.operation:
             case "unit":
-                return self.activation(self.convolution(step, inputs[0]), self.architecture.activation_of(step.name))
-            case "mean":
-                return self.node("GlobalAveragePool", inputs)
+                convolved = self._convolution(step, inputs[0], may_round)
+                return self._activation(convolved, self._architecture.activation_of(step.name))
             case "projection" | "spread":
-                return self.convolution(step, inputs[0])
+                return self._convolution(step, inputs[0], may_round=False)
+            case "mean":
+                return graph.node("GlobalAveragePool", *inputs)
             case "half":
-                return self.half(inputs[0], step.step)
+                if step.inputs[0] not in self._halves:
+                    count = {"num_outputs": 2} if graph.opset >= 18 else {}
+                    self._halves[step.inputs[0]] = graph.outputs_of("Split", 2, *inputs, axis=1, **count)
+                return self._halves[step.inputs[0]][step.step]
             case "pool":
-                return self.node("MaxPool", inputs, kernel_shape=[step.kernel] * 2, pads=[step.padding] * 4)
+                return graph.node(
+                    "MaxPool", *inputs, kernel_shape=[step.kernel] * 2, pads=[step.padding] * 4, strides=[1, 1]
+                )
             case "upsample":
-                scales = self.constant([1, 1, step.step, step.step])
                 modes = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-                return self.node("Resize", [inputs[0], "", scales], **modes)
+                region = graph.value("") if graph.opset >= 13 else []
+                return graph.node("Resize", *inputs, region, [1, 1, step.step, step.step], **modes)
             case "concat":
-                return self.node("Concat", inputs, axis=1)
+                return graph.cat(inputs, 1)
             case _:
-                return self.node("Add", inputs)
+                return graph.node("Add", *inputs)
 
-    def convolution(self, step: Step, source: str) -> str:
-        kernel, bias = kernel_and_bias(step, self.tensors, self.architecture.epsilon)
-        return self.node(
+    def _convolution(self, step: Step, source: Value, may_round: bool) -> Value:
+        graph, (kernel, bias) = self._graph, kernel_and_bias(step, self._tensors, self._architecture.epsilon)
+        if may_round and (held := self._ranges.get(step.inputs[0])):
+            integers, scales, bias = quantised_kernel(step, kernel, bias, held)
+            stored = graph.constant(integers, np.int8), scales, graph.constant(0 * scales, np.int8)
+            weights = graph.node("DequantizeLinear", *stored, axis=0)
+        else:
+            weights = graph.constant(kernel, self._kind, f"{step.name}.kernel")
+        return graph.node(
             "ConvTranspose" if step.operation == "spread" else "Conv",
-            [source, self.constant(kernel), self.constant(bias)],
+            source,
+            weights,
+            graph.constant(bias, self._kind, f"{step.name}.bias"),
+            kernel_shape=[step.kernel] * 2,
             strides=[step.step] * 2,
             pads=[step.padding] * 4,
             dilations=[step.dilation] * 2,
             group=step.groups,
         )
 
-    def half(self, source: str, which: int) -> str:
-        halves = [f"{source}.0", f"{source}.1"]
-        if which == 0:
-            self.nodes.append(helper.make_node("Split", [source], halves, axis=1, num_outputs=2))
-        return halves[which]
+    def _rounded(self, step: Step, value: Value) -> Value:
+        if (held := self._ranges.get(step)) is None:
+            return value
+        grid = self._graph.constant(held.scale), self._graph.constant(held.zero, np.uint8)
+        return self._graph.node("DequantizeLinear", self._graph.node("QuantizeLinear", value, *grid), *grid)
 
-    def activation(self, source: str, activation: Activation) -> str:
+    def _activation(self, source: Value, activation: Activation) -> Value:
+        graph = self._graph
         match activation.name:
             case "SiLU":
-                return self.node("Mul", [source, self.node("Sigmoid", [source])])
+                return source * source.sigmoid()
             case "ReLU6":
-                return self.node("Clip", [source, self.constant(0), self.constant(6)])
+                return graph.node("Clip", source, graph.constant(0, self._kind), graph.constant(6, self._kind))
             case "LeakyReLU":
-                return self.node("LeakyRelu", [source], alpha=float(activation.slope))
-            case name:
-                return self.node({"ReLU": "Relu", "Hardswish": "HardSwish"}.get(name, name), [source])
-
-    def node(self, operator: str, inputs: Sequence[str], **attributes: Any) -> str:
-        name = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def constant(self, value: Any) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
-        return name
+                return graph.node("LeakyRelu", source, alpha=float(activation.slope))
+            case "Hardswish":
+                return source * graph.node("HardSigmoid", source, alpha=1 / 6)
+            case "Mish":
+                return source * graph.node("Tanh", graph.node("Softplus", source))
+            case "ReLU":
+                return graph.node("Relu", source)
+            case _:
+                return source

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.architecture.plan import unroll
+from lookonce.architecture.plan import Plan
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.types import Array
@@ -15,15 +15,15 @@ from lookonce.graph.openvino_import import openvino
 operators = openvino.opset13
 
 
-def build_model(architecture: Architecture, tensors: Mapping[str, Array]) -> Any:
-    plan = unroll(architecture)
-    pixels = operators.parameter([1, -1, -1, 3], np.uint8)
-    planes = operators.transpose(operators.convert(pixels, np.float32), np.array([0, 3, 1, 2]))
+def build_model(architecture: Architecture, plan: Plan, tensors: Mapping[str, Array], outputs: list[Step]) -> Any:
+    pixels = operators.parameter([1, 3, -1, -1], np.uint8)
+    planes = operators.convert(pixels, np.float32)
     gain, bias = input_gain_and_bias(architecture, 255)
     planes = operators.multiply(planes, gain)
     values = {plan.image: operators.add(planes, bias) if bias.any() else planes}
     splits: dict[Step, Any] = {}
-    for step in plan.steps:
+    left_out = plan.sparse_steps
+    for step in (step for step in plan.steps if step not in left_out):
         inputs = [values[source] for source in step.inputs]
         match step.operation:
             case "unit" | "projection" | "spread":
@@ -48,8 +48,7 @@ def build_model(architecture: Architecture, tensors: Mapping[str, Array]) -> Any
             case _:
                 output = operators.add(*inputs)
         values[step] = output
-    outputs = [operators.transpose(values[step], np.array([0, 2, 3, 1])) for step in plan.outputs]
-    return openvino.Model(outputs, [pixels])
+    return openvino.Model([values[step] for step in outputs], [pixels])
 
 
 def _convolution(step: Step, source: Any, kernel: Array, bias: Array) -> Any:

@@ -1,5 +1,6 @@
 """One connection to a live source: its frames, until it ends or fails."""
 
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +14,7 @@ from lookonce.geometry.types import Array
 # A frame is decoded as it arrives, and converted only if it is used. With it comes the source's stated rate, or 0.
 Arrivals = Generator[tuple[Callable[[], Array], float]]
 SILENCE_SECONDS = 5.0  # after which a connection counts as lost
-_OPENING_SECONDS = 10.0
+_OPENING_SECONDS, _SEGMENT_SECONDS = 10.0, 30.0
 # Packets over UDP get lost, and smear the picture. What probing reads is delivered late.
 _OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
 
@@ -43,16 +44,30 @@ def _network(address: str) -> Arrivals:
     import av
 
     try:
-        with av.open(address, options=_OPTIONS, timeout=(_OPENING_SECONDS, SILENCE_SECONDS)) as container:
+        silence = _SEGMENT_SECONDS if ".m3u8" in address.lower() else SILENCE_SECONDS
+        with av.open(address, options=_OPTIONS, timeout=(_OPENING_SECONDS, silence)) as container:
             if not container.streams.video:
                 raise ConnectionError("it carries no video")
-            stream = container.streams.video[0]
+            in_segments = "hls" in container.format.name
+            if in_segments and container.duration:
+                raise ConnectionError("it is a finished recording, and not live. Save it as an MP4 first")
+            stream, origin = container.streams.video[0], None
             rate = float(stream.guessed_rate or 0)
             for packet in container.demux(stream):
                 with suppress(av.InvalidDataError):  # one spoilt packet does not end a stream
                     for frame in packet.decode():
+                        if in_segments:  # seconds of frames arrive at once, and all but the last would be dropped
+                            origin = _wait_until_due(frame.time or 0, origin)
                         yield partial(frame.to_ndarray, format="bgr24"), rate
     except av.FFmpegError as error:
         raise ConnectionError(
             "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
         ) from None
+
+
+def _wait_until_due(seconds: float, origin: float | None) -> float:
+    """`origin` is the clock's time at the stream's zero. It is set anew after a delay, or a jump in the stream."""
+    if origin is None or not -0.5 < (early := origin + seconds - time.monotonic()) < 2:
+        return time.monotonic() - seconds
+    time.sleep(max(early, 0))
+    return origin

@@ -16,6 +16,10 @@ class Moment:
     count: int | None = None  # the frames that a file says it has
     dropped: int | None = None  # of a live source: the frames so far that came while the caller was busy
 
+    @property
+    def is_live(self) -> bool:
+        return self.dropped is not None
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -17,6 +17,7 @@ from lookonce.media.pictures import Moment
 from lookonce.support.console import notice
 from lookonce.support.files import writing
 
+LONGEST_GAP_SECONDS = 60  # of a live source that was away; an MP4 cannot hold a frame for hours
 _TICKS = 90_000  # in a second
 _SECONDS_PER_KEYFRAME = 2
 
@@ -25,7 +26,8 @@ class Recording:
     """Encodes in a thread of its own. If nobody closes it, the file is finished when the object or the program ends."""
 
     def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
-        self._path, self._shape, self._start = path, shape, first.seconds
+        self._path, self._shape = path, shape
+        self._start = self._latest = first.seconds
         with writing(path):
             path.touch()
             self._encoder = (_H264 if find_spec("av") else _Mpeg4)(path, _even(shape), first)
@@ -40,6 +42,9 @@ class Recording:
         pixels = resize(pixels, self._shape)  # a camera may come back at another size
         if rows or columns:
             pixels = cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
+        if moment.is_live:
+            self._start += max(moment.seconds - self._latest - LONGEST_GAP_SECONDS, 0)
+        self._latest = moment.seconds
         self._pending = self._thread.submit(self._encoder.add, pixels, moment.seconds - self._start)
 
     def close(self) -> None:
@@ -74,7 +79,7 @@ class _H264:
         import av
 
         # An index of all frames is what players like best, but that of a live source would grow without end.
-        layout = "hybrid_fragmented" if first.dropped is None else "empty_moov+default_base_moof+skip_trailer"
+        layout = "empty_moov+default_base_moof+skip_trailer" if first.is_live else "hybrid_fragmented"
         options = {"movflags": f"frag_keyframe+{layout}", "flush_packets": "1"}
         self._av, self._file = av, av.open(f"file:{path}", "w", "mp4", options=options)
         rate = Fraction(1 / first.period).limit_denominator(100_000)

@@ -36,12 +36,14 @@ class UrlKinds:
         try:
             with opened(url, _ASKING_SECONDS) as response:
                 content, is_finite = response.headers.get_content_type(), "Content-Length" in response.headers
-        except DataError:  # a camera that is off, or asks for another way of logging in; or else an error to report
-            return "video" if is_video_name(name) else self._latest or "live"
+        except DataError as error:  # a file that is gone; or a camera that is off, or has another way of logging in
+            is_gone = getattr(error.__context__, "code", None) in (404, 410)
+            return "video" if is_video_name(name) else "image" if is_gone else self._latest or "live"
         if content.startswith("multipart/") or "mpegurl" in content:
             self._latest = "live"
         elif content.startswith("video/") or is_video_name(name):
-            self._latest = "video" if is_finite or name.lower().endswith(".mp4") else "live"
+            is_finite |= is_video_name(name) and not name.lower().endswith((".ts", ".flv"))
+            self._latest = "video" if is_finite else "live"
         else:
             self._latest = "image"
         return self._latest

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -181,6 +182,8 @@ def _named(name: str, kinds: UrlKinds) -> list[_Entry]:
         files = [os.path.abspath(match) for match in matches if _is_media(os.path.basename(match))]
         if not files:
             raise MissingFileError(f"No image or video matches {name} (looked from {Path.cwd()}). Check the pattern.")
+    elif re.search(r"\w\w:.*@", name):  # not quoted, since it may hold a password
+        raise UsageError("The source is no file, and no address either. Write it as rtsp://user:password@host/path.")
     else:
         raise missing(path, "source")
     return [_file(file, found=True) for file in sorted(files)]

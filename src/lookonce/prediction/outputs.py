@@ -1,13 +1,16 @@
 """The names of the files that predicting saves."""
 
+import re
 import threading
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lookonce.options.modes import PredictOptions
 from lookonce.results.result import file_stem
 from lookonce.support.files import new_run_folder
+
+_STREAM_ENDINGS = (".mp4", ".mot.txt", ".counts.csv", ".crossings.csv", ".zone.csv", "_frames")
 
 
 class OutputFolders:
@@ -19,36 +22,73 @@ class OutputFolders:
         self._taken: set[str] = set()
         self._repeats: dict[Path, int] = {}
         self._targets: dict[tuple[Path, str], Path] = {}
+        self._streams: dict[tuple[Path, str], tuple[Path, set[str]]] = {}
+        # A video `a` labels its first frame as an image `a_1` is labelled, so one of them must yield.
+        self._stream_stems: set[str] = set()
+        self._numbered_stems: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OutputFolders, ()
 
-    def claim(self, source: str, ending: str, options: PredictOptions, task: str, *, again: bool) -> Path:
-        """Where an input's output goes; its other files take the same stem. With `again`, it keeps an earlier name."""
+    def picture(self, source: str, options: PredictOptions, task: str, *, again: bool) -> Path:
+        """Where an image's output goes; its other files take the same stem. With `again`, it keeps an earlier name."""
         with self._lock:
-            run = (Path.cwd(), options.mode, options.project, options.name)
-            if run not in self._folders:
-                self._folders[run] = new_run_folder(*run[2:], options.exist_ok, task=task, mode=options.mode)
-            folder = self._folders[run]
+            folder = self._folder(options, task)
             if not again:
-                return self._free_name(folder, source, ending, spare_files=True)
+                return self._free_name(folder, source, spare_files=True)
             if (folder, source) not in self._targets:
                 # What lies beside the input may be other inputs and their labels, and not an earlier run's output.
                 beside = Path(source).resolve().is_relative_to(folder.resolve())
-                self._targets[folder, source] = self._free_name(folder, source, ending, spare_files=beside)
+                self._targets[folder, source] = self._free_name(folder, source, spare_files=beside)
             return self._targets[folder, source]
 
-    def _free_name(self, folder: Path, source: str, ending: str, *, spare_files: bool) -> Path:
-        stem = file_stem(source)
-        first = folder / f"{stem}{ending}"
+    def stream(
+        self, source: str, part: Literal["pictures", "records"], options: PredictOptions, task: str, *, is_live: bool
+    ) -> Path:
+        """The stem of a video's files. Both parts get the same; one that asks a second time gets a new one."""
+        with self._lock:
+            folder = self._folder(options, task)
+            if (folder, source) not in self._streams or part in self._streams[folder, source][1]:
+                # Cameras differ by their host or their query, and often not by their path.
+                name = re.sub(r"[^\w.-]+", "_", source.partition("://")[2] or source)[:120] if is_live else None
+                first = folder / (name or file_stem(source))
+                stem = next(stem for repeat in count(1) if self._is_free(stem := _repeated(first, repeat)))
+                self._stream_stems.add(_key(stem))
+                self._streams[folder, source] = stem, set()
+            stem, parts = self._streams[folder, source]
+            parts.add(part)
+            return stem
+
+    def _folder(self, options: PredictOptions, task: str) -> Path:
+        run = (Path.cwd(), options.mode, options.project, options.name)
+        if run not in self._folders:
+            self._folders[run] = new_run_folder(*run[2:], options.exist_ok, task=task, mode=options.mode)
+        return self._folders[run]
+
+    def _is_free(self, stem: Path) -> bool:
+        is_taken = _key(stem) in self._stream_stems or _key(stem) in self._numbered_stems
+        return not (is_taken or any(Path(f"{stem}{ending}").exists() for ending in _STREAM_ENDINGS))
+
+    def _free_name(self, folder: Path, source: str, *, spare_files: bool) -> Path:
+        first = folder / file_stem(source)
         for repeat in count(self._repeats.get(first, 1)):
-            target = folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}{ending}"
-            key = str(target).casefold()  # file systems may ignore case
-            if key not in self._taken and not (spare_files and (target.exists() or labels_path(target).exists())):
+            key, target = _key(stem := _repeated(first, repeat)), Path(f"{stem}.jpg")
+            numbered = key.rpartition("_")[0] if key.rpartition("_")[2].isdecimal() else ""
+            is_taken = key in self._taken or numbered in self._stream_stems
+            if not is_taken and not (spare_files and (target.exists() or labels_path(target).exists())):
                 break
         self._repeats[first] = repeat
         self._taken.add(key)
+        self._numbered_stems.add(numbered)
         return target
+
+
+def _repeated(first: Path, repeat: int) -> Path:
+    return first if repeat == 1 else Path(f"{first}-{repeat}")
+
+
+def _key(stem: Path) -> str:
+    return str(stem).casefold()  # file systems may ignore case
 
 
 def labels_path(target: Path) -> Path:

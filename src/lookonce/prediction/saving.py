@@ -39,7 +39,7 @@ class Saver:
         options, moment = self._options, source.picture.moment if source.picture else None
         picture = drawn(result, options) if options.save or (moment and options.save_frames) else None
         if moment is None:
-            target = picture_path = self._folders.claim(source.name, ".jpg", options, self._task, again=source.is_file)
+            target = picture_path = self._folders.picture(source.name, options, self._task, again=source.is_file)
         else:
             video = self._video(source.name, moment)
             target = video.target.with_name(f"{video.target.stem}_{moment.number}.jpg")
@@ -58,10 +58,11 @@ class Saver:
         return result
 
     def _video(self, name: str, moment: Moment) -> _Video:
-        if moment.dropped is None and moment.number == 1:  # files come one after the other
+        if not moment.is_live and moment.number == 1:  # files come one after the other
             self.close()
         if name not in self._videos:
-            self._videos[name] = _Video(self._folders.claim(name, ".mp4", self._options, self._task, again=False))
+            stem = self._folders.stream(name, "pictures", self._options, self._task, is_live=moment.is_live)
+            self._videos[name] = _Video(Path(f"{stem}.mp4"))
         return self._videos[name]
 
     def close(self) -> None:

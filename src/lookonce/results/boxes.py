@@ -23,7 +23,7 @@ class _Scored(Rows):
 
     @property
     def is_track(self) -> bool:
-        return self.shape[1] == self._COORDINATES + 3
+        return self.shape[1] == self._COORDINATES + 3 and len(self) > 0
 
     @property
     def id(self) -> TensorLike | None:

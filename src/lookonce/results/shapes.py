@@ -1,13 +1,19 @@
 """The masks and the keypoints of one image."""
 
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lookonce.geometry.masks import joined_outline
+from lookonce.errors import UsageError
+from lookonce.geometry.instances import object_column
+from lookonce.geometry.masks import PixelMask, joined_outline
 from lookonce.geometry.types import Array
 from lookonce.results.arrays import TensorLike, tensor_like
 from lookonce.results.rows import Rows
+
+# Only the latest: a list of results would otherwise fill the memory as it is read.
+_EXPANDED: "WeakKeyDictionary[Masks, Array]" = WeakKeyDictionary()
 
 
 class Masks(Rows):
@@ -18,13 +24,25 @@ class Masks(Rows):
         """N `Mask` objects. Each has a `window` (left, top, right, bottom) and makes that window's `pixels()`."""
         return self._rows
 
-    @cached_property
+    @property
     def data(self) -> TensorLike:
         """N × height × width, of 0 and 1, at the original image's size."""
-        whole = np.zeros(self.shape, np.uint8)
-        for plane, mask in zip(whole, self._rows, strict=True):
-            plane[mask.window.within()] = mask.pixels()
+        if (whole := _EXPANDED.get(self)) is None:
+            _EXPANDED.clear()
+            whole = np.zeros(self.shape, np.uint8)
+            for plane, mask in zip(whole, self._rows, strict=True):
+                plane[mask.window.within()] = mask.pixels()
+            _EXPANDED[self] = whole
         return tensor_like(whole)
+
+    @data.setter
+    def data(self, rows: Array) -> None:
+        if (planes := np.asarray(rows)).shape[1:] != tuple(self.orig_shape):
+            raise UsageError(f"Masks are N × {self.orig_shape[0]} × {self.orig_shape[1]} here, not {planes.shape}.")
+        _EXPANDED.pop(self, None)
+        vars(self).pop("parts", None)
+        vars(self).pop("xy", None)
+        self._rows = object_column([PixelMask(plane > 0.5) for plane in planes])
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -26,7 +26,9 @@ def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -
     for window, reach, coefficients in zip(windows.tolist(), reaches.tolist(), candidates.extras[points], strict=True):
         cells = Window.around(reach, prototypes.shape[:2])
         local = shift(-cells.left * stride, -cells.top * stride) @ to_input
-        masks.append(LogitMask(prototypes[cells.within()] @ coefficients, stride, local, Window(*window)))
+        masks.append(
+            LogitMask(np.einsum("yxc,c->yx", prototypes[cells.within()], coefficients), stride, local, Window(*window))
+        )
     return Instances(boxes, classes, scores, masks=object_column(masks))
 
 

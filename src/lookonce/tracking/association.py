@@ -8,8 +8,8 @@ from lookonce.geometry.types import Array
 # What adds to the cost of a match, beside a poor overlap. docs/video.md has where these come from.
 WEAK_DETECTION, CHANGE_OF_SCORE, CHANGE_OF_HEIGHT, CHANGE_OF_WIDTH = 0.2, 0.4, 0.4, 0.2
 LOST_TRACK, NEW_TRACK, OTHER_CLASS = 0.07, 0.1, 0.1
-_HEIGHT_EXPONENT = 0.8
-_DEAREST = 1.5
+_TURNING_BACK = 0.1
+_DEAREST = 1.1
 
 
 def overlaps(first: Array, second: Array) -> tuple[Array, Array]:
@@ -22,11 +22,18 @@ def overlaps(first: Array, second: Array) -> tuple[Array, Array]:
     spans = (sides + other_sides) / 2 - np.abs(first[:, None, :2] - second[:, :2])
     width, height = np.maximum(np.minimum(spans, np.minimum(sides, other_sides)), 0).transpose(2, 0, 1)
     iou = width * height / (areas - width * height)
-    return iou, iou * (height / (sides[..., 1] + other_sides[:, 1] - height)) ** _HEIGHT_EXPONENT
+    return iou, iou * height / (sides[..., 1] + other_sides[:, 1] - height)
 
 
 def change_of_size(first: Array, second: Array) -> Array:
     return np.abs(np.log(first[:, None, 2:4]) - np.log(second[:, 2:4])) @ (CHANGE_OF_WIDTH, CHANGE_OF_HEIGHT)
+
+
+def change_of_direction(expected: Array, speeds: Array, unseen: Array, boxes: Array) -> Array:
+    """From each track's way to the way from where it was, two frames before it was last seen, to each box."""
+    ways, speeds = boxes[:, 0] + 1j * boxes[:, 1], speeds[:, 0] + 1j * speeds[:, 1]
+    earlier = expected[:, 0] + 1j * expected[:, 1] - speeds * (unseen + 2)
+    return _TURNING_BACK / np.pi * np.abs(np.angle((ways - earlier[:, None]) * speeds.conj()[:, None]))
 
 
 def cheapest_matches(costs: Array, allowed: Array) -> Array:

@@ -11,8 +11,9 @@ from lookonce.geometry.types import Array
 # The parts of a state, which is tracks × 5 × 4.
 PLACE, SPEED, _PLACE_VARIANCE, _COVARIANCE, _SPEED_VARIANCE = range(5)
 _SIZES = [2, 3, 2, 3]
-_PLACE_NOISE, _SPEED_NOISE, _MEASUREMENT_NOISE, _FIRST_SPEED = 0.055, 0.006, 0.06, 1 / 16
-_SLOWING = np.array([0.98, 0.98, 0.85, 0.85])  # of a lost track, in each frame: it is not known to keep its way
+_PLACE_NOISE, _SPEED_NOISE, _MEASUREMENT_NOISE, _FIRST_SPEED = 0.062, 0.0045, 0.063, 1 / 16
+_DOUBT = 0.05
+_SLOWING = np.array([0.975, 0.975, 0, 0])  # of a lost track, in each frame: it is not known to keep its way
 
 
 def started(boxes: Array) -> Array:
@@ -33,9 +34,10 @@ def predict(states: Array, frames: float, lost: Array) -> None:
     speed_variance += _SPEED_NOISE**2 * squares
 
 
-def corrected(states: Array, boxes: Array) -> Array:
+def corrected(states: Array, boxes: Array, scores: Array) -> Array:
+    """A box is trusted by its score."""
     place, speed, place_variance, covariance, speed_variance = states.transpose(1, 0, 2)
-    total = place_variance + (_MEASUREMENT_NOISE * place[:, _SIZES]) ** 2
+    total = place_variance + ((_MEASUREMENT_NOISE + _DOUBT * (1 - scores[:, None])) * place[:, _SIZES]) ** 2
     gain, speed_gain, surprise = place_variance / total, covariance / total, boxes - place
     place += gain * surprise
     speed += speed_gain * surprise

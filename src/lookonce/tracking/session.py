@@ -49,18 +49,17 @@ class Session:
     def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
         picture, options = prediction.picture, self._options
         key = picture.name if picture.moment else None
-        if picture.moment and picture.moment.dropped is None and picture.moment.number == 1:
+        is_live = bool(picture.moment and picture.moment.is_live)
+        if picture.moment and not is_live and picture.moment.number == 1:
             # A file begins. Of those before it, only the counts are still needed.
             self._streams = {name: old for name, old in self._streams.items() if name != key and old.outlasts_a_file}
         if key not in self._streams:
             name = key or (str(Path(picture.name).parent) if prediction.item.found else "frames")
-            self._streams[key] = _Stream(
-                name, Tracker(self._settings), is_file=bool(picture.moment and picture.moment.dropped is None)
-            )
+            self._streams[key] = _Stream(name, Tracker(self._settings), is_file=key is not None and not is_live)
         stream = self._streams[key]
         if stream.guides != (options.line, options.zone) or (options.save_mot and stream.stem is None):
             stream.begin_records(
-                options, self._folders.claim(f"{stream.name}", ".mot.txt", options, self._task, again=False)
+                options, self._folders.stream(stream.name, "records", options, self._task, is_live=is_live)
             )
         result = result_of(objects := stream.follow(picture, prediction.objects))
         stream.record(objects, result, options)
@@ -87,8 +86,8 @@ class _Stream:
     def outlasts_a_file(self) -> bool:
         return not self._is_file or bool(self.count_rows)
 
-    def begin_records(self, options: TrackOptions, claimed: Path) -> None:
-        self.guides, self.stem = (options.line, options.zone), claimed.with_name(claimed.name.removesuffix(".mot.txt"))
+    def begin_records(self, options: TrackOptions, stem: Path) -> None:
+        self.guides, self.stem = (options.line, options.zone), stem
         self._line = LineCounter(np.reshape(options.line, (2, 2))) if options.line else None
         self._zone = ZoneCounter(np.reshape(options.zone, (-1, 2))) if options.zone else None
         self.count_rows = []

@@ -17,10 +17,12 @@ from lookonce.tracking.camera import CameraMotion
 from lookonce.tracking.settings import TrackerSettings, read_settings
 
 FRAMES_PER_SECOND = 30  # the unit of time in here
-_PATIENCE = 45  # for a lost track. It always gets a few frames, however slowly they come
+# A lost track is waited for by the evidence that it had, up to a limit; and for a few frames, however slow they are.
+_PATIENCE, _PATIENCE_PER_EVIDENCE = 45, 2
 _FEWEST_CHANCES, _LONGEST_STEP = 3, 30
-# A new track gets its id at once from a sure detection, or else when its scores have added up.
-_SURE, _EVIDENCE = 0.8, 1.4
+# A new track gets its id at once from a sure detection, or else when the squares of its scores have added up.
+_SURE, _EVIDENCE = 0.8, 1.5
+_CARRIED = 0.5
 _WEAK_OVERLAP = 0.4  # that a weak detection needs with its track
 _MOST_CONVICTION = 15.0  # in a class: so much score for others is needed to change it
 _TRACK = np.dtype(
@@ -35,7 +37,7 @@ class Tracker:
     def __init__(self, tracker: str | os.PathLike[str] | TrackerSettings = "tracktrack.yaml") -> None:
         self.settings = tracker if isinstance(tracker, TrackerSettings) else read_settings(tracker)
         self._tracks, self._states = np.zeros(0, _TRACK), kalman.started(np.zeros((0, 4)))
-        self._camera, self._issued = CameraMotion(), 0
+        self._camera, self._issued, self._is_first_frame = CameraMotion(), 0, True
 
     @property
     def alive(self) -> set[int]:
@@ -54,6 +56,8 @@ class Tracker:
             )
         if elapsed is not None and not 0 <= elapsed < math.inf:
             raise UsageError(f"elapsed={elapsed} is not valid: give the seconds since the last frame.")
+        if frame is not None and not _is_picture(frame):
+            raise UsageError("A frame is height × width × 3 bytes, as cv2.imread returns them, or height × width.")
         rows = rows.reshape(-1, 6)
         tracked = self.follow(Instances(rows[:, :4], rows[:, 5].astype(np.int64), rows[:, 4]), frame, elapsed)
         return np.column_stack([tracked.boxes, tracked.ids, tracked.scores, tracked.classes])  # type: ignore[list-item]
@@ -68,14 +72,12 @@ class Tracker:
         if found.rotated is not None:
             boxes = np.reshape([rotated.regular(*box) for box in found.rotated.tolist()], (-1, 5))
         self._advance(1.0 if elapsed is None else elapsed * FRAMES_PER_SECOND)
-        camera = None
-        if frame is not None and self.settings.gmc_method != "none":
-            camera = self._camera.since_last(frame, found.boxes)
-        if camera is not None:
+        frame = None if self.settings.gmc_method == "none" else frame
+        if frame is not None and (camera := self._camera.since_last(frame, found.boxes)) is not None:
             kalman.follow_camera(self._states, camera)
 
         matches = self._match(boxes, scores, found.classes)
-        if camera is None:
+        if frame is None:
             self._carry_along(boxes, matches)
         matches = np.append(matches, self._start(boxes, scores, found.classes, matches))
         self._absorb(boxes, scores, found.classes, matches)
@@ -89,9 +91,10 @@ class Tracker:
 
     def _advance(self, frames: float) -> None:
         tracks, buffer = self._tracks, self.settings.track_buffer
-        tracks["unseen"] += frames
+        tracks["unseen"] += np.where(tracks["misses"] == 0, min(frames, _LONGEST_STEP), frames)
         if buffer is None:
-            waited_for = tracks["unseen"] <= max(_PATIENCE, _FEWEST_CHANCES * min(frames, _LONGEST_STEP))
+            patience = np.minimum(_PATIENCE_PER_EVIDENCE * tracks["evidence"], _PATIENCE)
+            waited_for = tracks["unseen"] <= patience + _FEWEST_CHANCES * min(frames, _LONGEST_STEP)
         else:
             waited_for = tracks["misses"] <= buffer
         if not (kept := waited_for & ((tracks["id"] > 0) | (tracks["misses"] == 0))).all():
@@ -106,6 +109,7 @@ class Tracker:
         overlap, closeness = association.overlaps(expected, boxes)
         costs = 1 - closeness + association.change_of_size(expected, boxes) + association.WEAK_DETECTION * weak
         costs += association.CHANGE_OF_SCORE * np.abs(tracks["score"][:, None] - scores)
+        costs += association.change_of_direction(expected, self._states[:, kalman.SPEED], tracks["unseen"], boxes)
         costs += association.OTHER_CLASS * (tracks["class"][:, None] != classes)
         costs += (association.LOST_TRACK * (tracks["misses"] > 0) + association.NEW_TRACK * (tracks["id"] == 0))[
             :, None
@@ -118,7 +122,7 @@ class Tracker:
         steady = (matches >= 0) & (self._tracks["misses"] == 0)
         if np.count_nonzero(steady) >= 3 and (unseen := matches < 0).any():
             surprises = boxes[matches[steady], :2] - self._states[steady, kalman.PLACE, :2]
-            self._states[unseen, kalman.PLACE, :2] += 0.8 * np.median(surprises, axis=0)
+            self._states[unseen, kalman.PLACE, :2] += _CARRIED * np.median(surprises, axis=0)
 
     def _start(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> Array:
         """Add a track for each free detection that is not a second box of some object, and return those detections."""
@@ -149,10 +153,10 @@ class Tracker:
             classes[matches[seen]],
         )
         known = tracks["hits"] > 0
-        self._states[seen[known]] = kalman.corrected(self._states[seen[known]], boxes[known, :4])
+        self._states[seen[known]] = kalman.corrected(self._states[seen[known]], boxes[known, :4], scores[known])
         tracks["misses"], tracks["unseen"], tracks["score"], tracks["angle"] = 0, 0, scores, boxes[:, -1]
         tracks["hits"] += 1
-        tracks["evidence"] += scores
+        tracks["evidence"] += scores**2
         conviction = tracks["conviction"] + np.where(tracks["class"] == classes, scores, -scores)
         tracks["class"] = np.where(conviction < 0, classes, tracks["class"])
         tracks["conviction"] = np.minimum(np.abs(conviction), _MOST_CONVICTION)
@@ -161,6 +165,11 @@ class Tracker:
             proven = (tracks["evidence"] >= _EVIDENCE) | (scores >= _SURE)
         else:
             proven = tracks["hits"] >= length
-        for index in np.flatnonzero(proven & (tracks["id"] == 0)):
+        for index in np.flatnonzero((proven | self._is_first_frame) & (tracks["id"] == 0)):
             tracks["id"][index] = self._issued = self._issued + 1
-        self._tracks[seen] = tracks
+        self._tracks[seen], self._is_first_frame = tracks, False
+
+
+def _is_picture(frame: Any) -> bool:
+    is_bytes = isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.size > 0
+    return is_bytes and frame.ndim >= 2 and frame.shape[2:] in ((), (3,), (4,))

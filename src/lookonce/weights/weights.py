@@ -54,8 +54,7 @@ class Weights:
 
     @property
     def decoder(self) -> Decoder:
-        head = self.architecture.head
-        return Decoder(head.block, self.plan.strides, head.settings.get("dimensions", 0))
+        return decoder_of(self.architecture, self.plan)
 
     @property
     def lineage(self) -> tuple[Ancestor, ...]:
@@ -143,6 +142,10 @@ def initial_weights(architecture: Architecture, names: Sequence[str] | None = No
             tensors |= {f"{step.name}.{part}": tensor.numpy() for part, tensor in stored_tensors(block).items()}
     tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
     return Weights(architecture, tensors, tuple(names or map(str, range(architecture.class_count))), usual_size(plan))
+
+
+def decoder_of(architecture: Architecture, plan: Plan) -> Decoder:
+    return Decoder(architecture.head.block, plan.strides, architecture.head.settings.get("dimensions", 0))
 
 
 def usual_size(plan: Plan) -> int:
