@@ -8,12 +8,11 @@ from pycocotools import mask as coco_masks
 from shapely import Polygon
 
 from lookonce.geometry import rotated
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.masks import OutlineMask, PixelMask, Window, joined_outline
 from lookonce.geometry.run_lengths import decode_mask, encode_mask
 from lookonce.tasks import segment
-from lookonce.tasks.task import Selection
 
 # Whole numbers and right angles, so that edges and corners often coincide.
 PLACES, SIDES = st.integers(0, 6) | st.floats(0, 6), st.integers(1, 8) | st.floats(0.01, 30)

@@ -15,6 +15,7 @@ from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.geometry.letterbox import round_up
 from lookonce.options.events import EVENTS
+from lookonce.options.export import ExportOptions
 from lookonce.options.modes import InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.prediction.outputs import OutputFolders
@@ -22,13 +23,14 @@ from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.tasks import task_named
 from lookonce.tracking.session import Session
-from lookonce.weights.loading import load_model
+from lookonce.weights.exported import Model
+from lookonce.weights.loading import as_weights, load_model, load_weights
 from lookonce.weights.storage import save_weights
 from lookonce.weights.weights import Weights
 
 
 class YOLO:
-    """A model from a `.pt` checkpoint, a `.safetensors` file, or a `.yaml` architecture with untrained weights."""
+    """A model from a `.pt` checkpoint, a `.safetensors` file, an export, or a `.yaml` architecture, untrained."""
 
     def __init__(
         self, model: str | os.PathLike[str] = "yolov8n.pt", task: str | None = None, verbose: bool = False
@@ -49,18 +51,18 @@ class YOLO:
         if verbose:
             self.info()
 
-    def _hold(self, weights: Weights, path: Path) -> None:
-        self._engines = Engines(weights)
+    def _hold(self, model: Model, path: Path) -> None:
+        self._engines = Engines(model)
         self.ckpt_path = path
-        self.names = dict(enumerate(weights.names))
+        self.names = dict(enumerate(model.names))
 
     @property
     def weights(self) -> Weights:
-        return self._engines.weights
+        return as_weights(self._engines.model)
 
     @property
     def task(self) -> str:
-        return self.weights.task
+        return self._engines.model.task
 
     def __repr__(self) -> str:
         return f"YOLO({str(self.ckpt_path)!r})"
@@ -84,7 +86,7 @@ class YOLO:
     def track(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
         """As `predict`, with an id for each object. `persist=True` goes on with the tracks of the last call."""
         parsed = TrackOptions.parse({"device": self._device} | options)
-        if not self.weights.plan.levels:
+        if self.task == "classify":
             raise UsageError(f"{self.ckpt_path} is a classifier, which finds no objects to track. Use predict.")
         if parsed.persist and self.tracking:
             self.tracking = self.tracking.continued(parsed)
@@ -115,6 +117,13 @@ class YOLO:
         self._data = self.trainer.args.data
         return self.trainer.final_metrics
 
+    def export(self, format: str = "onnx", **options: Any) -> str:
+        """Write the model for another runtime, beside its weights, and give the path."""
+        from lookonce.export.exporting import export
+
+        parsed = ExportOptions.parse({"format": format, "data": self._data} | options)
+        return str(export(replace(self.weights, names=tuple(self.names.values())), self.ckpt_path, parsed))
+
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
         """Print each row with its output's shape, its parameters and its GFLOPs."""
         side = InfoOptions.parse({"imgsz": imgsz}).imgsz or self.weights.image_size
@@ -127,7 +136,7 @@ class YOLO:
 
     def load(self, weights: str | os.PathLike[str]) -> Self:
         """Copy the tensors of a checkpoint that fit this model."""
-        self._hold(self.weights.with_tensors_of(load_model(weights)[0]), self.ckpt_path)
+        self._hold(self.weights.with_tensors_of(load_weights(weights)[0]), self.ckpt_path)
         return self
 
     def save(self, filename: str | os.PathLike[str]) -> Path:

@@ -14,11 +14,17 @@ from lookonce.architecture.rows import Row
 class Operations(Protocol):
     """What the two kinds of value do not do alike."""
 
-    bins: Any  # bins × 1: each bin's number
+    def column(self, count: int, /) -> Any:
+        """count × 1: the numbers from 0."""
 
     def cat(self, parts: Sequence[Any], axis: int, /) -> Any: ...
     def fold(self, value: Any, /, *shape: int) -> Any:
         """Reshape all but the first axis."""
+
+
+def dense_name(index: int) -> str:
+    """In an exported graph, of the value at this place in `Plan.dense_outputs`."""
+    return f"dense{index}"
 
 
 def points_of(operations: Operations, planes: Any, strides: Sequence[int]) -> Any:
@@ -36,7 +42,7 @@ def decoded(operations: Operations, head: Row, points: Any, boxes: Any, classes:
     cat, fold, bins = operations.cat, operations.fold, head.settings["bins"]
     chances = fold(boxes, 4, bins, -1).permute(0, 1, 3, 2).softmax(3)
     places, strides = points[:, :2], points[:, 2:]
-    distances = fold(chances @ operations.bins, 4, -1) * strides
+    distances = fold(chances @ operations.column(bins), 4, -1) * strides
     offsets, sides = (distances[:, 2:] - distances[:, :2]) * 0.5, distances[:, 2:] + distances[:, :2]
     if head.block == "OBB":
         extras = (extras.sigmoid() - 0.25) * math.pi

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 from lookonce.errors import UsageError, did_you_mean
+from lookonce.options.export import BenchmarkOptions, ExportOptions
 from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
 
-_MODEL = {"model=yolov8n.pt": "a .pt checkpoint, a .safetensors file, or a .yaml architecture"}
+_MODEL = {"model=yolov8n.pt": "a .pt checkpoint, a .safetensors file, an export, or a .yaml architecture"}
 _SOURCE = {"source": "an image, a video, a folder, a pattern in quotes, a .txt list, a URL, or a camera's number"}
 _OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 
@@ -34,6 +35,10 @@ MODES = {
     "val": Mode(ValOptions, "score a model on labelled images", "model=best.safetensors data=data.yaml", _MODEL),
     "train": Mode(
         TrainOptions, "train a model on labelled images", "model=yolov8n.pt data=data.yaml epochs=50", _MODEL
+    ),
+    "export": Mode(ExportOptions, "write a model for another runtime", "model=best.safetensors format=onnx", _MODEL),
+    "benchmark": Mode(
+        BenchmarkOptions, "time each engine and precision on this machine", "model=yolov8n.pt data=data.yaml", _MODEL
     ),
     "check": Mode(CheckOptions, "describe a dataset, and name all its faults", "data=data.yaml", {}),
     "info": Mode(InfoOptions, "list a model's rows, shapes and costs", "model=yolov8s.yaml", _MODEL),

@@ -14,6 +14,7 @@ from lookonce.architecture.heads import suffix_of_task
 from lookonce.cli.arguments import MODES, Command, help_text, parse_command
 from lookonce.errors import LookonceError, UsageError
 from lookonce.model import YOLO
+from lookonce.options.export import BenchmarkOptions
 from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions
 from lookonce.support.console import notice, plural
 
@@ -72,10 +73,12 @@ def _run(command: Command) -> int:
         return _predict(model, command.mode, source, options)
     if command.mode == "info":
         model.info(imgsz=InfoOptions.parse(options).imgsz)
-    elif command.mode == "val":
-        model.val(**options)
+    elif command.mode == "benchmark":
+        from lookonce.cli.benchmark import benchmark
+
+        benchmark(model, BenchmarkOptions.parse(options))
     else:
-        model.train(**options)
+        getattr(model, command.mode)(**options)
     return 0
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import cv2
 import numpy as np
 
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
+from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
 from lookonce.options.modes import Precision
 
@@ -33,3 +34,11 @@ class Engine(Protocol):
 
     def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
         """Each image is height × width × 3 RGB bytes, of its own shape. Any thread may call this."""
+
+
+@runtime_checkable
+class DeviceEngine(Protocol):
+    """An engine whose device can also do the work before and after the network."""
+
+    def find(self, images: Sequence[Array], letterboxes: Sequence[Letterbox], selection: Selection) -> list[Candidates]:
+        """Each image is BGR, and not yet fitted. Candidates that cannot become objects may be left out."""

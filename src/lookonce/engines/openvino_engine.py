@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
+from lookonce.architecture.outputs import dense_name
+from lookonce.architecture.plan import unroll
+from lookonce.architecture.rows import Architecture
+from lookonce.architecture.steps import Step
 from lookonce.engines.base import EngineSettings, planes_of
 from lookonce.engines.sparse_head import SparseHead
 from lookonce.errors import UsageError
@@ -27,6 +32,13 @@ def precision_for(settings: EngineSettings) -> str:
     if settings.precision not in ("auto", *offered):
         raise UsageError(f"This CPU has no {settings.precision}. Use precision=auto or precision=fp32.")
     return offered[0] if settings.precision == "auto" else settings.precision
+
+
+def read_graph(graph: Path | bytes) -> Any:
+    """Bytes are an ONNX model. A file is not mapped, since exporting again may replace it."""
+    core = openvino.Core()
+    core.set_property({"ENABLE_MMAP": False})
+    return core.read_model(graph)
 
 
 class Requests:
@@ -78,6 +90,29 @@ class OpenVinoEngine:
     def of_weights(weights: Weights, settings: EngineSettings) -> "OpenVinoEngine":
         model = build_model(weights.architecture, weights.plan, weights.tensors, weights.plan.dense_outputs)
         return OpenVinoEngine(model, SparseHead.of_weights(weights), settings)
+
+    @staticmethod
+    def of_export(path: Path, architecture: Architecture, settings: EngineSettings) -> "OpenVinoEngine":
+        """Of our own export: its graph up to the dense outputs, for any shape, and the kernels of the rest."""
+        whole, plan = read_graph(path), unroll(architecture)
+        nodes = whole.get_ordered_ops()
+        values = {name: output for node in nodes for output in node.outputs() for name in output.names}
+
+        def constant(name: str) -> Array:
+            node = values[name].node
+            return (node.input_value(0).node if node.inputs() else node).data  # in 16 bits, a conversion comes first
+
+        def folded(step: Step) -> tuple[Array, Array]:
+            return constant(f"{step.name}.kernel"), constant(f"{step.name}.bias")
+
+        head = SparseHead(architecture, plan, folded)
+        outputs = [values[dense_name(index)] for index in range(len(plan.dense_outputs))]
+        model = openvino.Model(outputs, whole.get_parameters())
+        model.reshape([1, 3, -1, -1])
+        ends = openvino.preprocess.PrePostProcessor(model)
+        ends.input().tensor().set_element_type(openvino.Type.u8)
+        ends.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+        return OpenVinoEngine(ends.build(), head, settings)
 
     def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
         return [self._run_one(image, threshold) for image in images]

@@ -119,7 +119,7 @@ def _at_points(branches: list[list[_Layer]], features: Array, rows: Array, colum
 
 
 def _neighbours(rows: Array, columns: Array, height: int, width: int) -> tuple[Array, Array]:
-    """The cells around some, numbered row by row; and, N × 9, the places among those of each one's own. -1 is outside."""
+    """The cells around some, numbered row by row; and, N × 9, where each one's own are among those. -1 is outside."""
     around = ((rows + 1) * (width + 2) + columns + 1)[:, None] + (
         np.arange(-1, 2)[:, None] * (width + 2) + np.arange(-1, 2)
     ).ravel()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.datasets.dataset import Sample
+from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
@@ -20,21 +20,22 @@ from lookonce.options.modes import ValOptions
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder, write_whole
 from lookonce.tasks import task_named
+from lookonce.weights.exported import Model
 
 
-def validate(engines: Engines, options: ValOptions) -> Metrics:
-    weights = engines.weights
+def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset]:
+    """The dataset holds the one split that is scored."""
 
     def choose(splits: Sequence[str]) -> Sequence[str]:
         if options.split in splits:
             return [options.split]
-        if options.split == "val" and (len(splits) == 1 or (weights.held_out and "train" in splits)):
+        if options.split == "val" and (len(splits) == 1 or (model.held_out and "train" in splits)):
             return ["train"] if "train" in splits else splits
         raise DataError(
             f"{options.data} has no {options.split} split, only {' and '.join(splits)}. Choose with split=."
         )
 
-    dataset = read_dataset(options.data, weights.task, choose, backgrounds=options.backgrounds)
+    dataset = read_dataset(options.data, model.task, choose, backgrounds=options.backgrounds)
     dataset.findings.enforce(dataset.source)
     dataset = dataset.narrowed(options.classes, options.single_cls)
     [(split, samples)] = dataset.splits.items()
@@ -42,13 +43,13 @@ def validate(engines: Engines, options: ValOptions) -> Metrics:
         raise DataError(
             f"{dataset.source} has no images of classes={options.classes} in {split}. Choose other classes."
         )
-    if (shape := weights.architecture.keypoint_shape) and dataset.keypoints and dataset.keypoints.count != shape[0]:
+    if (shape := model.keypoint_shape) and dataset.keypoints and dataset.keypoints.count != shape[0]:
         raise DataError(
             f"{dataset.source} has {dataset.keypoints.count} keypoints an object, and the model {shape[0]}. "
             "Use a model that was trained on this data."
         )
     if options.split == "val" and (split != "val" or len(dataset.split_names) == 1):
-        held_out = recorded_split(samples, weights.held_out)
+        held_out = recorded_split(samples, model.held_out)
         if held_out is None and len(dataset.split_names) > 1:
             raise DataError(f"{options.data} has no val split. Choose another with split=.")
         which = f"the {len(held_out)} that these weights held out in training" if held_out else "all of them"
@@ -56,20 +57,29 @@ def validate(engines: Engines, options: ValOptions) -> Metrics:
         samples = held_out or samples
 
     if options.single_cls:
-        class_map = np.zeros(len(weights.names), int)
+        class_map = np.zeros(len(model.names), int)
     else:
-        class_map = data_class_of_model_class(weights.names, dataset, samples)
+        class_map = data_class_of_model_class(model.names, dataset, samples)
         if options.classes is not None:
             class_map[~np.isin(class_map, options.classes)] = -1
-    validator = Validator(task_named(weights.task), samples, dataset.names, class_map, options)
+    return Validator(task_named(model.task), samples, dataset.names, class_map, options), dataset
+
+
+def fitness_of(engines: Engines, options: ValOptions) -> float:
+    validator, _ = validator_for(engines.model, options)
+    return validator.metrics(validator.judge(engines)).fitness
+
+
+def validate(engines: Engines, options: ValOptions) -> Metrics:
+    model = engines.model
+    validator, dataset = validator_for(model, options)
+    [split] = dataset.splits
     judged = validator.judge(engines)
     metrics = validator.metrics(judged)
     if options.verbose:
         print(metrics.table())
     if options.save_json or options.project or options.name:
-        metrics.save_dir = new_run_folder(
-            options.project, options.name, options.exist_ok, task=weights.task, mode="val"
-        )
+        metrics.save_dir = new_run_folder(options.project, options.name, options.exist_ok, task=model.task, mode="val")
         write_whole(metrics.save_dir / "metrics.txt", f"{metrics.table()}\n".encode())
         if options.save_json:
             _save_json(

@@ -9,6 +9,8 @@ import numpy as np
 from lookonce.geometry.rotated import axes
 from lookonce.geometry.types import Array
 
+MAX_CANDIDATES = 30_000  # the best so many go into NMS
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -18,6 +20,18 @@ class Candidates:
     scores: Array  # N × classes
     extras: Array | None = None  # N × mask coefficients, N × keypoints × 2 or 3 in pixels, or N × 1 radians
     prototypes: Array | None = None  # rows × columns × coefficients
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which candidates become objects."""
+
+    threshold: float
+    overlap: float
+    limit: int
+    classes: tuple[int, ...] | None
+    across_classes: bool  # whether boxes of different classes suppress each other
+    every_class: bool  # whether a point may give an object for each class above the threshold, as in validation
 
 
 def logit(probability: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from lookonce.geometry.boxes import intersection as upright_intersection
 from lookonce.geometry.types import Array
 
-_CORNER_SIGNS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)], np.float32) / 2
+CORNER_SIGNS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)], np.float32) / 2
 _SUPPRESSION_CHUNK = 512
 
 
@@ -20,7 +20,7 @@ def axes(angles: Array) -> Array:
 
 def corners(boxes: Array) -> Array:
     """N × 4 × 2."""
-    return boxes[:, None, :2] + (_CORNER_SIGNS * boxes[:, None, 2:4]) @ axes(boxes[:, 4])
+    return boxes[:, None, :2] + (CORNER_SIGNS * boxes[:, None, 2:4]) @ axes(boxes[:, 4])
 
 
 def upright_boxes(boxes: Array) -> Array:

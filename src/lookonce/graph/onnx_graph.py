@@ -38,7 +38,7 @@ class Writer:
         kind: Any = np.float32,
         ranges: Mapping[Step, Range] | None = None,
     ) -> None:
-        """`kind` is the network's type of float. Steps with a range are held in 8 bits, and so is what convolves them."""
+        """`kind` is the network's type of float. A step with a range is held in 8 bits, as is what convolves it."""
         self._graph, self._architecture, self._tensors = graph, architecture, tensors
         self._kind, self._ranges = kind, ranges or {}
         self._halves: dict[Step, list[Value]] = {}
@@ -77,7 +77,7 @@ class Writer:
                 )
             case "upsample":
                 modes = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-                region = graph.value("") if graph.opset >= 13 else []
+                region: Any = graph.value("") if graph.opset >= 13 else []
                 return graph.node("Resize", *inputs, region, [1, 1, step.step, step.step], **modes)
             case "concat":
                 return graph.cat(inputs, 1)

@@ -39,6 +39,9 @@ class Graph:
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> "Value":
         return self.outputs_of(operator, 1, *inputs, **attributes)[0]
 
+    def column(self, count: int) -> "Value":
+        return self.constant(np.arange(count)[:, None])
+
     def rename(self, value: "Value", name: str) -> "Value":
         for names in (names for node in self.nodes for names in (node.input, node.output)):
             names[:] = [name if known == value.name else known for known in names]

@@ -1,6 +1,8 @@
 """The network with its decoding, as exported models have it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,13 @@ from lookonce.architecture.plan import unroll
 from lookonce.geometry.candidates import grid_points
 from lookonce.geometry.types import Shape
 from lookonce.nn.network import Network
+
+
+@contextmanager
+def quiet_tracing() -> Iterator[None]:
+    """torch warns that TorchScript is old, and that a trace may be wrong. Every export is compared with its source."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
 
 
 class Deployed(nn.Module):
@@ -28,7 +37,7 @@ class Deployed(nn.Module):
         )
 
     def forward(self, planes: Tensor) -> Tensor | tuple[Tensor, Tensor]:
-        logits = self.network.from_planes(planes)
+        logits = self.network.from_planes(planes.to(next(self.network.parameters()).dtype))
         if logits.boxes is None:
             return logits.classes.flatten(1).float().softmax(1)
         parts = (
@@ -38,6 +47,9 @@ class Deployed(nn.Module):
         points = points_of(self, planes.float(), self._strides) if self.points is None else self.points
         output = decoded(self, self.network.architecture.head, points, *parts)
         return output if logits.prototypes is None else (output, logits.prototypes.float().permute(0, 3, 1, 2))
+
+    def column(self, count: int) -> Tensor:
+        return self.bins
 
     def cat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         return torch.cat(list(parts), axis)

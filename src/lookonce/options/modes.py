@@ -10,6 +10,29 @@ from lookonce.options.peer import DRAWING, TRAINING
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 MAX_IMAGE_SIZE = 16384
+_QUANTIZE = (
+    dict.fromkeys(("8", "int8", "w8a8"), ("int8", True))
+    | dict.fromkeys(("16", "fp16", "w16a16"), ("half", True))
+    | dict.fromkeys(("32", "fp32", "w32a32"), ("half", False))
+)
+
+
+def with_quantize_read(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`quantize=` is the peer's newer way to say `half` and `int8`."""
+    others = dict(given)
+    if (written := str(others.pop("quantize", None)).lower()) == "none":
+        return others
+    if written not in _QUANTIZE:
+        raise UsageError(f"quantize={written} is not valid: it must be 8, 16 or 32.")
+    name, value = _QUANTIZE[written]
+    if others.get(name) is not None or (name == "half" and others.get("int8")):
+        raise UsageError("quantize says what half and int8 say. Give one of them.")
+    return others | {name: value}
+
+
+def check_size(sides: tuple[int, ...] | None) -> None:
+    if sides is not None and len(sides) not in (1, 2):
+        raise UsageError("imgsz takes one number, or two: height and width.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +72,12 @@ class InferenceOptions(ComputeOptions):
     engine: Literal["auto", "openvino", "onnxruntime", "torch"] = option("auto", "what runs the network")
     half: bool | None = option(None, "True for 16 bits where the hardware has them, False for precision=fp32")
 
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return super().typed(with_quantize_read(given))
+
     def __post_init__(self) -> None:
-        if self.imgsz is not None and len(self.imgsz) not in (1, 2):
-            raise UsageError("imgsz takes one number, or two: height and width.")
+        check_size(self.imgsz)
         if self.half is not None and self.precision != "auto" and self.half == (self.precision == "fp32"):
             raise UsageError(f"half={self.half} contradicts precision={self.precision}. Give one of them.")
 

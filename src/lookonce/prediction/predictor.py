@@ -8,8 +8,10 @@ from typing import Generic, TypeVar
 
 import cv2
 
+from lookonce.engines.base import DeviceEngine
 from lookonce.engines.selection import Engines, choose_engine
 from lookonce.errors import DataError, UsageError
+from lookonce.geometry.candidates import Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array, Shape
@@ -17,7 +19,6 @@ from lookonce.media.pictures import Picture
 from lookonce.options.modes import InferenceOptions
 from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
 from lookonce.tasks import task_named
-from lookonce.tasks.task import Selection
 
 DEFAULT_MAX_OBJECTS = 300
 _MAX_READERS = 8
@@ -53,15 +54,25 @@ class Predictor:
     def __init__(
         self, engines: Engines, options: InferenceOptions, images: int | None, *, every_class: bool = False
     ) -> None:
-        weights = engines.weights
-        if beyond := [number for number in options.classes or () if number >= len(weights.names)]:
-            raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(weights.names) - 1}.")
-        self.weights, self.task = weights, task_named(weights.task)
-        self.settings = choose_engine(weights, options, images)
+        model = engines.model
+        if beyond := [number for number in options.classes or () if number >= len(model.names)]:
+            raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(model.names) - 1}.")
+        self.model, self.task = model, task_named(model.task)
+        self.settings = choose_engine(model, options, images)
         self._engines, self._options = engines, options
-        self._stride = weights.plan.largest_stride
-        sides = options.imgsz or (weights.image_size,)
+        self._stride = model.largest_stride
+        sides = options.imgsz or model.size
         self.size: Shape = (round_up(sides[0], self._stride), round_up(sides[-1], self._stride))
+        if not model.is_dynamic:
+            if options.imgsz and self.size != model.size and sides != model.size:
+                raise UsageError(
+                    f"This model was exported for imgsz={model.size[0]},{model.size[1]} only. Leave out imgsz, "
+                    "or export it again with that size or with dynamic=True."
+                )
+            self.size = model.size
+        self._rectangular = options.rect and model.is_dynamic
+        on_gpu = self.settings.device.startswith("cuda") and engines.get(self.settings)
+        self._on_device = on_gpu if isinstance(on_gpu, DeviceEngine) else None
         limit = options.max_det or DEFAULT_MAX_OBJECTS
         self._selection = Selection(
             options.conf, options.iou, limit, options.classes, options.agnostic_nms, every_class
@@ -74,7 +85,7 @@ class Predictor:
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """In order. `read` is told the size that its picture need not exceed, or None where pixels must be exact."""
         fit = None if self.settings.precision == "fp32" else self.task.framing.enough(self.size)
-        batch = self._options.batch if self.settings.name == "torch" else 1
+        batch = self._options.batch if self.settings.name == "torch" and self.model.is_dynamic else self.model.batch
 
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
             started = time.perf_counter()
@@ -82,8 +93,9 @@ class Predictor:
                 picture = read(item, fit)
             except DataError as error:
                 return Unreadable(item, error)
-            letterbox = self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._options.rect)
-            return _Prepared(item, picture, letterbox, letterbox.apply(picture.pixels), time.perf_counter() - started)
+            letterbox = self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
+            pixels = picture.pixels if self._on_device else letterbox.apply(picture.pixels)
+            return _Prepared(item, picture, letterbox, pixels, time.perf_counter() - started)
 
         def read_ahead() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:
             readers = min(self.settings.threads - 1, _MAX_READERS) if self.overlapped else 0
@@ -98,10 +110,14 @@ class Predictor:
                 yield from group
 
     def _infer(self, group: list[_Prepared[Item] | Unreadable[Item]]) -> list[Prediction[Item] | Unreadable[Item]]:
-        images = [entry.pixels for entry in group if isinstance(entry, _Prepared)]
+        ready = [entry for entry in group if isinstance(entry, _Prepared)]
+        images = [entry.pixels for entry in ready]
         engine = self._engines.get(self.settings)
         started = time.perf_counter()
-        candidates = iter(engine.run(images, self._selection.threshold))
+        if self._on_device:
+            candidates = iter(self._on_device.find(images, [entry.letterbox for entry in ready], self._selection))
+        else:
+            candidates = iter(engine.run(images, self._selection.threshold))
         inference = (time.perf_counter() - started) / max(len(images), 1)
 
         def finish(entry: _Prepared[Item]) -> Prediction[Item]:

@@ -125,7 +125,7 @@ class _Run:
                 yield from self._predictor.run([Input(picture.name, picture) for picture in pictures], Input.read)
 
     def _result(self, prediction: Prediction[Input]) -> Result:
-        picture, skeleton = prediction.picture, self._predictor.weights.skeleton
+        picture, skeleton = prediction.picture, self._predictor.model.skeleton
         return self._stage(
             prediction, lambda objects: Result(picture, objects, self._names, prediction.speed, skeleton)
         )

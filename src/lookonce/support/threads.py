@@ -7,9 +7,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
+
+CGROUPS = Path("/sys/fs/cgroup")
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -18,10 +21,16 @@ Outcome = TypeVar("Outcome")
 def usable_cores() -> int:
     """The cores that this process may use, by its affinity and its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no such file, or "max" for no quota
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    return min(cores, _quota(CGROUPS) or cores)
+
+
+@cache
+def _quota(folder: Path) -> int | None:
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # of cgroups 2 and 1
+        with suppress(OSError, ValueError):  # no such file, or "max" for no quota
+            quota, period = (int(word) for name in names for word in (folder / name).read_text().split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def map_ahead(function: Callable[[Item], Outcome], items: Iterable[Item], workers: int) -> Generator[Outcome]:

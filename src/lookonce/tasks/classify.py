@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import CentreCrop, Letterbox
-from lookonce.tasks.task import Selection, Task
+from lookonce.tasks.task import Task
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:

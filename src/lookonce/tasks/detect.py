@@ -5,13 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from lookonce.geometry.boxes import area, intersection, suppress_overlaps
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import MAX_CANDIDATES, Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
-from lookonce.tasks.task import Measure, Selection, Task
-
-MAX_CANDIDATES = 30_000
+from lookonce.tasks.task import Measure, Task
 
 
 def select(

@@ -4,12 +4,12 @@ import numpy as np
 
 from lookonce.geometry import rotated
 from lookonce.geometry.boxes import to_centre_size
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
 from lookonce.tasks.detect import over_union, select
-from lookonce.tasks.task import Measure, Selection, Task
+from lookonce.tasks.task import Measure, Task
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:

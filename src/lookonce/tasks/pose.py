@@ -3,12 +3,12 @@
 import numpy as np
 
 from lookonce.geometry.boxes import area
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
 from lookonce.tasks.detect import BOXES, select
-from lookonce.tasks.task import Measure, Selection, Task
+from lookonce.tasks.task import Measure, Task
 
 _SHARE_OF_BOX = 0.53  # that an object is taken to fill, where its labels state no area
 

@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 
 from lookonce.geometry.boxes import intersection
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.masks import LogitMask, Window
 from lookonce.geometry.matrices import move_boxes, shift
 from lookonce.geometry.types import Array
 from lookonce.tasks.detect import BOXES, over_union, select
-from lookonce.tasks.task import Measure, Selection, Task
+from lookonce.tasks.task import Measure, Task
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:

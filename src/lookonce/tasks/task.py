@@ -3,22 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which candidates become objects."""
-
-    threshold: float
-    overlap: float
-    limit: int
-    classes: tuple[int, ...] | None
-    across_classes: bool  # whether boxes of different classes suppress each other
-    every_class: bool  # whether a point may give an object for each class above the threshold, as in validation
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from lookonce.geometry import rotated
 from lookonce.geometry.types import Array
 
 # What adds to the cost of a match, beside a poor overlap. docs/video.md has where these come from.
-WEAK_DETECTION, CHANGE_OF_SCORE, CHANGE_OF_HEIGHT, CHANGE_OF_WIDTH = 0.2, 0.4, 0.4, 0.2
-LOST_TRACK, NEW_TRACK, OTHER_CLASS = 0.07, 0.1, 0.1
-_TURNING_BACK = 0.1
-_DEAREST = 1.1
+WEAK_DETECTION, CHANGE_OF_SCORE, CHANGE_OF_HEIGHT, CHANGE_OF_WIDTH = 0.3, 0.2, 0.55, 0.4
+LOST_TRACK, NEW_TRACK, OTHER_CLASS = 0.04, 0.3, 0.1
+_TURNING_BACK = 0.02
+_DEAREST = 1.03
 
 
 def overlaps(first: Array, second: Array) -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ from lookonce.geometry.types import Array
 # The parts of a state, which is tracks × 5 × 4.
 PLACE, SPEED, _PLACE_VARIANCE, _COVARIANCE, _SPEED_VARIANCE = range(5)
 _SIZES = [2, 3, 2, 3]
-_PLACE_NOISE, _SPEED_NOISE, _MEASUREMENT_NOISE, _FIRST_SPEED = 0.062, 0.0045, 0.063, 1 / 16
-_DOUBT = 0.05
-_SLOWING = np.array([0.975, 0.975, 0, 0])  # of a lost track, in each frame: it is not known to keep its way
+_PLACE_NOISE, _SPEED_NOISE, _MEASUREMENT_NOISE, _FIRST_SPEED = 0.062, 0.004, 0.054, 1 / 16
+_DOUBT = 0.12  # the measurement noise that a score of 0 would add
+_SLOWING = np.array([0.977, 0.977, 0.63, 0.63])  # of a lost track, in each frame: it is not known to keep its way
 
 
 def started(boxes: Array) -> Array:

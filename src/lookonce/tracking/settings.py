@@ -14,10 +14,10 @@ from lookonce.support.files import missing
 
 @dataclass(frozen=True, kw_only=True)
 class TrackerSettings(Options):
-    track_low_thresh: float = option(0.1, "weaker detections are passed over", 0, 1)
-    track_high_thresh: float = option(0.67, "weaker ones come second, and must overlap their track more", 0, 1)
+    track_low_thresh: float = option(0.15, "weaker detections are passed over", 0, 1)
+    track_high_thresh: float = option(0.66, "weaker ones come second, and must overlap their track more", 0, 1)
     new_track_thresh: float = option(0.25, "weaker ones start no track", 0, 1)
-    match_thresh: float = option(0.78, "the most that 1 - IoU of a track and its detection may be", 0, 1)
+    match_thresh: float = option(0.88, "the most that 1 - IoU of a track and its detection may be", 0, 1)
     tai_thr: float = option(0.75, "a detection that overlaps a tracked one more than this starts no track", 0, 1)
     track_buffer: int | None = option(None, "the frames for which a lost track is kept", 0)
     min_track_len: int | None = option(None, "the frames after which a new track gets its id", 0)

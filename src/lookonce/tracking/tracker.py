@@ -18,12 +18,12 @@ from lookonce.tracking.settings import TrackerSettings, read_settings
 
 FRAMES_PER_SECOND = 30  # the unit of time in here
 # A lost track is waited for by the evidence that it had, up to a limit; and for a few frames, however slow they are.
-_PATIENCE, _PATIENCE_PER_EVIDENCE = 45, 2
+_PATIENCE, _PATIENCE_PER_EVIDENCE = 30, 2.9
 _FEWEST_CHANCES, _LONGEST_STEP = 3, 30
 # A new track gets its id at once from a sure detection, or else when the squares of its scores have added up.
-_SURE, _EVIDENCE = 0.8, 1.5
-_CARRIED = 0.5
-_WEAK_OVERLAP = 0.4  # that a weak detection needs with its track
+_SURE, _EVIDENCE = 0.78, 2.4
+_CARRIED = 0.63  # the share of the others' surprise by which an unseen track is moved
+_WEAK_OVERLAP = 0.27  # that a weak detection needs with its track
 _MOST_CONVICTION = 15.0  # in a class: so much score for others is needed to change it
 _TRACK = np.dtype(
     [(name, np.int64) for name in ("id", "class", "hits", "misses")]

@@ -11,13 +11,13 @@ from lookonce.evaluation.classes import same_classes
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.job import Data
-from lookonce.weights.loading import load_model
+from lookonce.weights.loading import load_weights
 from lookonce.weights.weights import Weights, initial_weights
 
 
 def trained_donor(given: Weights, options: TrainOptions) -> Weights | None:
     """The weights to copy from, unless the run starts from scratch."""
-    donor = load_model(options.pretrained)[0] if isinstance(options.pretrained, str) else given
+    donor = load_weights(options.pretrained)[0] if isinstance(options.pretrained, str) else given
     return donor if options.pretrained is not False and donor.is_trained else None
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from lookonce.architecture.families import refuse_other_families
 from lookonce.architecture.model_file import read_model_file
-from lookonce.errors import LookonceError, ModelError
+from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.support.console import notice
 from lookonce.support.files import cache_folder, missing, writing
+from lookonce.weights.exported import Exported, Model, graph_file, read_exported
 from lookonce.weights.peer import read_peer_checkpoint
 from lookonce.weights.storage import read_weights
 from lookonce.weights.weights import Weights, initial_weights
@@ -18,8 +19,8 @@ OFFICIAL_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _OFFICIAL_NAME = re.compile(r"(yolov8[nsmlx](-oiv7|-seg|-pose|-obb|-cls)?|yolov8x-pose-p6|yolov5[nsmlx]6?u)\.pt")
 
 
-def load_model(name: str | os.PathLike[str]) -> tuple[Weights, Path]:
-    """The weights of a checkpoint, or untrained ones for a model file, and where they came from."""
+def load_model(name: str | os.PathLike[str]) -> tuple[Model, Path]:
+    """The weights of a checkpoint, untrained ones for a model file, or an export; and where that came from."""
     path = Path(name).expanduser()
     if path.suffix.lower() in (".yaml", ".yml"):
         return initial_weights(read_model_file(path)), path
@@ -28,7 +29,25 @@ def load_model(name: str | os.PathLike[str]) -> tuple[Weights, Path]:
         return read_weights(path), path
     if path.suffix.lower() in (".pt", ".pth"):
         return read_peer_checkpoint(path), path
-    raise ModelError(f"{path} is not a model that lookonce reads. Give a .pt, .safetensors or .yaml file.")
+    if graph := graph_file(path):
+        return read_exported(graph), path
+    raise ModelError(
+        f"{path} is not a model that lookonce reads. Give a .pt, .safetensors or .yaml file, or an export for ONNX, "
+        "OpenVINO, TorchScript or NCNN."
+    )
+
+
+def load_weights(name: str | os.PathLike[str]) -> tuple[Weights, Path]:
+    model, path = load_model(name)
+    return as_weights(model), path
+
+
+def as_weights(model: Model) -> Weights:
+    if isinstance(model, Exported):
+        raise UsageError(
+            f"{model.path} is an export, which can only predict, track and validate. Use the weights that it came from."
+        )
+    return model
 
 
 def locate(path: Path) -> Path:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from lookonce.architecture.rows import Architecture
 from lookonce.errors import ModelError
 from lookonce.geometry.candidates import Decoder
 from lookonce.geometry.keypoints import Skeleton
-from lookonce.geometry.types import Array
+from lookonce.geometry.types import Array, Shape
 from lookonce.support.console import notice
 
 # Between scales, only a few biases happen to fit. That is a mistake, and not a start.
@@ -44,6 +45,9 @@ class Weights:
     skeleton: Skeleton | None = None  # where the data that they learnt from has one
     origin: Ancestor | None = None  # the file that these came from; not stored
 
+    is_dynamic: ClassVar[bool] = True  # as opposed to an export, which may take one shape and one batch only
+    batch: ClassVar[int] = 1
+
     @cached_property
     def plan(self) -> Plan:
         return unroll(self.architecture)
@@ -51,6 +55,22 @@ class Weights:
     @property
     def task(self) -> str:
         return HEADS[self.architecture.head.block].task
+
+    @property
+    def size(self) -> Shape:
+        return self.image_size, self.image_size
+
+    @property
+    def largest_stride(self) -> int:
+        return self.plan.largest_stride
+
+    @property
+    def keypoint_shape(self) -> tuple[int, int] | None:
+        return self.architecture.keypoint_shape
+
+    @property
+    def plug_ins(self) -> Sequence[str]:
+        return self.architecture.plug_ins
 
     @property
     def decoder(self) -> Decoder:

@@ -1,0 +1,1 @@
+"""A model leaving for other runtimes."""

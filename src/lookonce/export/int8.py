@@ -1,0 +1,79 @@
+"""The data that INT8 is calibrated on, and what INT8 costs and gains on this machine."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.holdout import recorded_split
+from lookonce.datasets.reading import read_dataset
+from lookonce.engines.selection import Engines
+from lookonce.errors import UsageError
+from lookonce.evaluation.validate import fitness_of
+from lookonce.geometry.types import Array, Shape
+from lookonce.media.pictures import Picture
+from lookonce.options.export import ExportOptions
+from lookonce.options.modes import InferenceOptions, ValOptions
+from lookonce.prediction.predictor import Predictor
+from lookonce.support.console import format_table
+from lookonce.tasks import task_named
+from lookonce.weights.exported import read_exported
+from lookonce.weights.weights import Weights
+
+_MOST_IMAGES, _TIMED_IMAGES = 300, 24
+_WORTHWHILE_GAIN, _LARGE_LOSS = 1.1, 0.02
+
+
+def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -> list[Array]:
+    """Training images as the network gets them: RGB, and fitted to `shape`."""
+    if options.data is None:
+        raise UsageError("int8 needs images like those that the model will see. Give data=data.yaml.")
+    if weights.plug_ins:
+        raise UsageError(f"int8 cannot calibrate the block '{weights.plug_ins[0]}'. Use half=True.")
+
+    def choose(splits: Sequence[str]) -> Sequence[str]:
+        return ["train"] if "train" in splits else splits[:1]
+
+    dataset = read_dataset(options.data, weights.task, choose, backgrounds=options.backgrounds)
+    dataset.findings.enforce(dataset.source)
+    [samples] = dataset.splits.values()
+    held_out = {sample.path for sample in recorded_split(samples, weights.held_out) or ()}
+    samples = [sample for sample in samples if sample.path not in held_out] or samples
+    count, framing = min(max(round(options.fraction * len(samples)), 1), _MOST_IMAGES), task_named(weights.task).framing
+
+    def fitted(sample: Sample) -> Array:
+        return framing.fit(sample.shape, shape, weights.largest_stride).apply(sample.read(framing.enough(shape)).pixels)
+
+    return [fitted(samples[index]) for index in np.linspace(0, len(samples) - 1, count).astype(int)]
+
+
+def before_and_after(weights: Weights, path: Path, images: list[Array], options: ExportOptions) -> str:
+    exported = read_exported(path)
+    sides = [Engines(weights), Engines(exported)]
+    common = {"imgsz": exported.size, "rect": exported.is_dynamic, "threads": options.threads, "device": "cpu"}
+    scoring = ValOptions.parse(common | {"data": options.data, "backgrounds": options.backgrounds, "verbose": False})
+    scores = fitness_of(sides[0], replace(scoring, precision="fp32")), fitness_of(sides[1], scoring)
+    pictures = [Picture("", image[..., ::-1].copy(), image.shape[:2]) for image in islice(cycle(images), _TIMED_IMAGES)]
+    predictors = [Predictor(side, InferenceOptions.parse(common), None) for side in sides]
+    # In turns, so that a busy moment hits both; the first turn compiles.
+    before, after = np.max([[_rate(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0)
+
+    title = "top-1" if weights.task == "classify" else "mAP"
+    rows = [("float", f"{100 * scores[0]:.1f}", f"{before:.1f}"), ("INT8", f"{100 * scores[1]:.1f}", f"{after:.1f}")]
+    lines = [format_table(("", title, "images/s"), rows)]
+    if after < _WORTHWHILE_GAIN * before:
+        lines.append("On this CPU, INT8 is no faster than the float weights. Use it here only for its smaller file.")
+    else:
+        lines.append(f"On this CPU, INT8 is {after / before:.2f} times as fast.")
+    if scores[0] - scores[1] > _LARGE_LOSS:
+        lines.append(f"It costs {100 * (scores[0] - scores[1]):.1f} points. half=True costs next to none.")
+    return "\n".join(lines)
+
+
+def _rate(predictor: Predictor, pictures: list[Picture]) -> float:
+    started = time.perf_counter()
+    return sum(1 for _ in predictor.run(pictures, lambda picture, fit: picture)) / (time.perf_counter() - started)
