@@ -11,6 +11,7 @@ from pathlib import Path
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORK = Path(os.environ.get("BENCHMARK_DIR", Path(__file__).resolve().parent / "work")).resolve()
 PEER_ENVIRONMENT = Path(os.environ.get("PEER_ENVIRONMENT", WORK / "peer"))
+OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "CI": "true"}  # the last quiets OpenVINO's usage reports
 PEER_PACKAGES = ["torch==2.14.1", "torchvision==0.29.1", "ultralytics==8.4.190", "supervision"]
 PEER_PACKAGES += ["lap", "trackeval", "onnx", "onnxruntime", "onnxslim", "openvino", "nncf", "sahi"]
 
@@ -35,10 +36,9 @@ def program(package, name="python"):
 def measure(command):
     """Run a command to its end, in the work folder."""
     WORK.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false"}
     started = time.perf_counter()
     process = subprocess.Popen(
-        command, cwd=WORK, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, cwd=WORK, env=os.environ | OFFLINE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)

@@ -40,6 +40,11 @@ class Step:
         return PROBE_SIDE // self.side
 
     @property
+    def only_moves(self) -> bool:
+        """Whether each of its values is one of its inputs'."""
+        return self.operation in ("concat", "half", "upsample", "pool")
+
+    @property
     def kernel_shape(self) -> tuple[int, ...]:
         return self.channels, self.inputs[0].channels // self.groups, self.kernel, self.kernel
 

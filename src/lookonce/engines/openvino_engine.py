@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -105,6 +106,8 @@ class OpenVinoEngine:
         def folded(step: Step) -> tuple[Array, Array]:
             return constant(f"{step.name}.kernel"), constant(f"{step.name}.bias")
 
+        if settings.precision == "auto" and any(node.get_type_name() == "FakeQuantize" for node in nodes):
+            settings = replace(settings, precision="fp32")  # between 8-bit layers, bf16 only adds conversions
         head = SparseHead(architecture, plan, folded)
         outputs = [values[dense_name(index)] for index in range(len(plan.dense_outputs))]
         model = openvino.Model(outputs, whole.get_parameters())

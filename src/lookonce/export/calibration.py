@@ -17,7 +17,6 @@ from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
 from lookonce.weights.weights import Weights
 
-_MOVES_VALUES = ("concat", "half", "upsample", "pool")
 # A value stays in float where its grid's step is more than this share of its deviation: rare peaks have stretched it.
 _COARSEST_STEP = 0.6
 
@@ -60,7 +59,7 @@ def _groups(plan: Plan) -> list[list[Step]]:
     The head's last layers, and the branches that run only at a few points, stay in float.
     """
     groups = {step: [step] for step in (plan.image, *plan.steps)}
-    for step in (step for step in plan.steps if step.operation in _MOVES_VALUES):
+    for step in (step for step in plan.steps if step.only_moves):
         for source in step.inputs:
             joined = list(dict.fromkeys(groups[source] + groups[step]))
             groups |= dict.fromkeys(joined, joined)

@@ -42,7 +42,8 @@ def _written(
 ) -> list[Value]:
     """Only the network is in 16 bits: they would round a coordinate by half a pixel."""
     plan, images, kind = weights.plan, graph.value("images"), np.float16 if options.half else np.float32
-    values = Writer(graph, weights.architecture, weights.tensors, kind, ranges).network(plan, images, 1)
+    writer = Writer(graph, weights.architecture, weights.tensors, kind, ranges, options.format == "onnx")
+    values = writer.network(plan, images, 1)
     for index, step in enumerate(plan.dense_outputs):
         values[step] = graph.rename(values[step], dense_name(index))
 

@@ -37,10 +37,14 @@ class Writer:
         tensors: Mapping[str, Array],
         kind: Any = np.float32,
         ranges: Mapping[Step, Range] | None = None,
+        rounds_moves: bool = True,
     ) -> None:
-        """`kind` is the network's type of float. A step with a range is held in 8 bits, as is what convolves it."""
+        """`kind` is the network's type of float. A step with a range is held in 8 bits, as is what convolves it.
+
+        Rounding a value again after it has only moved changes nothing. ONNX Runtime needs it, and it slows OpenVINO.
+        """
         self._graph, self._architecture, self._tensors = graph, architecture, tensors
-        self._kind, self._ranges = kind, ranges or {}
+        self._kind, self._ranges, self._rounds_moves = kind, ranges or {}, rounds_moves
         self._halves: dict[Step, list[Value]] = {}
 
     def network(self, plan: Plan, planes: Value, full_scale: float) -> dict[Step, Value]:
@@ -105,7 +109,7 @@ class Writer:
         )
 
     def _rounded(self, step: Step, value: Value) -> Value:
-        if (held := self._ranges.get(step)) is None:
+        if (held := self._ranges.get(step)) is None or (step.only_moves and not self._rounds_moves):
             return value
         grid = self._graph.constant(held.scale), self._graph.constant(held.zero, np.uint8)
         return self._graph.node("DequantizeLinear", self._graph.node("QuantizeLinear", value, *grid), *grid)

@@ -104,7 +104,9 @@ class Predictor:
 
         # With several lanes, each takes an image from its file to its objects: while one reads, the others infer.
         lanes = self.settings.lanes
-        groups = map_ahead(lambda item: self._infer([prepare(item)]), items, lanes) if lanes > 1 else read_ahead()
+        groups = (
+            map_ahead(lambda item: self._infer([prepare(item)]), items, lanes, spare=3) if lanes > 1 else read_ahead()
+        )
         with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext(), closing(groups):
             for group in groups:
                 yield from group

@@ -33,8 +33,10 @@ def _quota(folder: Path) -> int | None:
     return None
 
 
-def map_ahead(function: Callable[[Item], Outcome], items: Iterable[Item], workers: int) -> Generator[Outcome]:
-    """`map`, in order, with at most `workers + 1` items under way. With no workers, in the caller's thread."""
+def map_ahead(
+    function: Callable[[Item], Outcome], items: Iterable[Item], workers: int, spare: int = 1
+) -> Generator[Outcome]:
+    """`map`, in order, with at most `workers + spare` items under way. With no workers, in the caller's thread."""
     if workers == 0:
         yield from map(function, items)
         return
@@ -51,7 +53,7 @@ def map_ahead(function: Callable[[Item], Outcome], items: Iterable[Item], worker
             except Exception as error:  # as with `map`, it comes after the outcomes of the items before it
                 failure = error
                 break
-            if len(pending) > workers:
+            if len(pending) >= workers + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
