@@ -24,7 +24,8 @@ model, files = YOLO({model!r}, task="detect"), sorted(glob.glob({folder!r} + "/*
 arrays = [cv2.imread(file) for file in files] if {single} else []
 for _ in sys.stdin:
     started = time.perf_counter()
-    results = (model(array, verbose=False)[0] for array in arrays) if arrays else model({folder!r}, stream=True, verbose=False)
+    results = (model(array, verbose=False)[0] for array in arrays)
+    results = results if arrays else model({folder!r}, stream=True, verbose=False)
     sum(len(result.boxes.xyxy) for result in results)
     print("\\n=", 1000 * (time.perf_counter() - started) / len(files), flush=True)
     if {all_threads}:  # the peer sets its own number on its first call

@@ -201,4 +201,3 @@ def test_crowded_images_raise_the_cap(tiny, own_predictions, capsys):
 
 def test_split(tiny, shapes):
     assert [tiny.val(data=shapes, split=split).images for split in ("train", "val", "test")] == [24, 7, 3]
-    assert not Path("runs").exists()

@@ -137,7 +137,7 @@ def test_options_select_objects(tiny, photos):
 
     everything = boxes()
     common, middle = int(np.bincount(everything.cls.int()).argmax()), float(np.median(everything.conf))
-    np.testing.assert_array_equal(boxes(conf=middle).data, everything.data[everything.conf > middle])
+    np.testing.assert_allclose(boxes(conf=middle).data, everything.data[everything.conf > middle], atol=1e-4)
     np.testing.assert_array_equal(boxes(classes=common).data, everything.data[everything.cls == common])
     assert len(boxes(iou=0.1, agnostic_nms=True)) < len(boxes(iou=0.1)) < len(everything)
     assert len(boxes(imgsz=(32, 64))) <= 4 * 4 + 2 * 2

@@ -16,7 +16,7 @@ from lookonce.errors import UsageError, did_you_mean
 from lookonce.geometry.letterbox import round_up
 from lookonce.options.events import EVENTS
 from lookonce.options.export import ExportOptions
-from lookonce.options.modes import InfoOptions, PredictOptions, TrackOptions, ValOptions
+from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.prediction.outputs import OutputFolders
 from lookonce.prediction.stream import ResultStream
@@ -97,9 +97,17 @@ class YOLO:
 
     def val(self, **options: Any) -> Any:
         """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""
-        from lookonce.evaluation.validate import validate
+        from lookonce.report.validation import validate
 
-        return validate(self._engines, ValOptions.parse({"device": self._device, "data": self._data} | options))
+        parsed = ValOptions.parse({"device": self._device, "data": self._data} | options)
+        return validate(self._engines, self.ckpt_path, parsed)
+
+    def explain(self, source: Any, **options: Any) -> Path:
+        """Write a page that follows one photo through the network, and give its path."""
+        from lookonce.explain.explaining import explain
+
+        named = replace(self.weights, names=tuple(self.names.values()))
+        return explain(named, self.ckpt_path, source, ExplainOptions.parse(options))
 
     def train(self, **options: Any) -> Any:
         """Train on `data`. Afterwards this object holds the best weights, whose metrics are returned."""

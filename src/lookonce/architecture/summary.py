@@ -6,13 +6,19 @@ from lookonce.architecture.plan import unroll
 from lookonce.architecture.rows import IMAGE, Architecture
 from lookonce.support.console import format_table
 
+TITLES = ("row", "from", "block", "output", "parameters", "GFLOPs")
+
 
 @dataclass(frozen=True)
 class Summary:
     rows: int
     parameters: int
     gigaflops: float
-    table: str
+    lines: list[tuple[object, ...]]  # under `TITLES`
+
+    @property
+    def table(self) -> str:
+        return format_table(TITLES, self.lines, left=3)
 
 
 def summarise(architecture: Architecture, shape: tuple[int, int]) -> Summary:
@@ -32,5 +38,4 @@ def summarise(architecture: Architecture, shape: tuple[int, int]) -> Summary:
         repeats = row.settings.get("depth", row.copies)
         block = row.block + (f" ×{repeats}" if repeats > 1 else "")
         lines.append((index, sources, block, output, f"{count:,}", f"{cost:.2f}"))
-    table = format_table(("row", "from", "block", "output", "parameters", "GFLOPs"), lines, left=3)
-    return Summary(len(lines), parameters, gigaflops, table)
+    return Summary(len(lines), parameters, gigaflops, list(lines))

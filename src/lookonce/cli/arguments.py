@@ -7,7 +7,15 @@ from dataclasses import dataclass, fields
 
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.export import BenchmarkOptions, ExportOptions
-from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
+from lookonce.options.modes import (
+    CheckOptions,
+    DemoOptions,
+    ExplainOptions,
+    InfoOptions,
+    PredictOptions,
+    TrackOptions,
+    ValOptions,
+)
 from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
@@ -41,6 +49,12 @@ MODES = {
         BenchmarkOptions, "time each engine and precision on this machine", "model=yolov8n.pt data=data.yaml", _MODEL
     ),
     "check": Mode(CheckOptions, "describe a dataset, and name all its faults", "data=data.yaml", {}),
+    "explain": Mode(
+        ExplainOptions,
+        "follow a photo through the network, on one page",
+        "model=yolov8n.pt source=photo.jpg",
+        _MODEL | {"source": "one image"},
+    ),
     "info": Mode(InfoOptions, "list a model's rows, shapes and costs", "model=yolov8s.yaml", _MODEL),
     "demo": Mode(DemoOptions, "draw a dataset, then train, validate and predict on it", "", {}),
 }

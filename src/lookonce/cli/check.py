@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.dataset import Dataset
 from lookonce.datasets.inspection import inspect_images
 from lookonce.datasets.reading import read_dataset
+from lookonce.datasets.sizes import TINY, short_sides, tiny_objects
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.types import Array
 from lookonce.media.output import write_image
 from lookonce.media.pictures import Picture
 from lookonce.options.modes import CheckOptions
@@ -20,7 +20,7 @@ from lookonce.support.console import format_table, plural
 from lookonce.support.files import new_run_folder, write_whole
 
 _SHEET_IMAGES = 24
-_SIZE_EDGES = (8, 16, 32, 96)
+_SIZE_EDGES = (TINY, 16, 32, 96)
 
 
 def check(options: CheckOptions) -> int:
@@ -72,20 +72,16 @@ def _classes(dataset: Dataset) -> str:
 
 
 def _sizes(dataset: Dataset, size: int) -> str:
-    rows, tiny, total = [], 0, 0
+    rows = []
     for split, samples in dataset.splits.items():
-        sides = np.concatenate([np.zeros(0), *(_short_sides(sample) * size / max(sample.shape) for sample in samples)])
+        sides = short_sides(samples, size)
         counts = np.bincount(np.digitize(sides, _SIZE_EDGES), minlength=len(_SIZE_EDGES) + 1)
         rows.append((split, *counts, f"{np.median(sides):.0f}" if len(sides) else "-"))
-        tiny, total = tiny + counts[0], total + len(sides)
     bands = [f"{low}-{high}" for low, high in pairwise(_SIZE_EDGES)]
     table = format_table(("split", f"under {_SIZE_EDGES[0]}", *bands, f"over {_SIZE_EDGES[-1]}", "median"), rows)
-    advice = f"\n{tiny / total:.0%} are too small to find reliably: raise imgsz." if tiny > 0.1 * total else ""
+    tiny = tiny_objects([sample for samples in dataset.splits.values() for sample in samples], size)
+    advice = f"\n{tiny[0]:.0%} are too small to find reliably. {tiny[1]}" if tiny else ""
     return f"Objects by their shorter side, in pixels at imgsz={size}:\n{table}{advice}"
-
-
-def _short_sides(sample: Sample) -> Array:
-    return (sample.objects.boxes[:, 2:] - sample.objects.boxes[:, :2]).min(axis=1)
 
 
 def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, Picture, Instances]]:

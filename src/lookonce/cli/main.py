@@ -57,9 +57,11 @@ def _run(command: Command) -> int:
     path = options.pop("model", None)
     source = options.pop("source", None)
     options.pop("stream", None)
+    if command.mode == "val" and path and "," in path and not os.path.exists(path):
+        path, _, options["against"] = path.partition(",")
     # Before the model is loaded, which may be a download.
     typed = MODES[command.mode].options.typed(options)
-    if command.mode in ("predict", "track") and source is None:
+    if command.mode in ("predict", "track", "explain") and source is None:
         raise UsageError(f"{command.mode} needs a source, such as source=photo.jpg.")
     if command.mode in ("train", "val") and not typed.get("data") and not typed.get("resume"):
         raise UsageError(f"{command.mode} needs a dataset, such as data=data.yaml.")
@@ -73,6 +75,8 @@ def _run(command: Command) -> int:
         return _predict(model, command.mode, source, options)
     if command.mode == "info":
         model.info(imgsz=InfoOptions.parse(options).imgsz)
+    elif command.mode == "explain":
+        model.explain(source, **options)
     elif command.mode == "benchmark":
         from lookonce.cli.benchmark import benchmark
 

@@ -22,6 +22,7 @@ class Sample:
     objects: Instances  # in those pixels
     upright: bool = True  # False where the labels were made without the EXIF orientation
     image_id: int | str | None = None  # COCO's
+    label_file: str = ""
 
     def read(self, fit: Shape | None) -> Picture:
         pixels, shape = read_image(self.path, upright=self.upright, fit=fit)

@@ -48,7 +48,9 @@ class ObjectBuilder:
 
         scale = np.array((width, height, width, height) if self._in_fractions else (1, 1, 1, 1), np.float64)
         corners = np.array(boxes, np.float64).reshape(-1, 4) * scale
-        return Instances(corners, np.array(classes, np.int64), **self._other_columns(kept, corners, scale[:2], shape))
+        columns = self._other_columns(kept, corners, scale[:2], shape)
+        places = object_column([label.place for label in kept])
+        return Instances(corners, np.array(classes, np.int64), places=places, **columns)
 
     def finish(self, stray_classes: list[tuple[int, str]]) -> None:
         """Say what holds for the split as a whole."""

@@ -58,7 +58,9 @@ def _sample(entry: Entry, builder: ObjectBuilder) -> Sample:
             "Use the images that were labelled, or scale the labels and their stated size.",
         )
     shape = stated or header.shape
-    return Sample(entry.image, shape, builder.build(entry.labels or [], shape), upright, entry.image_id)
+    return Sample(
+        entry.image, shape, builder.build(entry.labels or [], shape), upright, entry.image_id, entry.label_file
+    )
 
 
 def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -> None:

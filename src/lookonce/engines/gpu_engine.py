@@ -78,7 +78,7 @@ class GpuEngine(TorchEngine):
         assert logits.boxes is not None
         values = logits.classes.float()
         numbers = torch.arange(values.shape[1], device=self._device)
-        passing = values > logit(selection.threshold)
+        passing = values > values.new_tensor(list(map(logit, selection.class_thresholds or [selection.threshold])))
         if not selection.every_class:
             passing &= numbers == values.argmax(dim=1, keepdim=True)
         if selection.classes is not None:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.evaluation.bootstrap import Interval, Resampled
 from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.scorer import Matching
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
 from lookonce.tasks.task import Task
@@ -17,6 +19,7 @@ class ClassMetrics:
     def __init__(self, task: Task, judged: Sequence[Judged], names: dict[int, str], speed: dict[str, float]) -> None:
         self.names, self.speed = names, speed  # milliseconds per image
         self.save_dir: Path | None = None
+        self.gain: dict[str, Interval] = {}  # after a comparison: this model's score less the other's
         self.targets = np.array([image.truth.classes[0] for image in judged])
         self.predicted = np.array([image.found.classes[0] for image in judged])  # -1 for a class that the data lacks
         self.ranks = np.array([image.rank for image in judged])
@@ -31,7 +34,29 @@ class ClassMetrics:
         self.r, self.top5_by_class = (
             by_class(self.targets[self.ranks < top]) / np.maximum(self.objects, 1) for top in (1, 5)
         )
+        every, answered = np.arange(self.images), np.flatnonzero(self.predicted >= 0)
+        right, scores = self.ranks[answered] < 1, np.concatenate([np.asarray(image.found.scores) for image in judged])
+        self.matching = Matching(
+            images=answered,
+            rows=0 * answered,
+            classes=self.predicted[answered],
+            scores=scores[answered],
+            hit=right[:, None],
+            miss=~right[:, None],
+            partners=np.where(right, answered, -1),
+            true_images=every,
+            true_classes=self.targets,
+            counted=every >= 0,
+        )
         self.f1 = 2 * self.p * self.r / np.maximum(self.p + self.r, 1e-12)
+
+    def resampled(self, draws: Array) -> dict[str, Resampled]:
+        """`draws` is as `bootstrap.draw_images` gives it."""
+        right, totals = (np.zeros((len(self.names), draws.shape[1])) for _ in range(2))
+        np.add.at(right, self.targets, draws * (self.ranks < 1)[:, None])
+        np.add.at(totals, self.targets, draws)
+        by_class = np.divide(right, totals, out=np.full_like(right, np.nan), where=totals > 0)
+        return {"top-1": Resampled(right.sum(axis=0) / self.images, by_class)}
 
     @property
     def results_dict(self) -> dict[str, float]:

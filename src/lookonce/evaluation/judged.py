@@ -13,3 +13,5 @@ class Judged:
     comparisons: tuple[Comparison, ...]  # by the task's measures
     rank: int  # where the image has probabilities: how many classes the model holds likelier than the true one
     speed: dict[str, float]
+    # The best prediction whose box fits a label while its mask or keypoints do not, and that label.
+    misshapen: tuple[Instances, Instances] | None = None

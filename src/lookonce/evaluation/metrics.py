@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from lookonce.evaluation.accuracy import ClassMetrics
+from lookonce.evaluation.bootstrap import Interval, Resampled, average_precisions
 from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.scorer import Scores, score
 from lookonce.geometry.types import Array
@@ -56,6 +57,7 @@ class ObjectMetrics:
     def __init__(self, task: Task, judged: Sequence[Judged], names: dict[int, str], speed: dict[str, float]) -> None:
         self.names, self.images, self.speed = names, len(judged), speed  # milliseconds per image
         self.save_dir: Path | None = None
+        self.gain: dict[str, Interval] = {}  # after a comparison: this model's scores less the other's
         self.measures = [
             MeasureMetrics(score([image.comparisons[index] for image in judged], len(names)), measure)
             for index, measure in enumerate(task.measures)
@@ -63,6 +65,7 @@ class ObjectMetrics:
         for part in self.measures:
             setattr(self, part.name, part)
         self.scores, self.ap_class_index = self.box.scores, self.box.ap_class_index
+        self.matching = self.scores.matching
         self.maps = np.mean([part.maps for part in self.measures], axis=0)
         self.fitness, self.weakest = (float(of([part.map for part in self.measures])) for of in (np.mean, np.min))
 
@@ -72,6 +75,13 @@ class ObjectMetrics:
     def class_result(self, index: int) -> tuple[float, ...]:
         """Of the class at this place in `ap_class_index`."""
         return tuple(value for part in self.measures for value in part.of_class(self.ap_class_index[index]))
+
+    def resampled(self, draws: Array) -> dict[str, Resampled]:
+        """`draws` is as `bootstrap.draw_images` gives it."""
+        return {
+            f"{part.name} mAP": average_precisions(part.scores.matching, len(self.names), draws)
+            for part in self.measures
+        }
 
     @property
     def results_dict(self) -> dict[str, float]:

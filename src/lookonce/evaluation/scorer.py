@@ -23,6 +23,7 @@ class Comparison:
     scores: Array
     areas: Array
     ranks: Array  # of each prediction among those of its class
+    rows: Array  # of each prediction among all that were found
     true_classes: Array
     true_areas: Array
     true_crowd: Array
@@ -30,6 +31,22 @@ class Comparison:
     pair_found: Array  # each pair of a prediction and a true object of its class that overlap by half or more
     pair_true: Array
     pair_overlaps: Array
+
+
+@dataclass(frozen=True)
+class Matching:
+    """What became of each prediction of a split, and the true objects. Both go image after image."""
+
+    images: Array
+    rows: Array  # among those found in its image
+    classes: Array
+    scores: Array
+    hit: Array  # predictions × thresholds
+    miss: Array  # one that falls on an ignored object is neither
+    partners: Array  # the true object that it hits at the lowest threshold, or -1
+    true_images: Array
+    true_classes: Array
+    counted: Array  # the true objects that are not ignored
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class Scores:
     confidence: float  # the score threshold with the best mean F1, at an overlap of one half
     precision_at_confidence: Array  # per class
     recall_at_confidence: Array
+    matching: Matching
 
     def twelve_numbers(self) -> list[float]:
         """COCO's summary, in its order, with its -1 for a size that has no objects."""
@@ -67,6 +85,7 @@ def compare(
         found.scores[kept],
         _areas(found)[kept],
         ranks[kept],
+        np.flatnonzero(kept),
         truth.classes,
         _areas(truth),
         crowd,
@@ -88,7 +107,7 @@ def score(images: Sequence[Comparison], class_count: int) -> Scores:
     whole = _joined(images)
     low, high = np.array(list(SIZES.values())).T
     ignored_truth = whole.true_ignored[:, None] | (whole.true_areas[:, None] < low) | (whole.true_areas[:, None] > high)
-    hit, excused = _match(whole, ignored_truth)
+    hit, excused, partners = _match(whole, ignored_truth)
     outside = (whole.areas[:, None] < low) | (whole.areas[:, None] > high)
     miss = ~hit & ~excused & ~outside[:, :, None]
 
@@ -103,7 +122,7 @@ def score(images: Sequence[Comparison], class_count: int) -> Scores:
         for size in np.flatnonzero(objects):
             hits, misses = hit[rows, size].cumsum(axis=0), miss[rows, size].cumsum(axis=0)
             precisions, recalls = hits / (hits + misses + np.spacing(1)), hits / objects[size]
-            average_precision[number, size] = list(map(_area_under_curve, precisions.T, recalls.T))
+            average_precision[number, size] = [part.mean() for part in map(curve, precisions.T, recalls.T)]
             for slot, limit in enumerate((1, 10, np.inf)):
                 recall[number, size, :, slot] = hit[rows[whole.ranks[rows] < limit], size].sum(axis=0) / objects[size]
             if size == 0:
@@ -118,7 +137,20 @@ def score(images: Sequence[Comparison], class_count: int) -> Scores:
         np.bincount(whole.true_classes[~whole.true_ignored], minlength=class_count),
         np.bincount(np.concatenate(present), minlength=class_count),
         float(confidences[best]),
-        *curves[:, :, best],
+        curves[0, :, best],
+        curves[1, :, best],
+        Matching(
+            np.repeat(np.arange(len(images)), [len(image.classes) for image in images]),
+            whole.rows,
+            whole.classes,
+            whole.scores,
+            hit[:, 0].copy(),
+            miss[:, 0].copy(),
+            partners,
+            np.repeat(np.arange(len(images)), [len(image.true_classes) for image in images]),
+            whole.true_classes,
+            ~ignored_truth[:, 0],
+        ),
     )
 
 
@@ -132,15 +164,16 @@ def _joined(images: Sequence[Comparison]) -> Comparison:
     return Comparison(**columns)
 
 
-def _match(whole: Comparison, ignored_truth: Array) -> tuple[Array, Array]:
+def _match(whole: Comparison, ignored_truth: Array) -> tuple[Array, Array, Array]:
     """For predictions × sizes × thresholds: which take a true object that counts, and which one that is ignored.
+    Then `Matching.partners`.
 
     In order of score, a prediction takes the free object that it overlaps most, one that counts if it can. Predictions
     of one rank belong to different images or classes and cannot compete, so each rank is a single array step.
     """
     hit = np.zeros((len(whole.classes), len(SIZES), len(THRESHOLDS)), bool)
     excused, taken = np.zeros_like(hit), np.zeros((len(whole.true_classes), *hit.shape[1:]), bool)
-    ranks = whole.ranks[whole.pair_found]
+    ranks, partners = whole.ranks[whole.pair_found], np.full(len(hit), -1)
     order = np.lexsort((whole.pair_true, whole.pair_overlaps, whole.pair_found, ranks))
     for pairs in np.split(order, np.flatnonzero(np.diff(ranks[order])) + 1) if len(order) else []:
         found, true = whole.pair_found[pairs], whole.pair_true[pairs]
@@ -152,12 +185,14 @@ def _match(whole: Comparison, ignored_truth: Array) -> tuple[Array, Array]:
         _, sizes, thresholds = matched = np.nonzero(choice >= 0)
         chosen = true[choice[matched] % len(pairs)]
         taken[chosen, sizes, thresholds] = ~whole.true_crowd[chosen]
-    return hit, excused
+        partners[found[starts]] = np.where(choice[:, 0, 0] >= len(pairs), true[choice[:, 0, 0] % len(pairs)], -1)
+    return hit, excused, partners
 
 
-def _area_under_curve(precisions: Array, recalls: Array) -> float:
+def curve(precisions: Array, recalls: Array) -> Array:
+    """The best precision at or beyond each of `RECALLS`."""
     envelope = np.append(np.maximum.accumulate(precisions[::-1])[::-1], 0)
-    return float(envelope[np.searchsorted(recalls, RECALLS)].mean())
+    return envelope[np.searchsorted(recalls, RECALLS)]
 
 
 def _ranks_in_groups(groups: Array) -> Array:

@@ -1,24 +1,18 @@
-"""The val mode."""
+"""From the options of `val` to the images that are scored."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.dataset import Dataset
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
 from lookonce.evaluation.classes import data_class_of_model_class
-from lookonce.evaluation.coco_results import image_ids, result_rows
-from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.metrics import Metrics
 from lookonce.evaluation.validator import Validator
 from lookonce.options.modes import ValOptions
 from lookonce.support.console import notice
-from lookonce.support.files import new_run_folder, write_whole
 from lookonce.tasks import task_named
 from lookonce.weights.exported import Model
 
@@ -68,30 +62,3 @@ def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset
 def fitness_of(engines: Engines, options: ValOptions) -> float:
     validator, _ = validator_for(engines.model, options)
     return validator.metrics(validator.judge(engines)).fitness
-
-
-def validate(engines: Engines, options: ValOptions) -> Metrics:
-    model = engines.model
-    validator, dataset = validator_for(model, options)
-    [split] = dataset.splits
-    judged = validator.judge(engines)
-    metrics = validator.metrics(judged)
-    if options.verbose:
-        print(metrics.table())
-    if options.save_json or options.project or options.name:
-        metrics.save_dir = new_run_folder(options.project, options.name, options.exist_ok, task=model.task, mode="val")
-        write_whole(metrics.save_dir / "metrics.txt", f"{metrics.table()}\n".encode())
-        if options.save_json:
-            _save_json(
-                metrics.save_dir / "predictions.json", validator.samples, judged, dataset.category_ids.get(split)
-            )
-        notice(f"Results are in {metrics.save_dir}")
-    return metrics
-
-
-def _save_json(path: Path, samples: list[Sample], judged: list[Judged], category_ids: dict[int, int] | None) -> None:
-    images = zip(samples, image_ids(samples), judged, strict=True)
-    rows = [
-        row for sample, image_id, image in images for row in result_rows(sample, image_id, image.found, category_ids)
-    ]
-    write_whole(path, json.dumps(rows).encode())

@@ -10,7 +10,8 @@ from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
 from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.metrics import METRICS, Metrics
-from lookonce.evaluation.scorer import compare
+from lookonce.evaluation.scorer import THRESHOLDS, compare
+from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.pictures import Picture
@@ -74,19 +75,29 @@ class Validator:
 
     def _compared(self, outcome: Prediction[Sample]) -> Judged:
         truth, found = outcome.item.objects, replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
+        overlaps = [by.overlaps(found, truth) for by in self._task.measures]
         comparisons = tuple(
-            compare(found, truth, by.overlaps(found, truth), limit, by.unscorable(truth) if by.unscorable else False)
-            for by, limit in zip(self._task.measures, self._limits, strict=True)
+            compare(found, truth, own, limit, by.unscorable(truth) if by.unscorable else False)
+            for by, own, limit in zip(self._task.measures, overlaps, self._limits, strict=True)
         )
+        misshapen = _misshapen(found, truth, overlaps, comparisons[1].true_ignored) if len(overlaps) > 1 else None
         rank = 0
         if found.probabilities is not None:
             order = np.argsort(-found.probabilities[0], kind="stable")
             rank = int(np.argmax(self._class_map[order] == truth.classes[0]))
         # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
         found = replace(found, masks=found.masks if self._options.save_json else None, probabilities=None)
-        return Judged(truth, found, comparisons, rank, outcome.speed)
+        return Judged(truth, found, comparisons, rank, outcome.speed, misshapen)
 
     def metrics(self, judged: Sequence[Judged]) -> Metrics:
         """From every image, in the order of `samples`."""
         speed = {part: float(np.mean([image.speed[part] for image in judged])) for part in judged[0].speed}
         return METRICS[self._task.metrics](self._task, judged, self._names, speed)
+
+
+def _misshapen(
+    found: Instances, truth: Instances, overlaps: list[Array], ignored: Array
+) -> tuple[Instances, Instances] | None:
+    boxes, shapes = ((part >= THRESHOLDS[0]) & (found.classes[:, None] == truth.classes) for part in overlaps)
+    rows, labels = np.nonzero(boxes & ~ignored & ~shapes.any(axis=0) & ~shapes.any(axis=1, keepdims=True))
+    return (found[rows[:1]], truth[labels[:1]]) if len(rows) else None

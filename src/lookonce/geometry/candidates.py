@@ -32,6 +32,7 @@ class Selection:
     classes: tuple[int, ...] | None
     across_classes: bool  # whether boxes of different classes suppress each other
     every_class: bool  # whether a point may give an object for each class above the threshold, as in validation
+    class_thresholds: tuple[float, ...] | None = None  # where they differ; `threshold` is then the lowest
 
 
 def logit(probability: float) -> float:

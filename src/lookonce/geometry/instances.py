@@ -30,6 +30,7 @@ class Instances:
     ids: Array | None = None  # N integers, on tracked objects
     crowd: Array | None = None  # N flags: a region of many objects, neither a hit nor a miss
     areas: Array | None = None  # N, where the labels state the object's own area
+    places: Array | None = None  # N texts, on labels: the file, and the line or annotation in it
 
     def __len__(self) -> int:
         return len(self.boxes)

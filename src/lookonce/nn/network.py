@@ -54,6 +54,11 @@ class Network(nn.Module):
 
     def from_planes(self, planes: Tensor) -> Logits:
         """From batch × 3 × height × width, RGB from 0 to 1."""
+        outputs = self.row_outputs(planes)
+        return self.model[-1](*(outputs[source] for source in self.architecture.head.sources))
+
+    def row_outputs(self, planes: Tensor) -> dict[int, Tensor]:
+        """Of the rows below the head."""
         if self.architecture.normalisation:
             mean, deviation = planes.new_tensor(self.architecture.normalisation)[..., None, None]
             planes = (planes - mean) / deviation
@@ -65,7 +70,7 @@ class Network(nn.Module):
                 outputs[index] = block(inputs if len(inputs) > 1 else inputs[0])
             else:
                 outputs[index] = block(*inputs)
-        return self.model[-1](*(outputs[source] for source in self.architecture.head.sources))
+        return outputs
 
     def units(self) -> dict[str, Conv]:
         return {name: cast(Conv, self.get_submodule(name)) for name in self._unit_names}

@@ -63,7 +63,9 @@ class InferenceOptions(ComputeOptions):
     imgsz: tuple[int, ...] | None = option(
         None, "the long side, or height and width; the weights' training size if not given", 1, MAX_IMAGE_SIZE
     )
-    conf: float = option(0.25, "keep objects that score above this", 0, 1)
+    conf: float | dict[str, float] = option(
+        0.25, 'keep objects that score above this; by class, as in "{person: 0.4, default: 0.3}"', 0, 1
+    )
     iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
     max_det: int | None = option(None, "the most objects in an image; 300 if not given", 1)
     agnostic_nms: bool = option(False, "let overlapping boxes suppress each other across classes")
@@ -110,7 +112,9 @@ class PredictOptions(InferenceOptions):
 class TrackOptions(PredictOptions):
     mode = "track"
 
-    conf: float = option(0.1, "detections above this reach the tracker, which uses weak ones to hold its tracks", 0, 1)
+    conf: float | dict[str, float] = option(
+        0.1, "detections above this reach the tracker, which uses weak ones to hold its tracks", 0, 1
+    )
     persist: bool = option(False, "go on with the tracks of the last call")
     tracker: str = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or such a file of your own")
     line: tuple[float, ...] | None = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
@@ -143,6 +147,8 @@ class ValOptions(InferenceOptions, DataOptions):
     batch: int = option(16, "images per pass on the torch engine; it never changes a result", 1)
     single_cls: bool = option(False, "score all classes as one")
     save_json: bool = option(False, "save predictions.json, in COCO's results format")
+    plots: bool = option(True, "write report.html, and its figures as JSON and CSV")
+    against: str | None = option(None, "another model, to compare with on the same images; or write model=a,b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +167,22 @@ class InfoOptions(Options):
     mode = "info"
 
     imgsz: int | None = option(None, "the input's side; the weights' training size if not given", 1, MAX_IMAGE_SIZE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(DataOptions, RunOptions):
+    mode = "explain"
+    beside = ("model", "source")
+
+    data: str | None = option(None, "a dataset that holds the photo, to show how the model would learn from its labels")
+    labels: str | None = option(None, "in place of data: the photo's YOLO label file, with the model's class numbers")
+    imgsz: int | None = option(None, "the long side; the weights' training size if not given", 1, MAX_IMAGE_SIZE)
+    conf: float = option(0.25, "keep objects that score above this", 0, 1)
+    iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
+
+    def __post_init__(self) -> None:
+        if self.data and self.labels:
+            raise UsageError("data and labels both give the photo's labels. Give one of them.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,11 +7,13 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from functools import cache
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, cast, get_args, get_origin, get_type_hints
 
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.peer import NEUTRAL_VALUES, PEER_OPTIONS, WITHOUT_EFFECT
+from lookonce.support.documents import DocumentError, parse_yaml
 
 _TYPE_WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
 
@@ -71,7 +73,7 @@ def _checked(value: Any, entry: Field[Any], kind: Any) -> Any:
     except (ValueError, TypeError, OverflowError):
         raise UsageError(f"{entry.name}={value} is not valid: it must be {_in_words(kind)}.") from None
     low, high = entry.metadata["low"], entry.metadata["high"]
-    parts = converted if isinstance(converted, tuple) else [converted]
+    parts = _flattened(converted.values() if isinstance(converted, dict) else converted)
     if not all(low <= part <= high for part in parts if type(part) in (int, float)):
         bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise UsageError(f"{entry.name}={value} is out of range: it must be {bounds}.")
@@ -92,6 +94,10 @@ def _convert(value: Any, kind: Any) -> Any:
         if isinstance(value, str):
             value = re.findall(r"[^][(),\s]+", value)
         return tuple(_convert(part, members[0]) for part in _flattened(value))
+    elif origin is dict:
+        pairs = _parsed_mapping(value) if isinstance(value, str) else value
+        if isinstance(pairs, Mapping):
+            return {_convert(key, members[0]): _convert(part, members[1]) for key, part in pairs.items()}
     elif kind is bool:
         return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
     elif kind is str and isinstance(value, str | os.PathLike | numbers.Number) and not isinstance(value, bool):
@@ -101,6 +107,13 @@ def _convert(value: Any, kind: Any) -> Any:
         if math.isfinite(number) and (kind is float or number.is_integer()):
             return kind(number)
     raise ValueError(value)
+
+
+def _parsed_mapping(text: str) -> Any:
+    try:
+        return parse_yaml(text, Path(), typed=False)
+    except DocumentError:
+        raise ValueError(text) from None
 
 
 def _flattened(value: Any) -> list[Any]:
@@ -115,4 +128,6 @@ def _in_words(kind: Any) -> str:
         return ", or ".join(_in_words(member) for member in members if member is not NoneType)
     if origin is Literal:
         return "one of " + ", ".join(members)
+    if origin is dict:
+        return 'names with numbers, as in "{person: 0.4, car: 0.3}"'
     return f"a list, each {_in_words(members[0])}" if origin is tuple else _TYPE_WORDS[kind]

@@ -35,6 +35,7 @@ class TrainOptions(ComputeOptions, DataOptions):
     single_cls: bool = option(False, "treat all classes as one")
     fraction: float = option(1.0, "train on this share of the images", 1e-6, 1)
     save: bool = option(True, "save after every epoch, and not only at the end")
+    plots: bool = option(True, "write report.html, and its figures as JSON and CSV")
     save_period: int = option(-1, "also keep the weights of every so many epochs", -1)
     log: tuple[Literal["tensorboard", "mlflow"], ...] | None = option(None, "also log to tensorboard, mlflow or both")
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import cv2
 
@@ -17,6 +17,7 @@ from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.pictures import Picture
 from lookonce.options.modes import InferenceOptions
+from lookonce.prediction.thresholds import class_thresholds
 from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
 from lookonce.tasks import task_named
 
@@ -74,8 +75,13 @@ class Predictor:
         on_gpu = self.settings.device.startswith("cuda") and engines.get(self.settings)
         self._on_device = on_gpu if isinstance(on_gpu, DeviceEngine) else None
         limit = options.max_det or DEFAULT_MAX_OBJECTS
+        if isinstance(options.conf, dict):
+            by_class = class_thresholds(options.conf, model.names, cast(float, type(options).conf))
+            lowest = min(by_class)
+        else:
+            by_class, lowest = None, options.conf
         self._selection = Selection(
-            options.conf, options.iou, limit, options.classes, options.agnostic_nms, every_class
+            lowest, options.iou, limit, options.classes, options.agnostic_nms, every_class, by_class
         )
         # Threads cost more than they give for one image, and `threads=1` means one.
         self.overlapped = images != 1 and self.settings.threads > 1

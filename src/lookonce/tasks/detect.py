@@ -23,6 +23,9 @@ def select(
     if selection.classes is not None:
         wanted = np.isin(classes, selection.classes)
         points, classes = points[wanted], classes[wanted]
+    if selection.class_thresholds is not None:
+        passing = all_scores[points, classes] > np.array(selection.class_thresholds)[classes]
+        points, classes = points[passing], classes[passing]
     scores = all_scores[points, classes]
     order = np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
     groups = np.zeros_like(order) if selection.across_classes else classes[order]

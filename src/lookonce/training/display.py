@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from pathlib import Path
 
 from lookonce.geometry.types import Shape
+from lookonce.report.writing import PAGE
 from lookonce.support.console import notice, plural
 from lookonce.tasks import task_named
 from lookonce.training.job import Job
@@ -56,9 +58,11 @@ class EpochTable:
         print(f"{epoch:>9}{row['time']:9.0f}{cells}{'  best' * improved}".rstrip(), flush=True)
 
 
-def conclude(table: str, best_epoch: int | None, path: object) -> None:
+def conclude(table: str, best_epoch: int | None, path: Path, has_report: bool) -> None:
     print(f"\n{table}")
     notice(f"The best weights are those of {_origin(best_epoch)}: {path}")
+    if has_report:
+        notice(f"What is wrong, and what to try: {path.parents[1] / PAGE}")
 
 
 def _origin(epoch: int | None) -> str:

@@ -207,7 +207,7 @@ def _planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: 
 
 
 def _metrics(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Metrics:
-    return Scorer(data, options, ImageStore(weights, options), ranks, quiet=True).score(weights)[0]
+    return Scorer(data, options, ImageStore(weights, options), ranks, quiet=True).score(weights)[0].metrics
 
 
 def _fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:

@@ -20,6 +20,7 @@ from lookonce.weights.storage import describe, from_description, read_archive, s
 from lookonce.weights.weights import Weights
 
 _KIND = "a resumable run"
+_RECORDS = ("results.csv", "args.yaml", "report.html", "report.json", "classes.csv", "suspects.csv")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class RunFolder:
         """`exist_ok` lets a run use the folder, but its first save must not replace weights that took hours."""
         if self.best.parent.is_dir() and any(self.best.parent.iterdir()):
             earlier = new_run_folder(str(self.path), "earlier", False, task="", mode="")
-            for path in (self.best.parent, self.state, self.path / "results.csv", self.path / "args.yaml"):
+            for path in (self.best.parent, self.state, *(self.path / name for name in _RECORDS)):
                 if path.exists():
                     path.rename(earlier / path.name)
             notice(f"The run that was in {self.path} is now in {earlier}.")

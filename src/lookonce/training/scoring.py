@@ -10,7 +10,6 @@ from lookonce.datasets.dataset import Sample
 from lookonce.engines.base import EngineSettings
 from lookonce.engines.selection import Engines
 from lookonce.engines.torch_engine import TorchEngine
-from lookonce.evaluation.metrics import Metrics
 from lookonce.evaluation.validator import Validator
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.instances import Instances
@@ -19,6 +18,7 @@ from lookonce.geometry.warping import carried
 from lookonce.nn.heads import Logits
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
+from lookonce.report.analysis import Scored
 from lookonce.tasks import task_named
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data
@@ -55,16 +55,17 @@ class Scorer:
         )
         self._options, self._ranks = options, ranks
 
-    def score(self, weights: Weights) -> tuple[Metrics, list[float]]:
-        """The metrics and the mean loss terms. Each rank takes its own run of the images, so none counts twice."""
+    def score(self, weights: Weights) -> tuple[Scored, list[float]]:
+        """The results and the mean loss terms. Each rank takes its own run of the images, so none counts twice."""
         total, ranks = len(self._validator.samples), self._ranks
         share = slice(total * ranks.rank // ranks.count, total * (ranks.rank + 1) // ranks.count)
         losses: list[Array] = []
         samples = self._validator.samples[share]
         engines = Engines(weights, partial(_LossEngine, options=self._options, samples=samples, losses=losses))
         gathered = ranks.gather((self._validator.judge(engines, share), losses))
-        metrics = self._validator.metrics([image for judged, _ in gathered for image in judged])
-        return metrics, (np.sum([terms for _, part in gathered for terms in part], axis=0) / total).tolist()
+        judged = [image for part, _ in gathered for image in part]
+        scored = Scored(self._validator.samples, judged, self._validator.metrics(judged))
+        return scored, (np.sum([terms for _, part in gathered for terms in part], axis=0) / total).tolist()
 
 
 class _LossEngine(TorchEngine):

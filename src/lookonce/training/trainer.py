@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from lookonce.errors import TrainingError
-from lookonce.evaluation.metrics import Metrics
 from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.prediction.predictor import OPENCV_THREADS
+from lookonce.report.analysis import Scored
 from lookonce.support.console import notice, plural, progress
 from lookonce.training import display
 from lookonce.training.batches import make_batches, training_store
@@ -24,6 +24,7 @@ from lookonce.training.learner import Learner
 from lookonce.training.loggers import LOGGERS
 from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
+from lookonce.training.reporting import RunReport
 from lookonce.training.run_folder import RunFolder
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import training_precision
@@ -50,7 +51,7 @@ class Trainer:
         self.metrics: dict[str, float] = {}  # the latest row of results.csv
         self.fitness: float | None = None
         self.stop = False
-        self._best_metrics: Metrics | None = None
+        self._best_scored: Scored | None = None
         self._closing_seconds = 0.0  # what validating and saving took last time
 
     @property
@@ -70,14 +71,17 @@ class Trainer:
             while not self._standing.finished:
                 self._train_epoch()
                 self._close_epoch()
-            self.final_metrics = self._best_metrics or self._scorer.score(self.best_weights)[0]
+            best = self._best_scored or self._scorer.score(self.best_weights)[0]
+            self.final_metrics = best.metrics
+            self._write_report(best)
         if self._interruption.signal:  # too late to lose anything, but the program must still end
             end_by(self._interruption.signal)
         self.final_metrics.save_dir = self.save_dir
         if self._verbose:
-            display.conclude(self.final_metrics.table(), self.best_weights.epoch, self.best)
+            display.conclude(self.final_metrics.table(), self.best_weights.epoch, self.best, self.args.plots)
         self._emit("on_train_end")
-        del self._learner, self._batches, self._scorer  # the model keeps this object, and need not keep the images
+        # The model keeps this object, and need not keep the images.
+        del self._learner, self._batches, self._scorer, self._best_scored, self._report
         return self
 
     def _set_up(self) -> None:
@@ -95,6 +99,7 @@ class Trainer:
         self._skips_reported = int(self._learner.skipped)
         self.model, self.optimizer, self.loss_names = self._learner.network, self._learner.optimizer, loss.names
         self._loss_sums = torch.tensor(self._standing.loss_sums or [0.0] * len(loss.names), device=ranks.device)
+        self._report = RunReport(job, self._batches.augmenter) if options.plots and ranks.leads else None
         self._table = display.EpochTable(job, loss.names)
         if self._verbose:
             display.announce(job, ranks, self._batches.augmenter.canvas, training_precision(options, ranks.device))
@@ -107,7 +112,12 @@ class Trainer:
             save_weights(self.best_weights, self.best)
         if self._job.learner_state is None:
             self._save(self._job.weights)
+        self._write_report()
         self._emit("on_train_start")
+
+    def _write_report(self, best: Scored | None = None) -> None:
+        if self._report:
+            self._report.write(self._standing.history, self.best_weights.epoch, best)
 
     def _meet(self) -> None:
         """Between steps, the ranks agree on the run's position. If any was interrupted, the run is saved, and ends."""
@@ -183,10 +193,11 @@ class Trainer:
 
     def _validate(self, weights: Weights) -> tuple[Weights, dict[str, float]]:
         """The weights with their score, which are saved as the best if they are, and their columns of results.csv."""
-        metrics, losses = self._scorer.score(weights)
+        scored, losses = self._scorer.score(weights)
+        metrics = scored.metrics
         weights, self.fitness = replace(weights, score=metrics.fitness), metrics.fitness
         if not self.best_fitness or metrics.fitness > self.best_fitness:  # until anything is found, later is better
-            self.best_weights, self._best_metrics = weights, metrics
+            self.best_weights, self._best_scored = weights, scored
             if self._ranks.leads:
                 save_weights(weights, self.best)
         scores = {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
@@ -211,6 +222,7 @@ class Trainer:
         if options.save or standing.finished:
             self._save(weights)
             self._emit("on_model_save")
+        self._write_report()
         if self._verbose:
             self._table.print_epoch(self.metrics, self.best_weights is weights)
         for log in self._loggers:

@@ -10,7 +10,7 @@ from lookonce.geometry.candidates import grid_points
 from lookonce.geometry.types import Shape
 from lookonce.nn.heads import Logits
 from lookonce.options.train import ClassLoss, TrainOptions
-from lookonce.training.assignment import assign
+from lookonce.training.assignment import Assignment, assign
 from lookonce.training.losses.base import Loss
 from lookonce.training.overlaps import complete_iou
 from lookonce.training.targets import Targets
@@ -54,16 +54,23 @@ class DetectionLoss(Loss):
         super().__init__(weights, options)
         self._grids: dict[Shape, Tensor] = {}
 
+    def _grid(self, shape: Shape, device: torch.device) -> Tensor:
+        if shape not in self._grids:
+            self._grids[shape] = torch.from_numpy(grid_points(shape, self._weights.plan.strides)).to(device)
+        return self._grids[shape]
+
+    @torch.no_grad()
+    def assigned(self, logits: Logits, targets: Targets) -> Assignment:
+        assert logits.boxes is not None
+        grid = self._grid(targets.shape, logits.boxes.device)
+        predicted = self._predicted(expectation(logits.boxes.unflatten(2, (4, -1)).float()), logits, grid)
+        return assign(predicted.flatten(0, 1), logits.classes.flatten(0, 1), targets, grid)
+
     def __call__(self, logits: Logits, targets: Targets) -> Tensor:
         assert logits.boxes is not None
-        if targets.shape not in self._grids:
-            points = grid_points(targets.shape, self._weights.plan.strides)
-            self._grids[targets.shape] = torch.from_numpy(points).to(logits.boxes.device)
-        grid, options = self._grids[targets.shape], self._options
+        grid, options = self._grid(targets.shape, logits.boxes.device), self._options
         sides, class_logits = logits.boxes.unflatten(2, (4, -1)), logits.classes.flatten(0, 1).float()
-        with torch.no_grad():
-            predicted = self._predicted(expectation(sides.float()), logits, grid)
-            assigned = assign(predicted.flatten(0, 1), class_logits, targets, grid)
+        assigned = self.assigned(logits, targets)
         weights, extras = assigned.weights, logits.boxes[..., :0] if logits.extras is None else logits.extras
         chosen = (part.flatten(0, 1).index_select(0, assigned.points).float() for part in (sides, extras))
         positives = Positives(assigned.objects, weights, grid[assigned.points % len(grid)], *chosen)

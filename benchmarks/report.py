@@ -1,0 +1,124 @@
+"""The report beside tidecv, on spoilt labels, and at scale.
+
+python benchmarks/report.py [tide] [suspects] [scale]
+"""
+
+import json
+import shutil
+import sys
+import time
+
+import numpy as np
+from common import SHARED, WORK
+
+from lookonce import YOLO
+from lookonce.evaluation.diagnosis import KINDS, Diagnosis
+from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.scorer import compare, score
+from lookonce.geometry.boxes import to_corners
+from lookonce.geometry.instances import Instances
+from lookonce.tasks.detect import overlaps
+
+QUIET = {"verbose": False, "project": str(WORK / "reports")}
+
+
+def tide():
+    """Needs `pip install tidecv`."""
+    from tidecv import TIDE, Data
+
+    files = ("instances_val2014_100.json", "instances_val2014_fakebbox100_results.json")
+    truth, results = (json.loads((SHARED / "cocoeval" / name).read_text()) for name in files)
+    labels, judged = truth["annotations"], []
+    for image in sorted(image["id"] for image in truth["images"]):
+        sides = []
+        for rows, column, key in ((results, "scores", "score"), (labels, "crowd", "iscrowd")):
+            rows = sorted((row for row in rows if row["image_id"] == image), key=lambda row: -row.get("score", 0))
+            boxes = np.reshape([row["bbox"] for row in rows], (-1, 4))
+            values = np.array([row[key] for row in rows], float if key == "score" else bool)
+            classes = np.array([row["category_id"] for row in rows], int)
+            sides.append(Instances(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), classes, **{column: values}))
+        judged.append(Judged(sides[1], sides[0], (compare(*sides, overlaps(*sides), 100),), 0, {}))
+    diagnosis = Diagnosis(score([image.comparisons[0] for image in judged], 91).matching, judged, overlaps)
+    ours = 100 * np.array([np.nanmean(diagnosis.curves(91, kind)) for kind in (None, *KINDS)])
+
+    known, found = Data("truth"), Data("results")
+    for row in sorted(labels, key=lambda row: row["image_id"]):
+        (known.add_ignore_region if row["iscrowd"] else known.add_ground_truth)(
+            row["image_id"], row["category_id"], row["bbox"]
+        )
+    for row in results:
+        found.add_detection(row["image_id"], row["category_id"], row["score"], row["bbox"])
+    run = TIDE().evaluate(known, found, mode=TIDE.BOX)
+    gains = run.fix_main_errors()
+    mended = [run.ap_data, *(run.fix_errors(lambda error, kind=kind: isinstance(error, kind)) for kind in gains)]
+    alike = np.array(
+        [np.mean([part.get_ap() for part in data.objs.values() if part.num_gt_positives]) for data in mended]
+    )
+    print(f"{'':14}{'lookonce':>10}{'tidecv':>10}  tidecv, over the classes that have objects")
+    print(f"{'mAP50':14}{ours[0]:10.2f}{run.ap:10.2f}{alike[0]:10.2f}")
+    for kind, own, theirs, same in zip(KINDS, ours[1:] - ours[0], gains.values(), alike[1:] - alike[0], strict=True):
+        print(f"{kind:14}{own:10.2f}{theirs:10.2f}{same:10.2f}")
+
+
+def suspects():
+    """5% of bccd's validation labels are deleted, and 5% get another class."""
+    model = YOLO(SHARED / "weights/bccd-n.pt")
+
+    def found_in(data):
+        entries = json.loads((model.val(data=data, **QUIET).save_dir / "report.json").read_text())["suspects"]
+        return [(entry["image"].split("/")[-1][:-4], entry["box"]) for entry in entries]
+
+    def is_among(suspect, places):
+        boxes = [np.reshape([box for stem, box in side if stem == suspect[0]], (-1, 4)) for side in ([suspect], places)]
+        return (overlaps(*(Instances(part, part[:, 0]) for part in boxes)) >= 0.5).any()
+
+    clean = found_in(SHARED / "bccd")
+    for seed in range(3):
+        shutil.rmtree(data := WORK / "spoilt", ignore_errors=True)
+        shutil.copytree(SHARED / "bccd", data, copy_function=shutil.copyfile)
+        files, random, spoilt = sorted(data.glob("labels/val/*.txt")), np.random.default_rng(seed), []
+        rows = [np.loadtxt(file, ndmin=2) for file in files]
+        fates = random.permutation(total := sum(map(len, rows))) // round(0.05 * total)
+        for file, own, fate in zip(files, rows, np.split(fates, np.cumsum(list(map(len, rows)))), strict=False):
+            spoilt += [(file.stem, box) for box in to_corners(own[fate < 2, 1:]) * (640, 480, 640, 480)]
+            own[fate == 1, 0] = (own[fate == 1, 0] + random.integers(1, 3, (fate == 1).sum())) % 3
+            np.savetxt(file, own[fate != 0], "%g")
+        found = found_in(data)
+        new = [suspect for suspect in found if not is_among(suspect, clean)]
+        shares = [
+            sum(is_among(suspect, spoilt) for suspect in part[: len(spoilt)]) / len(spoilt) for part in (found, new)
+        ]
+        print(
+            f"seed {seed}: of the top {len(spoilt)}, {shares[0]:.0%} are spoilt labels; "
+            f"{shares[1]:.0%} without the clean run's {len(clean)} suspects"
+        )
+
+
+def scale():
+    """coco256's 256 photos, repeated to 5,000."""
+    if not (data := WORK / "five-thousand").exists():
+        photos = sorted(SHARED.glob("coco256/images/*/*.jpg"))
+        for kind in ("images", "labels"):
+            (data / kind / "val").mkdir(parents=True)
+        for number in range(5000):
+            photo = photos[number % len(photos)]
+            (data / f"images/val/{number}.jpg").symlink_to(photo)
+            (data / f"labels/val/{number}.txt").symlink_to(str(photo.with_suffix(".txt")).replace("images", "labels"))
+        names = list(YOLO(SHARED / "weights/yolov8n.pt").names.values())
+        (data / "data.yaml").write_text(json.dumps({"train": "images/val", "val": "images/val", "names": names}))
+        for link in data.glob("labels/val/*"):
+            if not link.exists():
+                link.unlink()
+    started = time.time()
+    folder = YOLO(SHARED / "weights/yolov8n.pt").val(data=data, **QUIET).save_dir
+    scored = (folder / "metrics.txt").stat().st_mtime  # the last thing that `plots=False` would do
+    seconds, more = scored - started, time.time() - scored
+    megabytes = (folder / "report.html").stat().st_size / 1e6
+    print(
+        f"val takes {seconds:.1f} s, and the report {more:.1f} s more: {more / seconds:.1%}. It has {megabytes:.1f} MB"
+    )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["tide", "suspects", "scale"]:
+        {"tide": tide, "suspects": suspects, "scale": scale}[part]()

@@ -1,0 +1,75 @@
+"""How far a score would move on other images of the same kind: the split is scored again on images drawn from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookonce.evaluation.scorer import RECALLS, Matching
+from lookonce.geometry.types import Array
+
+RESAMPLINGS = 200
+_DEVIATIONS = 1.96
+_CELLS_AT_ONCE = 1 << 22
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Resampled(NamedTuple):
+    """The last axis is that of the draws. NaN stands where a draw has no object to score."""
+
+    scores: Array
+    by_class: Array
+
+
+def draw_images(count: int) -> Array:
+    """Images × draws: how often each image is drawn. The first draw is the split itself."""
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLINGS)
+    return np.vstack([np.ones(count), drawn]).T.astype(np.float32, order="C")
+
+
+def interval(scores: Array, images: int, lowest: float = 0.0) -> Interval:
+    """The 95% interval, from the score of each draw.
+
+    It takes only the draws' spread. Their own quantiles lie too high, since repeated images smooth a precision curve.
+    """
+    value, others = float(np.nan_to_num(scores[0])), scores[1:][~np.isnan(scores[1:])]
+    deviation = float(others.std()) if len(others) else 0.0
+    # Where all images agree, the spread says nothing, and three in so many others may still differ.
+    reach = _DEVIATIONS * deviation if deviation > 1e-6 else 3 / images
+    return Interval(value, max(value - reach, lowest), min(value + reach, 1.0))
+
+
+def average_precisions(matching: Matching, class_count: int, draws: Array) -> Resampled:
+    """mAP50-95, as the scorer would give it for each draw's images, repeats and all."""
+    by_class, order = np.full((class_count, draws.shape[1]), np.nan), np.argsort(-matching.scores, kind="stable")
+    for number in np.unique(matching.true_classes[matching.counted]):
+        rows = order[matching.classes[order] == number]
+        objects = draws[matching.true_images[matching.counted & (matching.true_classes == number)]].sum(axis=0)
+        step = max(_CELLS_AT_ONCE // max(len(rows), 1), 1)
+        for part in (slice(start, start + step) for start in range(0, draws.shape[1], step)):
+            by_class[number, part] = _of_class(matching, rows, draws[:, part], np.maximum(objects[part], 1))
+        by_class[number, objects == 0] = np.nan
+    present = (~np.isnan(by_class)).sum(axis=0)
+    return Resampled(np.where(present > 0, np.nansum(by_class, axis=0) / np.maximum(present, 1), np.nan), by_class)
+
+
+def _of_class(matching: Matching, rows: Array, draws: Array, objects: Array) -> Array:
+    """Most predictions miss at every threshold, so they are summed once, and the curves visit only the others."""
+    places = np.flatnonzero(~matching.miss[rows].all(axis=1))
+    total = np.zeros(draws.shape[1])
+    if not len(places):
+        return total
+    weights = draws[matching.images[rows[: places[-1] + 1]]]
+    seen = np.add.reduceat(weights, np.append(0, places[:-1] + 1)).cumsum(axis=0)
+    weights, rows = weights[places], rows[places]
+    for hit, miss in zip(matching.hit[rows].T, matching.miss[rows].T, strict=True):
+        excused = np.vstack([0 * total, weights[~hit & ~miss].cumsum(axis=0)])[(~hit & ~miss).cumsum()[hit]]
+        hits = weights[hit].cumsum(axis=0).astype(np.float64)
+        envelope = np.maximum.accumulate((hits / np.maximum(seen[hit] - excused, 1))[::-1])[::-1]
+        reached = np.searchsorted(RECALLS, hits / objects, "right")
+        total += (envelope * np.diff(reached, axis=0, prepend=0)).sum(axis=0)
+    return total / len(RECALLS) / matching.hit.shape[1]

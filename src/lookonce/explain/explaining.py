@@ -1,0 +1,170 @@
+"""The explain mode."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookonce.architecture.summary import TITLES, summarise
+from lookonce.errors import UsageError
+from lookonce.explain import pictures
+from lookonce.explain.labels import from_dataset, from_label_file
+from lookonce.explain.trace import Trace, by_level, trace
+from lookonce.geometry.candidates import Selection, grid_points, logit, sigmoid, softmax
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.letterbox import Letterbox, round_up
+from lookonce.geometry.types import Array
+from lookonce.geometry.warping import carried
+from lookonce.media.pictures import Picture
+from lookonce.media.sources import open_source
+from lookonce.options.modes import ExplainOptions
+from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS
+from lookonce.report.page import Axis, Chart, Line, picture_address, write_page
+from lookonce.support.files import new_run_folder
+from lookonce.tasks import task_named
+from lookonce.weights.weights import Weights
+
+_CLASSES, _BOXES, _MOST_CANDIDATES = 4, 12, 2000
+
+
+def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions) -> Path:
+    picture, labels = _read(source, weights, options)
+    task, side = task_named(weights.task), round_up(options.imgsz or weights.image_size, weights.largest_stride)
+    letterbox = task.framing.fit(picture.shape, (side, side), weights.largest_stride)
+    pixels = letterbox.apply(picture.pixels)
+    image, traced = np.ascontiguousarray(pixels[..., ::-1]), trace(weights, pixels)
+    if labels is not None:
+        labels = carried(labels.for_learning(task.columns), letterbox.matrix, letterbox.padded)
+    rows = weights.architecture.rows
+    page = (
+        new_run_folder(options.project, options.name, options.exist_ok, task=task.name, mode="explain") / "explain.html"
+    )
+    write_page(
+        page,
+        page.name,
+        model=model.name,
+        photo=Path(picture.name).name,
+        options=options,
+        letterbox=letterbox,
+        image=picture_address(image),
+        titles=TITLES,
+        summary=summarise(weights.architecture, letterbox.padded),
+        features=[
+            (row, rows[row].block, values.shape, pictures.feature_maps(image, values))
+            for row, values in traced.features.items()
+        ],
+        objects=_objects(weights, traced, image, letterbox, options) if weights.plan.levels else None,
+        ranking=None if weights.plan.levels else _ranking(weights, traced, image),
+        has_labels=labels is not None,
+        lesson=_lesson(weights, traced, image, labels) if labels is not None and find_spec("torch") else None,
+    )
+    if options.verbose:
+        print(f"Open {page}")
+    return page
+
+
+def _read(source: Any, weights: Weights, options: ExplainOptions) -> tuple[Picture, Instances | None]:
+    opened = open_source(source)
+    if opened.live or len(inputs := list(islice(opened.inputs, 2))) != 1:
+        raise UsageError("explain follows one image. Give a single photo as its source.")
+    if options.data:
+        sample = from_dataset(options.data, inputs[0].name, weights, options.backgrounds)
+        return sample.read(None), sample.objects
+    picture = inputs[0].read(None)
+    return picture, from_label_file(options.labels, weights, picture.shape) if options.labels else None
+
+
+def _ranking(weights: Weights, traced: Trace, image: Array) -> list[tuple[str, float, str | None]]:
+    """A logit is the mean over the cells of what the last layer makes of each, and that is the heat map."""
+    chances, ranking = weights.decoder.of_whole_image(traced.classes).scores[0], []
+    kernel = weights.tensors[f"{weights.plan.outputs[0].name}.weight"]
+    for number in np.argsort(-chances)[:_CLASSES].tolist():
+        heat = None
+        if traced.pooled is not None:
+            cells = np.einsum("c,cyx->yx", kernel[number], traced.pooled)
+            heat = pictures.heat_map(image, (cells - cells.min()) / max(np.ptp(cells), 1e-9))
+        ranking.append((weights.names[number], float(chances[number]), heat))
+    return ranking
+
+
+def _objects(
+    weights: Weights, traced: Trace, image: Array, letterbox: Letterbox, options: ExplainOptions
+) -> dict[str, Any]:
+    assert traced.boxes is not None
+    plan, shape, decode = weights.plan, letterbox.padded, task_named(weights.task).decode
+    grid, best = grid_points(shape, plan.strides), traced.classes.max(axis=1)
+    # Where nothing passes, the page follows the best point all the same.
+    points = np.flatnonzero(best > logit(options.conf))
+    passing, points = len(points), points if len(points) else best.argmax(keepdims=True)
+    extras = None if traced.extras is None else traced.extras[points]
+    candidates = weights.decoder.at_points(grid[points], traced.boxes[points], traced.classes[points], extras)
+    candidates = replace(candidates, prototypes=traced.prototypes)
+    selection, as_it_is = (
+        Selection(options.conf, options.iou, DEFAULT_MAX_OBJECTS, None, False, False),
+        Letterbox(*[shape] * 3),
+    )
+    before = decode(candidates, replace(selection, overlap=1.0, limit=_MOST_CANDIDATES), as_it_is)
+    after, in_photo = (decode(candidates, selection, frame) for frame in (as_it_is, letterbox))
+
+    assert after.scores is not None
+    boxes = []
+    for row, (number, score) in enumerate(zip(after.classes[:_BOXES].tolist(), after.scores.tolist(), strict=False)):
+        point = points[np.abs(candidates.scores[:, number] - score).argmin()]
+        boxes.append(
+            {
+                "name": weights.names[number],
+                "score": score,
+                "point": grid[point].tolist(),
+                "corners": in_photo.boxes[row].tolist(),
+                "picture": pictures.with_points(image, after[row : row + 1], [(grid[point], 0, 1.0)]),
+                "sides": _distributions(softmax(traced.boxes[point].reshape(4, -1))),
+            }
+        )
+    heat = [
+        (
+            weights.names[number],
+            [
+                (stride, float(cells.max()), pictures.heat_map(image, cells))
+                for stride, cells in zip(
+                    plan.strides, by_level(sigmoid(traced.classes[:, number]), plan, shape), strict=True
+                )
+            ],
+        )
+        for number in np.argsort(-traced.classes.max(axis=0))[:_CLASSES].tolist()
+    ]
+    return {
+        "heat": heat,
+        "boxes": boxes,
+        "counts": (len(grid), passing, len(after) if passing else 0),
+        "before": pictures.with_objects(image, before[: len(before) if passing else 0], weights, bare=True),
+        "after": pictures.with_objects(image, after[: len(after) if passing else 0], weights),
+    }
+
+
+def _distributions(chances: Array) -> list[Chart]:
+    bins, charts = np.arange(chances.shape[1]), []
+    for side, own in zip(("left", "top", "right", "bottom"), chances, strict=True):
+        mean = float(own @ bins)
+        lines = [Line("", list(zip(bins, own, strict=True))), Line("", [(mean, 0), (mean, 1)])]
+        charts.append(
+            Chart(f"{side}: {mean:.2f} cells", Axis.over("cells", bins), Axis.over("probability", [0, 1]), lines)
+        )
+    return charts
+
+
+def _lesson(weights: Weights, traced: Trace, image: Array, labels: Instances) -> dict[str, Any]:
+    from lookonce.explain.learning import lesson
+
+    losses, picks = lesson(weights, traced, labels, image.shape[:2])
+    if not weights.plan.levels:
+        return {"losses": losses, "labels": [], "picture": None}
+    grid, rows = grid_points(image.shape[:2], weights.plan.strides), []
+    for index, number in enumerate(labels.classes.tolist()):
+        own = [(int(grid[point, 2]), target) for point, owner, target in picks if owner == index]
+        strides = ", ".join(map(str, sorted({stride for stride, _ in own})))
+        rows.append((weights.names[number], len(own), strides, max((target for _, target in own), default=0.0)))
+    drawn = pictures.with_points(image, labels, ((grid[point], owner, target) for point, owner, target in picks))
+    return {"losses": losses, "labels": rows, "picture": drawn}

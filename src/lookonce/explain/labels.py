@@ -1,0 +1,51 @@
+"""The labels of the photo that is explained."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.formats.yolo_rows import parse_rows
+from lookonce.datasets.layout import Layout
+from lookonce.datasets.objects import ObjectBuilder
+from lookonce.datasets.reading import read_dataset
+from lookonce.errors import DataError, UsageError
+from lookonce.evaluation.classes import data_class_of_model_class
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.keypoints import KeypointScheme
+from lookonce.geometry.types import Shape
+from lookonce.support.documents import read_text
+from lookonce.support.files import missing
+from lookonce.weights.weights import Weights
+
+
+def from_label_file(file: str, weights: Weights, shape: Shape) -> Instances:
+    if not weights.plan.levels:
+        raise UsageError("A classifier's labels are folders. Give data= in place of labels=.")
+    if not os.path.exists(file):
+        raise missing(Path(file), "label file")
+    findings, points = Findings(), weights.keypoint_shape
+    layout = Layout("YOLO", list(weights.names), {}, in_fractions=True, keypoints=points and KeypointScheme(*points))
+    builder = ObjectBuilder(layout, weights.task, findings)
+    objects = builder.build(parse_rows(read_text(file), file, points, findings), shape)
+    builder.finish([])
+    if findings.has_faults:
+        raise DataError(findings.describe(5))
+    return objects
+
+
+def from_dataset(data: str, photo: str, weights: Weights, backgrounds: bool) -> Sample:
+    """With the model's class numbers."""
+    dataset = read_dataset(data, weights.task, backgrounds=backgrounds)
+    dataset.findings.enforce(dataset.source, quiet=True)
+    samples, wanted = (sample for split in dataset.splits.values() for sample in split), os.path.realpath(photo)
+    if (sample := next((sample for sample in samples if os.path.realpath(sample.path) == wanted), None)) is None:
+        raise DataError(f"{photo} is not an image of {dataset.source}. Give one that is, or its label file in labels=.")
+    if (shape := weights.keypoint_shape) and dataset.keypoints and dataset.keypoints.count != shape[0]:
+        raise DataError(f"{dataset.source} has other keypoints than the model. Use a model that was trained on it.")
+    class_map = data_class_of_model_class(weights.names, dataset, [sample])
+    classes = np.argmax(sample.objects.classes[:, None] == class_map, axis=1)
+    return replace(sample, objects=replace(sample.objects, classes=classes))

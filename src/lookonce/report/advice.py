@@ -1,0 +1,132 @@
+"""The findings that matter most, in sentences. Each is weighed by about how much of the score it stands for."""
+
+from collections.abc import Iterator
+
+from lookonce.report.figures import NEGLIGIBLE, RARE, Advice, Figures
+from lookonce.support.console import plural
+
+# For each kind of error: what it is, and what to try.
+ERRORS = {
+    "wrong class": (
+        "The object is found, but given another class",
+        "Check that these classes are labelled by one rule, add examples of both, or merge them.",
+    ),
+    "poor box": (
+        "The class is right, but the box overlaps the label by less than half",
+        "Check that the labels are tight and consistent, then raise imgsz or train longer.",
+    ),
+    "both": (
+        "A box of another class lies partly on an object",
+        "Train longer or take a larger model, and add crowded scenes.",
+    ),
+    "duplicate": ("One object is found twice", "Try iou=0.5 in predict and val, and train longer."),
+    "background": (
+        "Something is found where no label is",
+        "Look at the crops: label those that are real objects, and add images of the others as backgrounds.",
+    ),
+    "missed": (
+        "An object is not found at any score",
+        "Add training images like the crops. If those are small, raise imgsz.",
+    ),
+    "poor mask": (
+        "The box is right, but the mask overlaps the label by less than half",
+        "Check the polygons, then raise imgsz: a mask has a quarter of the input's resolution.",
+    ),
+    "poor keypoints": (
+        "The box is right, but the keypoints are not",
+        "Check the keypoints' order and flip_idx, and train longer: keypoints are learnt later than boxes.",
+    ),
+}
+_OF_HEADLINE = 0.7  # a gain in mAP50 is worth less in mAP50-95
+
+
+def advise(figures: Figures) -> list[Advice]:
+    found = [*_of_errors(figures), *_of_classes(figures), *_of_data(figures), *_of_training(figures)]
+    return sorted(found, key=lambda advice: -advice.weight)[:3]
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.1f} points"
+
+
+def _of_errors(figures: Figures) -> Iterator[Advice]:
+    rough = figures.metrics.get("metrics/mAP50(B)")
+    for entry in (entry for entry in figures.errors if entry.gain >= NEGLIGIBLE):
+        (meaning, remedy), measure = ERRORS[entry.kind], "mAP50"
+        if rough is None:
+            meaning, measure = "An image is given the wrong class", "top-1"
+        times = f", {plural(entry.count, 'time')}; most often {entry.mostly}" if entry.count else ", at low scores"
+        finding = f"{meaning}{times}. That costs {_points(entry.gain)} of {measure}."
+        yield Advice(finding, remedy, "errors", entry.gain * (1 if rough is None else _OF_HEADLINE))
+    if rough is None:
+        return
+    if rough < 0.05:
+        remedy = "Check the classes and labels with `lookonce check`. Train longer, and from trained weights."
+        yield Advice(f"The model finds almost nothing: mAP50 is {100 * rough:.1f}.", remedy, "errors", 1.0)
+    elif (loss := rough - figures.metrics["metrics/mAP50-95(B)"]) > 0.02:
+        yield Advice(
+            f"The boxes are not exact: mAP is {100 * rough:.1f} if half an overlap will do, and {_points(loss)} less "
+            "over stricter overlaps.",
+            "If you only count or locate objects, go by mAP50. Otherwise raise imgsz, and draw the labels by one rule.",
+            "classes",
+            loss / 6,  # most of it is the labels' own play
+        )
+    yield Advice(
+        f"Precision and recall balance best at conf={figures.conf:.2f}; predict's default is 0.25.",
+        "Choose the threshold with the slider, by what a miss and a false alarm cost you.",
+        "thresholds",
+        abs(figures.conf - 0.25) / 20,
+    )
+
+
+def _of_classes(figures: Figures) -> Iterator[Advice]:
+    name, whole = list(figures.scores.items())[-1]
+    common = [entry for entry in figures.classes if not entry.is_rare and entry.scores[name].high < whole.value]
+    if weakest := min(common, key=lambda entry: entry.scores[name].value, default=None):
+        score = weakest.scores[name].value
+        yield Advice(
+            f"The weakest class is {weakest.name}, with a {name} of {100 * score:.1f} against {100 * whole.value:.1f} "
+            f"for all. {weakest.recall:.0%} of its {weakest.objects:,} are found.",
+            f"Label more, and more varied, examples of {weakest.name} first.",
+            "classes",
+            (whole.value - score) / len(figures.classes),
+        )
+
+
+def _of_data(figures: Figures) -> Iterator[Advice]:
+    if figures.tiny_objects:
+        yield Advice(*figures.tiny_objects, "sizes", 0.5)  # nothing else can make up for it
+    if count := len(figures.suspects):
+        missing, objects = sum(not entry.label for entry in figures.suspects), sum(c.objects for c in figures.classes)
+        unlabelled = f", of which {'all' if missing == count else f'{missing:,}'} have no label" * (missing > 1)
+        yield Advice(
+            f"The model firmly disagrees with the labels in {plural(count, 'place')}{unlabelled}.",
+            "Look through them. Where the model is right, correct the label, and check the training labels too.",
+            "labels",
+            min(count / max(objects, 1), 1) / 3,
+        )
+    name, whole = list(figures.scores.items())[-1]
+    rare = sum(entry.is_rare for entry in figures.classes)
+    few = f", and {rare} of the {plural(len(figures.classes), 'class')} have under {RARE} examples" * bool(rare)
+    yield Advice(
+        f"The {name} is uncertain by {_points((whole.high - whole.low) / 2)} either way: there "
+        f"{'is' if figures.images == 1 else 'are'} {plural(figures.images, 'image')} to score{few}.",
+        "Four times the images would halve that. To tell two models apart, run val with model=a,b.",
+        "classes",
+        (whole.high - whole.low) / 4,
+    )
+
+
+def _of_training(figures: Figures) -> Iterator[Advice]:
+    columns = ("metrics/mAP50-95", "metrics/accuracy_top1")
+    rows = [[value for name, value in row.items() if name.startswith(columns)] for row in figures.history]
+    scores = [sum(row) / len(row) for row in rows if row]
+    if scores and figures.best_epoch == 0:
+        remedy = "The weights already knew this data, or there is too little of it. Add images on which they fail."
+        yield Advice("No epoch beat the starting weights, which are therefore kept.", remedy, "training", 0.4)
+    elif len(scores) >= 3 and (fall := max(scores) - scores[-1]) > 0.02:
+        finding = f"The score fell by {_points(fall)} after epoch {figures.best_epoch}, whose weights are kept."
+        yield Advice(finding, "More epochs will not help. Add images or augmentation.", "training", fall)
+    elif len(scores) >= 3 and (rise := scores[-1] - max(scores[: 3 * len(scores) // 4])) > 0.01:
+        finding = f"The score was still rising at the end: by {_points(rise)} in the last quarter of the run."
+        yield Advice(finding, f"Train longer, as with epochs={2 * len(figures.history)}.", "training", 2 * rise)

@@ -1,0 +1,207 @@
+"""From a scored split to a report's figures."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.sizes import TINY, tiny_objects
+from lookonce.evaluation.bootstrap import Resampled, draw_images, interval
+from lookonce.evaluation.diagnosis import KINDS, Case, Diagnosis
+from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.metrics import Metrics, ObjectMetrics
+from lookonce.evaluation.scorer import SIZES
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array
+from lookonce.prediction.thresholds import OTHERS
+from lookonce.report.crops import Crop
+from lookonce.report.figures import (
+    NEGLIGIBLE,
+    RARE,
+    STEPS,
+    ClassFigures,
+    ErrorFigures,
+    Example,
+    Figures,
+    Rival,
+    SizeFigures,
+)
+from lookonce.tasks import task_named
+from lookonce.tasks.detect import BOXES
+
+GALLERY, MOST_SUSPECTS = 12, 1000
+_LEAST_SUSPICION = 0.5
+_SHAPES = {"seg": "poor mask", "pose": "poor keypoints"}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A model's results on a split, in the order of `samples`."""
+
+    samples: Sequence[Sample]
+    judged: Sequence[Judged]
+    metrics: Metrics
+
+    @cached_property
+    def resampled(self) -> dict[str, Resampled]:
+        return self.metrics.resampled(draw_images(len(self.samples)))
+
+
+def rival_of(own: Scored, other: Scored, model: str) -> Rival:
+    images, (mine, theirs) = len(own.samples), (side.resampled for side in (own, other))
+    by_class = list(mine.values())[-1].by_class - list(theirs.values())[-1].by_class
+    return Rival(
+        model,
+        {name: interval(part.scores, images) for name, part in theirs.items()},
+        {name: interval(mine[name].scores - theirs[name].scores, images, -1) for name in mine},
+        {own.metrics.names[at]: interval(row, images, -1) for at, row in enumerate(by_class) if not np.isnan(row[0])},
+    )
+
+
+class Analysis:
+    def __init__(self, heading: Figures, scored: Scored, source: Path, *, is_tiled: bool = False) -> None:
+        """`heading` says what was scored. Paths are given from the folder of `source`, the dataset."""
+        self._scored, self._home = scored, f"{source if source.is_dir() else source.parent}{os.sep}"
+        metrics, measures = scored.metrics, task_named(heading.task).measures
+        self._names, self._matching = metrics.names, metrics.matching
+        self._diagnosis = Diagnosis(metrics.matching, scored.judged, (measures or [BOXES])[0].overlaps)
+        self._conf = metrics.scores.confidence if isinstance(metrics, ObjectMetrics) else 0.0
+        self._curves = self._diagnosis.curves(len(self._names))
+        self.crops: dict[int, Crop] = {}  # by the `id` of an example
+
+        self.figures = figures = replace(heading, images=len(scored.samples), conf=self._conf)
+        figures.scores = {name: interval(part.scores, figures.images) for name, part in scored.resampled.items()}
+        figures.metrics, figures.classes = metrics.results_dict, self._classes()
+        figures.confusions = [
+            (self._names.get(labelled), self._names.get(found), count)
+            for labelled, found, count in self._diagnosis.confusions(self._conf).tolist()
+        ]
+        suspects = self._diagnosis.suspects(_LEAST_SUSPICION)[:MOST_SUSPECTS]
+        figures.suspects = [self._example(*self._diagnosis.objects_of(case)) for case in suspects]
+        if not isinstance(metrics, ObjectMetrics):
+            figures.errors = [self._errors("wrong class", 1 - metrics.top1)]
+            return
+        figures.conf_by_class = {entry.name: entry.conf for entry in figures.classes if not entry.is_rare}
+        figures.conf_by_class.setdefault(OTHERS, self._conf)
+        figures.errors = [self._errors(kind, self._gain(kind)) for kind in KINDS] + self._poor_shapes(metrics)
+        figures.sizes = _sizes(metrics, scored.judged)
+        if not is_tiled and (tiny := tiny_objects(scored.samples, figures.imgsz)):
+            figures.tiny_objects = (
+                f"{tiny[0]:.0%} of the objects are under {TINY} pixels wide at imgsz={figures.imgsz}.",
+                tiny[1],
+            )
+
+    def _classes(self) -> list[ClassFigures]:
+        matching, count, entries = self._matching, len(self._names), []
+        steps = np.searchsorted(np.arange(STEPS) / STEPS, matching.scores)  # how many thresholds each is above
+
+        def above(chosen: Array) -> Array:
+            cells = np.bincount(matching.classes[chosen] * (STEPS + 1) + steps[chosen], minlength=count * (STEPS + 1))
+            return cells.reshape(count, -1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+        hits, alarms = above(matching.hit[:, 0]), above(matching.miss[:, 0])
+        right, wrong = (
+            np.bincount(matching.classes[part[:, 0] & (matching.scores > self._conf)], minlength=count)
+            for part in (matching.hit, matching.miss)
+        )
+        for number in np.unique(matching.true_classes[matching.counted]).tolist():
+            places = matching.true_images[matching.counted & (matching.true_classes == number)]
+            objects, images = len(places), len(np.unique(places))
+            balance = hits[number] / (hits[number] + alarms[number] + objects)  # half of F1
+            best = np.flatnonzero(balance == balance.max())
+            entries.append(
+                ClassFigures(
+                    self._names[number],
+                    objects,
+                    images,
+                    objects < RARE,
+                    float(right[number] / max(right[number] + wrong[number], 1)),
+                    float(right[number] / objects),
+                    {name: interval(part.by_class[number], images) for name, part in self._scored.resampled.items()},
+                    self._conf if objects < RARE or not balance.any() else int(best[len(best) // 2]) / STEPS,
+                    self._curves[number].round(3).tolist(),
+                    hits[number].tolist(),
+                    alarms[number].tolist(),
+                )
+            )
+        return entries
+
+    def _gain(self, kind: str) -> float:
+        return max(_mean(self._diagnosis.curves(len(self._names), kind), 1.0) - _mean(self._curves, 1.0), 0.0)
+
+    def _errors(self, kind: str, gain: float) -> ErrorFigures:
+        matching, (rows, labels) = self._matching, self._diagnosis.cases(kind)
+        if kind == "missed":  # the largest are the hardest to excuse
+            sides = np.concatenate(
+                [image.truth.boxes[:, 2:] - image.truth.boxes[:, :2] for image in self._scored.judged]
+            )
+            labels = labels[np.argsort(-sides[labels].min(axis=1), kind="stable")]
+            subjects = [self._names[number] for number in matching.true_classes[labels].tolist()]
+        else:
+            sure = matching.scores[rows] > self._conf
+            subjects = [self._names[number] for number in matching.classes[rows[sure]].tolist()]
+            if kind in ("wrong class", "both"):
+                true = matching.true_classes[labels[sure]].tolist()
+                subjects = [
+                    f"{self._names[number]} taken for {name}" for number, name in zip(true, subjects, strict=True)
+                ]
+        shown = min(len(subjects), GALLERY) or GALLERY * (gain >= NEGLIGIBLE)
+        cases = map(Case, rows[:shown].tolist(), labels.tolist())
+        examples = [self._example(*self._diagnosis.objects_of(case)) for case in cases]
+        return ErrorFigures(kind, len(subjects), gain, _commonest(subjects), examples)
+
+    def _poor_shapes(self, metrics: ObjectMetrics) -> list[ErrorFigures]:
+        """Of masks or keypoints: the labels whose box is found and whose shape is not."""
+        pairs = [(at, *image.misshapen) for at, image in enumerate(self._scored.judged) if image.misshapen]
+        pairs.sort(key=lambda pair: -np.asarray(pair[1].scores)[0])
+        entries = []
+        for part in metrics.measures[1:]:
+            boxes, shapes = self._matching, part.scores.matching
+            labels = np.setdiff1d(boxes.partners[boxes.hit[:, 0] & (boxes.scores > self._conf)], shapes.partners)
+            subjects = [self._names[number] for number in shapes.true_classes[labels[shapes.counted[labels]]].tolist()]
+            gain, examples = (
+                max(metrics.box.map50 - part.map50, 0.0),
+                [self._example(*pair) for pair in pairs[:GALLERY]],
+            )
+            entries.append(ErrorFigures(_SHAPES[part.name], len(subjects), gain, _commonest(subjects), examples))
+        return entries
+
+    def _example(self, image: int, found: Instances, label: Instances) -> Example:
+        sample = self._scored.samples[image]
+        example = Example(
+            sample.path.removeprefix(self._home),
+            self._names[label.classes[0]] if len(label) else None,
+            label.places[0].removeprefix(self._home) if len(label) and label.places is not None else None,
+            self._names[found.classes[0]] if len(found) else None,
+            round(float(np.asarray(found.scores)[0]), 3) if len(found) else None,
+            (label if len(label) else found).boxes[0].astype(float).round(1).tolist(),
+        )
+        example.place = example.place or sample.label_file.removeprefix(self._home) or None
+        self.crops[id(example)] = Crop(sample, found, label)
+        return example
+
+
+def _sizes(metrics: ObjectMetrics, judged: Sequence[Judged]) -> list[SizeFigures]:
+    areas = np.concatenate([image.comparisons[0].true_areas for image in judged])[metrics.matching.counted]
+    return [
+        SizeFigures(
+            name,
+            int(((areas >= low) & (areas < high)).sum()),
+            {f"{part.name} mAP": _mean(part.scores.average_precision[:, at], np.nan) for part in metrics.measures},
+        )
+        for at, (name, (low, high)) in enumerate(SIZES.items())
+        if at
+    ]
+
+
+def _mean(values: Array, otherwise: float) -> float:
+    return otherwise if np.isnan(values).all() else float(np.nanmean(values))
+
+
+def _commonest(subjects: list[str]) -> str | None:
+    return next((f"{subject} ({count:,})" for subject, count in Counter(subjects).most_common(1)), None)
