@@ -15,7 +15,7 @@ OPTIONS = {"epochs": 2, "imgsz": 64, "batch": 8, "precision": "fp32", "threads":
 
 def assert_sharded_score_is_the_single_one(folder, data):
     last = YOLO(folder / "weights/last.pt")
-    single = last.val(data=data, engine="torch", precision="fp32")
+    single = last.val(data=data, engine="torch", precision="fp32", plots=False)
     assert last.weights.epoch == 2
     assert last.weights.score == pytest.approx(single.box.map, abs=1e-9)
     assert single.box.map > 0

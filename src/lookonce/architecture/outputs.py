@@ -23,7 +23,7 @@ class Operations(Protocol):
 
 
 def dense_name(index: int) -> str:
-    """In an exported graph, of the value at this place in `Plan.dense_outputs`."""
+    """In an exported graph, of the value at this place among the distinct ones of `Plan.dense_outputs`."""
     return f"dense{index}"
 
 

@@ -5,19 +5,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from lookonce.architecture.blocks import BLOCKS
-from lookonce.architecture.heads import HEADS, Level
+from lookonce.architecture.heads import HEADS, HeadSteps, Level
 from lookonce.architecture.rows import IMAGE, Architecture, Row
 from lookonce.architecture.steps import Recorder, Step
 
 MAX_PARAMETERS = 500_000_000  # an ONNX graph holds 2 GiB
 
 
+ABSENT = -100.0  # the logit of a class at the points of another head
+
+
+class Margins(NamedTuple):
+    """How many of the model's channels come before and after a level's own, where it has several heads."""
+
+    classes: tuple[int, int]
+    extras: tuple[int, int]
+
+
 @dataclass(frozen=True)
 class Plan:
     rows: list[list[Step]]  # the steps of each row; the last step is the row's output
-    levels: list[Level]  # finest first; a classifier has none
+    levels: list[Level]  # head after head, finest first; a classifier has none
+    margins: list[Margins]  # of each level
     whole: Step | None  # the prototypes, or a classifier's logits
     constants: dict[str, tuple[int, ...]]  # tensors that checkpoints hold and nothing computes with
 
@@ -62,7 +74,7 @@ class Plan:
 
     def parameters(self, row: int) -> int:
         tensors = {name: shape for step in self.rows[row] for name, shape in step.tensors.items()}
-        tensors |= self.constants if row == len(self.rows) - 1 else {}
+        tensors |= {name: shape for name, shape in self.constants.items() if name.startswith(f"model.{row}.")}
         return sum(math.prod(shape) for name, shape in tensors.items() if ".running_" not in name)
 
     def gigaflops(self, row: int, pixels: int) -> float:
@@ -71,11 +83,12 @@ class Plan:
 
 
 class Unroller:
-    """Takes the rows below the head one by one. Raises ValueError, naming the row, where one cannot work."""
+    """Takes rows one by one. Raises ValueError, naming the row, where one cannot work."""
 
     def __init__(self, rows: Sequence[Row] = ()) -> None:
         self.net = Recorder()
         self.rows: list[list[Step]] = []
+        self.heads: dict[int, HeadSteps] = {}  # by row
         for row in rows:
             self.add(row)
 
@@ -87,13 +100,16 @@ class Unroller:
     def add(self, row: Row) -> None:
         index, first = len(self.rows), len(self.net.steps)
         with naming_row(index, row.block):
-            if not (row.block in BLOCKS or row.is_plug_in) or row.copies < 1:
+            if not (row.block in BLOCKS or row.block in HEADS or row.is_plug_in) or row.copies < 1:
                 raise ValueError("this block cannot stand here")
             inputs = self.inputs(row.sources)
-            if len(inputs) != 1 and row.block != "Concat" and not row.is_plug_in:
+            if row.block in HEADS:
+                self.heads[index] = HEADS[row.block].steps(self.net, f"model.{index}", inputs, **row.settings)
+            elif len(inputs) != 1 and row.block != "Concat" and not row.is_plug_in:
                 raise ValueError("it takes one input")
-            for name in row.module_names(index):
-                inputs = [self._block(row, name, inputs)]
+            else:
+                for name in row.module_names(index):
+                    inputs = [self._block(row, name, inputs)]
         self.rows.append(self.net.steps[first:])
 
     def _block(self, row: Row, name: str, inputs: list[Step]) -> Step:
@@ -114,17 +130,31 @@ def naming_row(index: int, block: str) -> Iterator[None]:
 
 
 def unroll(architecture: Architecture) -> Plan:
-    head, name = architecture.head, architecture.head_name
-    if head.block not in HEADS:
+    if architecture.head.block not in HEADS:
         raise ValueError(f"the last row must be a head: {', '.join(HEADS)}")
-    body = Unroller(architecture.rows[:-1])
-    first = len(body.net.steps)
-    with naming_row(len(body.rows), head.block):
-        outputs = HEADS[head.block].steps(body.net, name, body.inputs(head.sources), **head.settings)
+    body, output = Unroller(architecture.rows), architecture.output.settings
     constants: dict[str, tuple[int, ...]] = {}
-    if outputs.levels:
-        constants[f"{name}.dfl.conv.weight"] = (1, head.settings["bins"], 1, 1)
-    plan = Plan([*body.rows, body.net.steps[first:]], outputs.levels, outputs.whole, constants)
+    levels, margins, before = [], [], {"classes": 0, "extras": 0}
+    for index, head in body.heads.items():
+        settings = architecture.rows[index].settings
+        if len(body.heads) > 1 and (not head.levels or _kind(architecture.rows[index]) != _kind(architecture.head)):
+            raise ValueError("several heads must all find objects of one kind")
+        after = {name: output.get(name, 0) - settings.get(name, 0) - count for name, count in before.items()}
+        levels += head.levels
+        margins += [Margins(*((before[name], after[name]) for name in before))] * len(head.levels)
+        before["classes"] += settings["classes"]
+        before["extras"] += settings["extras"] if head.whole and head.levels else 0
+        if head.levels:
+            constants[f"model.{index}.dfl.conv.weight"] = (1, settings["bins"], 1, 1)
+    wholes = [head.whole for head in body.heads.values() if head.whole]
+    if len(wholes) > 1:
+        wholes = [body.net.concat(wholes)]
+        body.rows[-1] += wholes
+    plan = Plan(body.rows, levels, margins, next(iter(wholes), None), constants)
     if sum(map(math.prod, plan.tensors.values())) > MAX_PARAMETERS:
         raise ValueError(f"the network has more than the limit of {MAX_PARAMETERS:,} parameters")
     return plan
+
+
+def _kind(head: Row) -> tuple[object, ...]:
+    return head.block, *(head.settings.get(name) for name in ("bins", "extras", "dimensions"))

@@ -29,6 +29,10 @@ class Row:
         """Then `settings` holds its `arguments`, and the `channels`, `stride` and `tensors` that they came to."""
         return "tensors" in self.settings
 
+    @property
+    def is_head(self) -> bool:
+        return "classes" in self.settings
+
     def module_names(self, index: int) -> list[str]:
         """What the names of each copy's tensors start with, where this is the row of that number."""
         return [f"model.{index}"] if self.copies == 1 else [f"model.{index}.{copy}" for copy in range(self.copies)]
@@ -36,7 +40,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Architecture:
-    rows: tuple[Row, ...]  # the last is the head
+    rows: tuple[Row, ...]  # the last is a head. Where there are several, each has classes of its own
     epsilon: float = 1e-3  # of BatchNorm
     activation: Activation = Activation()
     other_activations: dict[str, Activation] = field(default_factory=dict)  # by unit, such as "model.9.cv1"
@@ -47,13 +51,24 @@ class Architecture:
         return self.rows[-1]
 
     @property
+    def heads(self) -> list[int]:
+        return [index for index, row in enumerate(self.rows) if row.is_head]
+
+    @property
+    def output(self) -> Row:
+        """A head whose outputs have the channels of all the heads' together. Each has prototypes of its own."""
+        summed = ("classes", "extras") if self.head.block == "Segment" else ("classes",)
+        sums = {name: sum(self.rows[index].settings[name] for index in self.heads) for name in summed}
+        return replace(self.head, settings=self.head.settings | sums)
+
+    @property
     def head_name(self) -> str:
         """What the names of the head's tensors start with."""
         return f"model.{len(self.rows) - 1}"
 
     @property
     def class_count(self) -> int:
-        return self.head.settings["classes"]
+        return self.output.settings["classes"]
 
     @property
     def plug_ins(self) -> list[str]:
@@ -75,13 +90,13 @@ class Architecture:
         stored = asdict(self)
         for row in stored["rows"]:
             row["sources"] = [[source, 0] for source in row["sources"]]
-        return stored | {"heads": [len(self.rows) - 1]}
+        return stored | {"heads": self.heads}
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Architecture":
         outputs = {output for row in stored["rows"] for _, output in row["sources"]}
-        if stored["heads"] != [len(stored["rows"]) - 1] or outputs != {0}:
-            raise ValueError("it has several heads or rows with several outputs, which need a newer lookonce")
+        if outputs != {0}:
+            raise ValueError("it has rows with several outputs, which need a newer lookonce")
         return Architecture(
             tuple(Row(**row | {"sources": tuple(source for source, _ in row["sources"])}) for row in stored["rows"]),
             float(stored["epsilon"]),

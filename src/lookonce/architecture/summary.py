@@ -28,9 +28,10 @@ def summarise(architecture: Architecture, shape: tuple[int, int]) -> Summary:
     for index, row in enumerate(architecture.rows):
         last = plan.rows[index][-1]
         output = f"{last.channels} × {shape[0] // last.stride} × {shape[1] // last.stride}"
-        if row is architecture.head:
-            points = sum(shape[0] * shape[1] // stride**2 for stride in plan.strides)
-            values = 4 + architecture.class_count + row.settings.get("extras", 0)
+        if row.is_head:
+            own = (level.boxes.stride for level in plan.levels if level.boxes in plan.rows[index])
+            points = sum(shape[0] * shape[1] // stride**2 for stride in own)
+            values = 4 + row.settings["classes"] + row.settings.get("extras", 0)
             output = f"{values} × {points}" if points else str(architecture.class_count)
         count, cost = plan.parameters(index), plan.gigaflops(index, shape[0] * shape[1])
         parameters, gigaflops = parameters + count, gigaflops + cost

@@ -109,7 +109,8 @@ class OpenVinoEngine:
         if settings.precision == "auto" and any(node.get_type_name() == "FakeQuantize" for node in nodes):
             settings = replace(settings, precision="fp32")  # between 8-bit layers, bf16 only adds conversions
         head = SparseHead(architecture, plan, folded)
-        outputs = [values[dense_name(index)] for index in range(len(plan.dense_outputs))]
+        distinct = list(dict.fromkeys(plan.dense_outputs))  # two heads may read the same features
+        outputs = [values[dense_name(distinct.index(step))] for step in plan.dense_outputs]
         model = openvino.Model(outputs, whole.get_parameters())
         model.reshape([1, 3, -1, -1])
         ends = openvino.preprocess.PrePostProcessor(model)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.architecture.plan import Plan
+from lookonce.architecture.plan import ABSENT, Plan
 from lookonce.architecture.rows import Activation, Architecture
 from lookonce.architecture.steps import Step
 from lookonce.geometry.candidates import Candidates, cell_points, logit, sigmoid
@@ -59,6 +59,7 @@ class SparseHead:
             return _Layer(*folded(step), Activation("Identity") if is_last else architecture.activation_of(step.name))
 
         self._levels = [[list(map(layer, branch)) for branch in level.sparse_branches] for level in plan.levels]
+        self._margins = plan.margins
 
     @staticmethod
     def of_weights(weights: Weights) -> "SparseHead":
@@ -75,13 +76,18 @@ class SparseHead:
                 features, classes = outputs[2 * index][0], outputs[2 * index + 1][0]
                 rows, columns = np.nonzero(_best(classes) > logit(threshold))
                 boxes, *extras = _at_points(branches, features, rows, columns)
-                parts.append(
-                    [cell_points(rows, columns, stride), boxes, as_float(classes[:, rows, columns].T), *extras]
-                )
+                margins = self._margins[index]
+                logits = widened(as_float(classes[:, rows, columns].T), margins.classes, ABSENT)
+                extras = [widened(part, margins.extras, 0) for part in extras]
+                parts.append([cell_points(rows, columns, stride), boxes, logits, *extras])
         found = self._decoder.at_points(*map(np.concatenate, zip(*parts, strict=True)))
         if len(outputs) % 2:  # a copy, since the engine will reuse its memory
             found = replace(found, prototypes=as_float(outputs[-1][0]).transpose(1, 2, 0))
         return found
+
+
+def widened(rows: Array, margin: tuple[int, int], filling: float) -> Array:
+    return np.pad(rows, ((0, 0), margin), constant_values=filling) if any(margin) else rows
 
 
 def _best(classes: Array) -> Array:

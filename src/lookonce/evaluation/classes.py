@@ -31,8 +31,8 @@ def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: l
     present = np.unique(np.concatenate([sample.objects.classes for sample in samples]))
     if unknown := [dataset.names[number] for number in present if matches[number] < 0]:
         raise DataError(
-            f"{dataset.source} has objects of classes that the model lacks: {_some(unknown)}. The model's are "
-            f"{_some(model)}. Use a model trained on this data, give the classes the model's names, or pass "
+            f"{dataset.source} has objects of classes that the model lacks: {some_of(unknown)}. The model's are "
+            f"{some_of(model)}. Use a model trained on this data, give the classes the model's names, or pass "
             "single_cls=True to score only where objects are."
         )
     if not np.array_equal(matches, np.arange(len(model))) and dataset.has_names:
@@ -42,5 +42,5 @@ def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: l
     return inverse
 
 
-def _some(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

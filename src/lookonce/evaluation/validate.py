@@ -1,6 +1,7 @@
 """From the options of `val` to the images that are scored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from lookonce.errors import DataError
 from lookonce.evaluation.classes import data_class_of_model_class
 from lookonce.evaluation.validator import Validator
 from lookonce.options.modes import ValOptions
+from lookonce.prediction.tiling import tile_side
 from lookonce.support.console import notice
 from lookonce.tasks import task_named
 from lookonce.weights.exported import Model
@@ -29,6 +31,7 @@ def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset
             f"{options.data} has no {options.split} split, only {' and '.join(splits)}. Choose with split=."
         )
 
+    options = replace(options, tile=tile_side(model, options.tile) or 0)
     dataset = read_dataset(options.data, model.task, choose, backgrounds=options.backgrounds)
     dataset.findings.enforce(dataset.source)
     dataset = dataset.narrowed(options.classes, options.single_cls)

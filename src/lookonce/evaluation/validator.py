@@ -48,7 +48,8 @@ class Validator:
                 raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
                 if not quiet and limit not in self._limits[:index]:
                     notice(f"An image has {most} objects: COCO's cap on detections is set to {limit}, {raised}.")
-        options = replace(options, max_det=options.max_det or max([DEFAULT_MAX_OBJECTS, *self._limits]))
+        if not options.tile:  # with tiles, the default is for each of them
+            options = replace(options, max_det=options.max_det or max([DEFAULT_MAX_OBJECTS, *self._limits]))
         wanted = tuple(np.flatnonzero(class_map >= 0).tolist()) if (class_map < 0).any() else None
         self._options = replace(options, classes=wanted, agnostic_nms=options.agnostic_nms or options.single_cls)
 

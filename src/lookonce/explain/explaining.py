@@ -1,5 +1,6 @@
 """The explain mode."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lookonce.architecture.plan import ABSENT
 from lookonce.architecture.summary import TITLES, summarise
 from lookonce.errors import UsageError
 from lookonce.explain import pictures
@@ -123,25 +125,22 @@ def _objects(
                 "sides": _distributions(softmax(traced.boxes[point].reshape(4, -1))),
             }
         )
-    heat = [
-        (
-            weights.names[number],
-            [
-                (stride, float(cells.max()), pictures.heat_map(image, cells))
-                for stride, cells in zip(
-                    plan.strides, by_level(sigmoid(traced.classes[:, number]), plan, shape), strict=True
-                )
-            ],
-        )
-        for number in np.argsort(-traced.classes.max(axis=0))[:_CLASSES].tolist()
-    ]
     return {
-        "heat": heat,
+        "heat": _heat_maps(weights, traced, image),
         "boxes": boxes,
         "counts": (len(grid), passing, len(after) if passing else 0),
         "before": pictures.with_objects(image, before[: len(before) if passing else 0], weights, bare=True),
         "after": pictures.with_objects(image, after[: len(after) if passing else 0], weights),
     }
+
+
+def _heat_maps(weights: Weights, traced: Trace, image: Array) -> Iterator[tuple[str, list[tuple[int, float, str]]]]:
+    for number in np.argsort(-traced.classes.max(axis=0))[:_CLASSES].tolist():
+        levels = zip(
+            weights.plan.strides, by_level(traced.classes[:, number], weights.plan, image.shape[:2]), strict=True
+        )
+        own = [(stride, sigmoid(logits)) for stride, logits in levels if (logits != ABSENT).any()]
+        yield weights.names[number], [(stride, cells.max(), pictures.heat_map(image, cells)) for stride, cells in own]
 
 
 def _distributions(chances: Array) -> list[Chart]:

@@ -1,14 +1,16 @@
 """One pass of the network, with the values on the way kept."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lookonce.architecture.plan import Plan
+from lookonce.architecture.plan import ABSENT, Plan
 from lookonce.engines.base import EngineSettings, planes_of
 from lookonce.engines.devices import require_torch
 from lookonce.engines.runtimes import open_runtime
 from lookonce.engines.selection import default_cpu_engine
+from lookonce.engines.sparse_head import widened
 from lookonce.geometry.types import Array
 from lookonce.graph.onnx_graph import write_graph
 from lookonce.support.threads import usable_cores
@@ -52,11 +54,16 @@ def trace(weights: Weights, image: Array) -> Trace:
     features = {row: values[plan.rows[row][-1]] for row in rows}
     if not plan.levels:
         return Trace(features, values[plan.outputs[0]].reshape(1, -1), pooled=values[pooled[0]])
-    boxes, classes, extras = (
-        np.concatenate([values[step].reshape(step.channels, -1).T for step in branch]) if branch[0] else None
-        for branch in zip(*plan.levels, strict=True)
-    )
-    assert classes is not None
+
+    def of_all_points(branch: str, filling: float = 0.0) -> Any:
+        parts = []
+        for level, margins in zip(plan.levels, plan.margins, strict=True):
+            if (step := getattr(level, branch)) is None:
+                return None
+            parts.append(widened(values[step].reshape(step.channels, -1).T, getattr(margins, branch, (0, 0)), filling))
+        return np.concatenate(parts)
+
+    classes, boxes, extras = of_all_points("classes", ABSENT), of_all_points("boxes"), of_all_points("extras")
     return Trace(features, classes, boxes, extras, values[plan.whole].transpose(1, 2, 0) if plan.whole else None)
 
 

@@ -126,6 +126,7 @@ def _metadata(stem: str, weights: Weights, shape: Shape, options: ExportOptions)
     own: dict[str, Any] = {
         "skeleton": [list(pair) for pair in weights.skeleton or ()],
         "held_out": list(weights.held_out),
+        "tile": weights.tile,
     }
     if options.format == "openvino" and not weights.plug_ins:
         own["architecture"] = json.dumps(weights.architecture.to_json())

@@ -14,6 +14,8 @@ from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError
 from lookonce.evaluation.validate import fitness_of
+from lookonce.geometry.boxes import intersection
+from lookonce.geometry.tiles import tile_windows
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.pictures import Picture
 from lookonce.options.export import ExportOptions
@@ -46,6 +48,11 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
     count, framing = min(max(round(options.fraction * len(samples)), 1), _MOST_IMAGES), task_named(weights.task).framing
 
     def fitted(sample: Sample) -> Array:
+        if weights.tile:  # the one with the most objects
+            windows = tile_windows(sample.shape, weights.tile)
+            counts = (intersection(np.array(windows), sample.objects.boxes) > 0).sum(axis=1)
+            tile = sample.read(None).pixels[windows[counts.argmax()].within()]
+            return framing.fit(tile.shape[:2], shape, weights.largest_stride).apply(tile)
         return framing.fit(sample.shape, shape, weights.largest_stride).apply(sample.read(framing.enough(shape)).pixels)
 
     return [fitted(samples[index]) for index in np.linspace(0, len(samples) - 1, count).astype(int)]

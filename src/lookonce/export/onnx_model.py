@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from lookonce.architecture.outputs import decoded, dense_name, points_of
+from lookonce.architecture.plan import ABSENT
 from lookonce.architecture.steps import Step
 from lookonce.export.suppression import suppressed
 from lookonce.geometry.candidates import grid_points
@@ -27,7 +28,7 @@ def onnx_model(weights: Weights, shape: Shape, options: ExportOptions, ranges: M
     else:
         outputs = _written(graph, weights, shape, options, ranges)
     if options.nms:
-        outputs[0] = suppressed(graph, outputs[0], weights.architecture.head, options)
+        outputs[0] = suppressed(graph, outputs[0], weights.architecture.output, options)
     for index, output in enumerate(outputs):
         graph.rename(output, f"output{index}")
     images, *shapes = (
@@ -44,7 +45,7 @@ def _written(
     plan, images, kind = weights.plan, graph.value("images"), np.float16 if options.half else np.float32
     writer = Writer(graph, weights.architecture, weights.tensors, kind, ranges, options.format == "onnx")
     values = writer.network(plan, images, 1)
-    for index, step in enumerate(plan.dense_outputs):
+    for index, step in enumerate(dict.fromkeys(plan.dense_outputs)):
         values[step] = graph.rename(values[step], dense_name(index))
 
     def output(step: Step) -> Value:
@@ -52,16 +53,24 @@ def _written(
 
     if not plan.levels:
         return [graph.fold(output(plan.outputs[0]), -1).softmax(1)]
-    boxes, classes, extras = (
-        graph.cat([graph.fold(output(step), step.channels, -1) for step in steps], 2) if steps[0] else None
-        for steps in zip(*plan.levels, strict=True)
-    )
+
+    def of_all_points(branch: str, filling: float = 0.0) -> Value | None:
+        parts = []
+        for level, margins in zip(plan.levels, plan.margins, strict=True):
+            if (step := getattr(level, branch)) is None:
+                return None
+            part, (before, after) = graph.fold(output(step), step.channels, -1), getattr(margins, branch, (0, 0))
+            pads = graph.integers([0, before, 0, 0, after, 0])
+            parts.append(graph.node("Pad", part, pads, filling) if before or after else part)
+        return graph.cat(parts, 2)
+
+    boxes, classes, extras = of_all_points("boxes"), of_all_points("classes", ABSENT), of_all_points("extras")
     points = (
         points_of(graph, images, plan.strides)
         if options.dynamic
         else graph.constant(grid_points(shape, plan.strides).T[None])
     )
-    first = decoded(graph, weights.architecture.head, points, boxes, classes, extras)
+    first = decoded(graph, weights.architecture.output, points, boxes, classes, extras)
     return [first, graph.node("Identity", output(plan.whole))] if plan.whole else [first]
 
 
@@ -74,7 +83,7 @@ def _shapes(weights: Weights, shape: Shape, options: ExportOptions) -> dict[str,
 
     shapes: dict[str, list[int | str]] = {"images": [3, *sides(1)], "output0": [classes]}
     if plan.levels:
-        extras = weights.architecture.head.settings.get("extras", 0)
+        extras = weights.architecture.output.settings.get("extras", 0)
         points = "anchors" if options.dynamic else len(grid_points(shape, plan.strides))
         shapes["output0"] = [options.max_det, 6 + extras] if options.nms else [4 + classes + extras, points]
         if plan.whole:

@@ -144,6 +144,28 @@ class LogitMask(Mask):
         return cv2.warpAffine(fine, local, self.window.shape[::-1], **how) > 0  # type: ignore[call-overload]
 
 
+class ShiftedMask(Mask):
+    def __init__(self, mask: Mask, right: int, down: int) -> None:
+        left, top, *_ = mask.window
+        self._mask, (height, width) = mask, mask.window.shape
+        self.window = Window(left + right, top + down, left + right + width, top + down + height)
+
+    def pixels(self) -> Array:
+        return self._mask.pixels()
+
+
+class JoinedMask(Mask):
+    def __init__(self, parts: Sequence[Mask]) -> None:
+        lefts, tops, rights, bottoms = zip(*(part.window for part in parts), strict=True)
+        self._parts, self.window = parts, Window(min(lefts), min(tops), max(rights), max(bottoms))
+
+    def pixels(self) -> Array:
+        flags = np.zeros(self.window.shape, bool)
+        for part in self._parts:
+            flags[part.window.within(*self.window[:2])] |= part.pixels()
+        return flags
+
+
 def joined_outline(parts: Sequence[Array]) -> Array:
     """One polygon for all parts: a bridge of no width leads to each, and back."""
     if not parts:

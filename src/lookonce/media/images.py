@@ -24,6 +24,7 @@ IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tiff .gif .avif .heic .heif .jp2 .pfm .pgm .ppm".split()
 )
 MAX_PIXELS = 500_000_000
+_HUGE_PIXELS, _STRIP_ROWS = 30_000_000, 128
 
 # Pillow would refuse the photos of a 200-megapixel phone.
 _PILLOW_LIMIT = GlobalSetting(lambda: Image.MAX_IMAGE_PIXELS, lambda limit: setattr(Image, "MAX_IMAGE_PIXELS", limit))
@@ -77,6 +78,9 @@ def read_image(
             reduction = image.draft(None, (height, width) if header.turned and upright else (width, height))
             region = reduction[1] if reduction else None
         decoded = _deep_colour(image, source) or image
+        is_plain = decoded is image and image.mode == "RGB" and orientation == 1 and not image.has_transparency_data
+        if is_plain and image.width * image.height > _HUGE_PIXELS and image.size[::-1] == shape:
+            return _decoded_in_place(image), shape
         decoded.load()
         if region and region[2:] != decoded.size:  # the last row and column of blocks reach beyond the picture
             decoded = decoded.resize(decoded.size, Image.Resampling.BILINEAR, region)
@@ -85,6 +89,19 @@ def read_image(
         elif not upright:
             orientation = 1
         return _to_pixels(_transposed(decoded, orientation)), shape
+
+
+def _decoded_in_place(image: Image.Image) -> Array:
+    """Pillow decodes into our array, four bytes a pixel, and strips then move up in it. Copies would take four times
+    the image's memory."""
+    (width, height), values = image.size, np.empty(4 * image.width * image.height, np.uint8)
+    image.im = Image.frombuffer("RGBX", image.size, values.data, "raw", "RGBX", 0, 1).im  # type: ignore[arg-type]
+    image.load()
+    pixels = values[: 3 * width * height].reshape(height, width, 3)
+    for top in range(0, height, _STRIP_ROWS):
+        strip = np.asarray(image.crop((0, top, width, min(top + _STRIP_ROWS, height))))
+        cv2.cvtColor(strip, cv2.COLOR_RGB2BGR, pixels[top : top + _STRIP_ROWS])
+    return pixels
 
 
 def from_pillow(image: Image.Image) -> Array:

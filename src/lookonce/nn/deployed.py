@@ -45,7 +45,7 @@ class Deployed(nn.Module):
             for part in (logits.boxes, logits.classes, logits.extras)
         )
         points = points_of(self, planes.float(), self._strides) if self.points is None else self.points
-        output = decoded(self, self.network.architecture.head, points, *parts)
+        output = decoded(self, self.network.architecture.output, points, *parts)
         return output if logits.prototypes is None else (output, logits.prototypes.float().permute(0, 3, 1, 2))
 
     def column(self, count: int) -> Tensor:

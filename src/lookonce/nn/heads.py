@@ -2,12 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from lookonce.architecture.heads import PROTOTYPE_UPSAMPLING
+from lookonce.architecture.plan import ABSENT, Margins
 from lookonce.nn.blocks import Conv
 
 
@@ -18,6 +20,20 @@ class Logits(NamedTuple):
     boxes: Tensor | None = None
     extras: Tensor | None = None
     prototypes: Tensor | None = None  # batch × rows × columns × channels
+
+
+def side_by_side(heads: Sequence[Logits], margins: Sequence[Margins]) -> Logits:
+    """Several heads as one: their points one after the other, each with its own channels of the model's."""
+
+    def joined(name: str, filling: float = 0.0) -> Any:
+        parts = [(getattr(head, name), getattr(own, name, (0, 0))) for head, own in zip(heads, margins, strict=True)]
+        if parts[0][0] is None:
+            return None
+        if name == "prototypes":
+            return torch.cat([part.permute(0, 3, 1, 2) for part, _ in parts], 1).permute(0, 2, 3, 1)
+        return torch.cat([functional.pad(part, pad, value=filling) if any(pad) else part for part, pad in parts], 1)
+
+    return Logits(joined("classes", ABSENT), joined("boxes"), joined("extras"), joined("prototypes"))
 
 
 class Detect(nn.Module):

@@ -13,7 +13,7 @@ from lookonce.architecture.steps import Step
 from lookonce.errors import ModelError
 from lookonce.geometry.types import Array
 from lookonce.nn.blocks import BLOCKS, Conv
-from lookonce.nn.heads import HEADS, Logits
+from lookonce.nn.heads import HEADS, Logits, side_by_side
 
 
 class Network(nn.Module):
@@ -22,21 +22,22 @@ class Network(nn.Module):
         self.architecture = architecture
         plan = unroll(architecture)
         self.constants = {name: tensors[name] for name in plan.constants}
+        self._margins = list(dict.fromkeys(plan.margins))  # of each head
         self._unit_names = [step.name for step in plan.steps if step.operation == "unit"]
 
         channels = {IMAGE: 3} | {index: steps[-1].channels for index, steps in enumerate(plan.rows)}
         # Building modules draws from torch's generator, which belongs to the user.
         with torch.random.fork_rng(devices=[]):
             self.model = nn.ModuleList()
-            for index, row in enumerate(architecture.rows[:-1]):
-                if row.is_plug_in:
+            for index, row in enumerate(architecture.rows):
+                if row.is_head:
+                    copies = [_channels_last(HEADS[row.block]([channels[at] for at in row.sources], **row.settings))]
+                elif row.is_plug_in:
                     copies = [_plug_in(row, step) for step in plan.rows[index]]
                 else:
                     inputs = [channels[row.sources[0]]] + [channels[index]] * (row.copies - 1)
                     copies = [_channels_last(BLOCKS[row.block](count, **row.settings)) for count in inputs]
                 self.model.append(copies[0] if row.copies == 1 else nn.Sequential(*copies))
-            head = architecture.head
-            self.model.append(_channels_last(HEADS[head.block]([channels[at] for at in head.sources], **head.settings)))
 
         for name, unit in self.units().items():
             activation = architecture.activation_of(name)
@@ -54,16 +55,19 @@ class Network(nn.Module):
 
     def from_planes(self, planes: Tensor) -> Logits:
         """From batch × 3 × height × width, RGB from 0 to 1."""
-        outputs = self.row_outputs(planes)
-        return self.model[-1](*(outputs[source] for source in self.architecture.head.sources))
+        outputs, rows = self.row_outputs(planes), self.architecture.rows
+        heads = [self.model[at](*(outputs[source] for source in rows[at].sources)) for at in self.architecture.heads]
+        return heads[0] if len(heads) == 1 else side_by_side(heads, self._margins)
 
     def row_outputs(self, planes: Tensor) -> dict[int, Tensor]:
-        """Of the rows below the head."""
+        """Of all but the heads."""
         if self.architecture.normalisation:
             mean, deviation = planes.new_tensor(self.architecture.normalisation)[..., None, None]
             planes = (planes - mean) / deviation
         outputs = {IMAGE: planes}
-        for index, (row, block) in enumerate(zip(self.architecture.rows[:-1], self.model, strict=False)):
+        for index, (row, block) in enumerate(zip(self.architecture.rows, self.model, strict=True)):
+            if row.is_head:
+                continue
             inputs = [outputs[source] for source in row.sources]
             if row.is_plug_in:  # in torch's usual layout, which `view` counts on; and copies, which it may overwrite
                 inputs = [features.clone(memory_format=torch.contiguous_format) for features in inputs]

@@ -49,9 +49,16 @@ class ComputeOptions(RunOptions):
     threads: int | None = option(None, "CPU threads; every core that the process may use if not given", 1)
     precision: Precision = option("auto", "auto takes 16 bits where the hardware has them")
     classes: tuple[int, ...] | None = option(None, "use only these class numbers", 0)
+    tile: int | None = option(
+        None,
+        "work on tiles of this side, at the image's own resolution; 0 for none; else as the weights learnt",
+        0,
+        MAX_IMAGE_SIZE,
+    )
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        given = {**given, "tile": 0} if str(given.get("tile")).lower() == "false" else given
         device = given.get("device")
         if device is not None:  # a number, a list of them, or a torch.device
             given = {**given, "device": ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)}
@@ -67,7 +74,7 @@ class InferenceOptions(ComputeOptions):
         0.25, 'keep objects that score above this; by class, as in "{person: 0.4, default: 0.3}"', 0, 1
     )
     iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
-    max_det: int | None = option(None, "the most objects in an image; 300 if not given", 1)
+    max_det: int | None = option(None, "the most objects in an image; if not given, 300 in each image or tile", 1)
     agnostic_nms: bool = option(False, "let overlapping boxes suppress each other across classes")
     rect: bool = option(True, "pad only to the next multiple of the stride, not to the whole of imgsz")
     batch: int = option(1, "images per pass on the torch engine; it never changes a result", 1)

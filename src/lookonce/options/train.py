@@ -31,6 +31,7 @@ class TrainOptions(ComputeOptions, DataOptions):
     resume: bool | str = option(False, "continue the run of these weights, or the run at this path")
     pretrained: bool | str = option(True, "False to start from scratch, or weights to copy into the model")
     cls_remap: bool = option(True, "reuse what the weights know of classes with the same name")
+    keep_classes: bool = option(False, "keep the weights' classes as they are, and add the data's new ones after them")
     freeze: int | tuple[int, ...] | None = option(None, "the first so many rows, or these rows, do not learn", 0)
     single_cls: bool = option(False, "treat all classes as one")
     fraction: float = option(1.0, "train on this share of the images", 1e-6, 1)

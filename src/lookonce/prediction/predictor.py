@@ -1,7 +1,7 @@
 """The one path from pictures to objects, shared by predict, val and training."""
 
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
@@ -18,6 +18,7 @@ from lookonce.geometry.types import Array, Shape
 from lookonce.media.pictures import Picture
 from lookonce.options.modes import InferenceOptions
 from lookonce.prediction.thresholds import class_thresholds
+from lookonce.prediction.tiling import Found, Tiling, View, input_sides, tile_side
 from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
 from lookonce.tasks import task_named
 
@@ -59,10 +60,12 @@ class Predictor:
         if beyond := [number for number in options.classes or () if number >= len(model.names)]:
             raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(model.names) - 1}.")
         self.model, self.task = model, task_named(model.task)
+        tile = tile_side(model, options.tile)
+        images = None if tile else images
         self.settings = choose_engine(model, options, images)
         self._engines, self._options = engines, options
         self._stride = model.largest_stride
-        sides = options.imgsz or model.size
+        sides = input_sides(model, options.imgsz, tile)
         self.size: Shape = (round_up(sides[0], self._stride), round_up(sides[-1], self._stride))
         if not model.is_dynamic:
             if options.imgsz and self.size != model.size and sides != model.size:
@@ -83,6 +86,9 @@ class Predictor:
         self._selection = Selection(
             lowest, options.iou, limit, options.classes, options.agnostic_nms, every_class, by_class
         )
+        self._tiling = None
+        if tile:
+            self._tiling = Tiling(tile, self.size, self._stride, self._rectangular, self._selection, options.max_det)
         # Threads cost more than they give for one image, and `threads=1` means one.
         self.overlapped = images != 1 and self.settings.threads > 1
 
@@ -91,15 +97,45 @@ class Predictor:
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """In order. `read` is told the size that its picture need not exceed, or None where pixels must be exact."""
         fit = None if self.settings.precision == "fp32" else self.task.framing.enough(self.size)
+        if self._tiling:
+            return self._run_tiled(items, read, self._tiling)
+
+        def frame(item: Item) -> tuple[Picture, Letterbox]:
+            picture = read(item, fit)
+            return picture, self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
+
+        return self._run(items, frame)
+
+    def _run_tiled(
+        self, items: Iterable[Item], read: Callable[[Item, Shape | None], Picture], tiling: Tiling
+    ) -> Generator[Prediction[Item] | Unreadable[Item]]:
+        """An image's tiles run side by side. The next image waits, since two may not fit in memory."""
+
+        def look(views: Iterable[View]) -> Iterator[Found]:
+            for outcome in self._run(views, lambda view: (Picture("", view[0], view[1].original), view[1])):
+                assert isinstance(outcome, Prediction)
+                yield outcome.objects, outcome.speed
+
+        def predict(item: Item) -> Prediction[Item] | Unreadable[Item]:
+            try:
+                picture = read(item, None)
+            except DataError as error:
+                return Unreadable(item, error)
+            return Prediction(item, picture, *tiling.find(picture.pixels, look))
+
+        yield from map(predict, items)
+
+    def _run(
+        self, items: Iterable[Item], frame: Callable[[Item], tuple[Picture, Letterbox]]
+    ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         batch = self._options.batch if self.settings.name == "torch" and self.model.is_dynamic else self.model.batch
 
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
             started = time.perf_counter()
             try:
-                picture = read(item, fit)
+                picture, letterbox = frame(item)
             except DataError as error:
                 return Unreadable(item, error)
-            letterbox = self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
             pixels = picture.pixels if self._on_device else letterbox.apply(picture.pixels)
             return _Prepared(item, picture, letterbox, pixels, time.perf_counter() - started)
 

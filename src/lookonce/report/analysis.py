@@ -64,7 +64,7 @@ def rival_of(own: Scored, other: Scored, model: str) -> Rival:
 
 
 class Analysis:
-    def __init__(self, heading: Figures, scored: Scored, source: Path, *, is_tiled: bool = False) -> None:
+    def __init__(self, heading: Figures, scored: Scored, source: Path) -> None:
         """`heading` says what was scored. Paths are given from the folder of `source`, the dataset."""
         self._scored, self._home = scored, f"{source if source.is_dir() else source.parent}{os.sep}"
         metrics, measures = scored.metrics, task_named(heading.task).measures
@@ -90,7 +90,7 @@ class Analysis:
         figures.conf_by_class.setdefault(OTHERS, self._conf)
         figures.errors = [self._errors(kind, self._gain(kind)) for kind in KINDS] + self._poor_shapes(metrics)
         figures.sizes = _sizes(metrics, scored.judged)
-        if not is_tiled and (tiny := tiny_objects(scored.samples, figures.imgsz)):
+        if not figures.tile and (tiny := tiny_objects(scored.samples, figures.imgsz)):
             figures.tiny_objects = (
                 f"{tiny[0]:.0%} of the objects are under {TINY} pixels wide at imgsz={figures.imgsz}.",
                 tiny[1],

@@ -83,6 +83,7 @@ class Figures:
     split: str = ""
     images: int = 0
     imgsz: int = 0
+    tile: int | None = None
     scores: dict[str, Interval] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     advice: list[Advice] = field(default_factory=list)

@@ -12,6 +12,7 @@ from lookonce.evaluation.metrics import Metrics
 from lookonce.evaluation.validate import validator_for
 from lookonce.evaluation.validator import Validator
 from lookonce.options.modes import ValOptions
+from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.report.analysis import Analysis, Scored, rival_of
 from lookonce.report.figures import Figures, Rival, title_of
 from lookonce.support.console import format_table, notice
@@ -45,8 +46,9 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
     if options.plots:
         from lookonce.report.writing import PAGE, sparing_the_result, write_report
 
-        size, [split] = max(options.imgsz or model.size), dataset.splits
-        heading = Figures(name, title_of(dataset.source), model.task, split=split, imgsz=size, rival=rival)
+        tile, [split] = tile_side(model, options.tile), dataset.splits
+        size = max(input_sides(model, options.imgsz, tile))
+        heading = Figures(name, title_of(dataset.source), model.task, split=split, imgsz=size, tile=tile, rival=rival)
         with sparing_the_result():
             metrics.save_dir = metrics.save_dir or make_folder()
             write_report(metrics.save_dir, Analysis(heading, scored, dataset.source))

@@ -29,6 +29,8 @@ def canvas_shape(samples: Sequence[Sample], weights: Weights, *, square: bool) -
     """The least shape that holds every image as prediction will see it. Padding beyond that only costs time."""
     shapes, framing = {sample.shape for sample in samples}, task_named(weights.task).framing
     size, stride = weights.image_size, weights.plan.largest_stride
+    if weights.tile:
+        shapes = {(min(height, weights.tile), min(width, weights.tile)) for height, width in shapes}
     heights, widths = zip(*(framing.fit(shape, (size, size), stride).padded for shape in shapes), strict=True)
     # BatchNorm needs more than one value per channel at the coarsest level.
     return (size, size) if square else (max(*heights, 2 * stride), max(*widths, 2 * stride))
@@ -82,11 +84,13 @@ class Augmenter:
             paint(canvas, image, matrix)
             from_original = stretch(columns / sample.shape[1], rows / sample.shape[0])
             parts.append(move_objects(sample.objects.for_learning(self.columns), matrix @ from_original, self.canvas))
-        objects = Instances.concatenate(parts)
+        return canvas, self._mirrored(Instances.concatenate(parts), view)
+
+    def _mirrored(self, objects: Instances, view: Array) -> Instances:
         if objects.keypoints is not None and np.linalg.det(view) < 0:  # in a mirror, a left hand is a right hand
             assert self.keypoints and self.keypoints.flip_index
             objects = replace(objects, keypoints=objects.keypoints[:, self.keypoints.flip_index])
-        return canvas, objects
+        return objects
 
     def _view(self, random: Generator) -> Array:
         """From a plane whose origin is the scene's centre to the canvas."""

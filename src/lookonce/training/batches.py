@@ -1,7 +1,8 @@
 """An epoch's batches. All randomness comes from (seed, epoch, place in the epoch), and from nothing else."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from lookonce.training.job import Job
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import steps_per_epoch
 from lookonce.training.targets import Targets, make_targets
+from lookonce.training.tile_crops import TileAugmenter
 
 AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
 _MOST_WORKERS = 8
@@ -57,7 +59,10 @@ def training_store(job: Job) -> ImageStore:
 
 def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
     options, samples, task = job.options, job.data.train, task_named(job.weights.task)
-    canvas, kind = canvas_shape(samples, job.weights, square=job.recipe.square), AUGMENTERS[task.augmentation]
+    canvas = canvas_shape(samples, job.weights, square=job.recipe.square)
+    kind: Callable[..., Augmenter] = AUGMENTERS[task.augmentation]
+    if job.weights.tile:
+        kind = partial(TileAugmenter, zoom=job.weights.image_size / job.weights.tile)
     # On a few cores, preparing a batch is so little work that it is not worth taking one from the network.
     spare = ranks.threads // 4 if ranks.device.type == "cpu" else min(ranks.threads - 1, _MOST_WORKERS)
     return Batches(

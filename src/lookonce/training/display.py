@@ -23,7 +23,7 @@ def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:
     chosen = " ".join(
         f"{name}={value:.3g}" if type(value) is float else f"{name}={value}" for name, value in vars(job.recipe).items()
     )
-    images, classes = plural(len(data.train), "image"), plural(len(data.names), "class")
+    images, classes = plural(len(data.train), "tile" if options.tile else "image"), plural(len(data.names), "class")
     notice(
         f"Training on {images} of {classes}, validating on {len(data.val):,}: "
         f"{length}, batch {options.batch}, {canvas[1]}×{canvas[0]} pixels.\n"

@@ -1,4 +1,4 @@
-"""The run's images at its size, kept in memory as far as they fit."""
+"""The run's images at its size, or under `tile=` at their own, kept in memory as far as they fit."""
 
 import os
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ class ImageStore:
     def __init__(self, weights: Weights, options: TrainOptions, detail: float = 1.0) -> None:
         self._size, self._framing = (round(weights.image_size * detail),) * 2, task_named(weights.task).framing
         self._fit = None if options.requested_precision == "fp32" else self._framing.enough(self._size)
+        self._is_tiled, self._fit = bool(weights.tile), None if weights.tile else self._fit
         self._kept: dict[tuple[str, bool], Array] = {}
 
     def pixels(self, sample: Sample) -> Array:
@@ -34,7 +35,7 @@ class ImageStore:
         return self._frame(sample).resize(sample.read(self._fit).pixels)
 
     def _frame(self, sample: Sample) -> Letterbox:
-        return self._framing.fit(sample.shape, self._size, 1)
+        return self._framing.fit(sample.shape, sample.shape if self._is_tiled else self._size, 1)
 
     def picture(self, sample: Sample, fit: Shape | None) -> Picture:
         return Picture(sample.path, self.pixels(sample), sample.shape)
@@ -42,7 +43,7 @@ class ImageStore:
     def fill(self, samples: Sequence[Sample], threads: int, *, share: float, visible: bool) -> None:
         """Decode the first images that fit in this share of the room. All that are broken are named at once."""
         room, chosen = _SHARE_OF_MEMORY * _memory_bytes() * share, []
-        for sample in samples:
+        for sample in {id(sample): sample for sample in samples}.values():
             height, width = self._frame(sample).resized
             if (room := room - 3 * height * width) < 0:
                 break

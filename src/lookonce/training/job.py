@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from lookonce.datasets.dataset import Sample
 from lookonce.geometry.keypoints import KeypointScheme
@@ -9,6 +10,7 @@ from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.recipe import Recipe, steps_per_epoch
 from lookonce.training.schedule import Schedule
+from lookonce.weights.grafting import grafted
 from lookonce.weights.weights import Weights
 
 
@@ -48,6 +50,11 @@ class Job:
     best: Weights
     standing: Standing
     learner_state: dict[str, Array] | None = None
+    kept: Weights | None = None  # under keep_classes: the model that the run's own weights are grafted on
+
+    def whole(self, weights: Weights) -> Weights:
+        """The model that the user gets."""
+        return grafted(self.kept, weights, cast(int, self.recipe.freeze)) if self.kept else weights
 
     @property
     def schedule(self) -> Schedule:

@@ -10,6 +10,7 @@ from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.evaluation.metrics import Metrics
 from lookonce.geometry.letterbox import round_up
 from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
+from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder
 from lookonce.tasks import task_named
@@ -17,6 +18,14 @@ from lookonce.training.augmentation import canvas_shape
 from lookonce.training.data import read_training_data
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Data, Job, Standing
+from lookonce.training.keeping import (
+    closest_head,
+    mention_another_size,
+    mention_dropped_classes,
+    shared_rows,
+    weights_to_keep,
+    with_new_classes,
+)
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import Situation, choose_recipe, with_options
 from lookonce.training.rehearsal import rehearsed_score
@@ -24,13 +33,15 @@ from lookonce.training.run_folder import RunFolder, SavedRun
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
 from lookonce.training.start import starting_weights, trained_donor
+from lookonce.training.tile_crops import once_for_each_tile
+from lookonce.weights.grafting import single_head
 from lookonce.weights.storage import read_weights
 from lookonce.weights.weights import Weights
 
 # These describe a machine or a call, so a resumed run takes them anew.
 _NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")
 # A resumed run's optimiser and place in the data would make no sense under other values of these.
-_FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_remap")
+_FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_remap", "tile", "keep_classes")
 # A GPU could hold so large a batch that a small dataset would give too few updates.
 _FEWEST_STEPS = 8
 _ALREADY_WORKS = 0.1  # the starting mAP50-95 from which there is something to lose
@@ -41,9 +52,19 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     donor = trained_donor(given, options)
     data = read_training_data(options, given.task, (donor or given).held_out)
     options = _fitted_to_task(options, data)
-    weights, known = starting_weights(given.architecture, donor, data, options)
-    size = _size(options, weights, weights.image_size)
-    weights = replace(weights, image_size=size, held_out=data.held_out, epoch=0, score=None)
+    kept = weights_to_keep(given, donor, data) if options.keep_classes else None
+    if kept:
+        options, data = replace(options, freeze=shared_rows(kept, options)), with_new_classes(data, kept)
+        given = donor = single_head(kept, 0)
+    elif donor:
+        mention_dropped_classes(donor, data)
+    weights, known = starting_weights(
+        closest_head(given, data).architecture, donor and closest_head(donor, data), data, options
+    )
+    tile = tile_side(weights, options.tile)
+    size = _size(options, weights, input_sides(weights, None, tile)[0])
+    options, data = _tiled(replace(options, tile=tile), data)
+    weights = replace(weights, image_size=size, tile=tile, held_out=data.held_out, epoch=0, score=None)
     if data.keypoints and data.keypoints.skeleton:
         weights = replace(weights, skeleton=data.keypoints.skeleton)
     options = replace(options, data=str(data.source), imgsz=size)
@@ -64,13 +85,23 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
         _trained_rows(weights),
         not weights.plan.levels,
     )
-    job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing())
+    job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing(), kept=kept)
+    if kept:
+        mention_another_size(kept, weights)
     _check_freeze(job.recipe.freeze, weights)
     if known.all() and weakest >= _ALREADY_WORKS and _usual_rate_harms(job, ranks, rank_count):
         job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
     RunFolder(folder).set_earlier_run_aside()
     return replace(job, folder=Path(os.path.abspath(folder)))
+
+
+def _tiled(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:
+    if not options.tile:
+        return options, data
+    if options.mosaic:
+        raise UsageError("With tile, each sample is a random view of one image, and there is no mosaic. Leave it out.")
+    return options, replace(data, train=once_for_each_tile(data.train, options.tile))
 
 
 def _trained_rows(weights: Weights) -> int:
@@ -97,10 +128,12 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     saved = folder.read_checkpoint()
     options = _resumed_options(saved, given, folder)
     data = read_training_data(options, saved.weights.task, saved.weights.held_out)
+    data = with_new_classes(data, saved.kept) if saved.kept else data
     options, shape = (
         _fitted_to_task(options, data),
         data.keypoints and (data.keypoints.count, data.keypoints.dimensions),
     )
+    options, data = _tiled(replace(options, tile=saved.weights.tile), data)
     if shape != saved.weights.architecture.keypoint_shape:
         raise DataError(f"{data.source} has other keypoints than the run in {folder.path}. Start a new run.")
     if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
@@ -117,7 +150,9 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         epochs = _planned_epochs(options, weights, data, ranks, rank_count)
     _check_unfinished(standing, options, given, folder)
 
-    best = replace(read_weights(folder.best), origin=None) if folder.best.exists() else replace(weights, score=None)
+    best = replace(weights, score=None)
+    if folder.best.exists():
+        best = single_head(replace(read_weights(folder.best), origin=None), -1)
     same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
     if not same_steps:
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
@@ -138,6 +173,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         best,
         replace(standing, finished=False),
         saved.learner_state,
+        saved.kept,
     )
 
 
@@ -154,7 +190,7 @@ def _check_unfinished(standing: Standing, options: TrainOptions, given: dict[str
 
 def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) -> TrainOptions:
     stored = TrainOptions.parse({name: value for name, value in saved.options.items() if name not in _NOT_RESUMED})
-    for name in set(_FIXED) & given.keys():
+    for name in {*_FIXED, *["freeze"] * stored.keep_classes} & given.keys():
         if given[name] not in (
             getattr(stored, name),
             getattr(saved.recipe, name, None),

@@ -68,7 +68,7 @@ class Recipe:
 
 def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
     recipe = _classic(situation, options) if options.recipe == "classic" else _fitted(situation, options)
-    return with_options(recipe, vars(options))
+    return with_options(replace(recipe, mosaic=0.0) if options.tile else recipe, vars(options))
 
 
 def with_options(recipe: Recipe, given: dict[str, Any]) -> Recipe:

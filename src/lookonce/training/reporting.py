@@ -21,7 +21,9 @@ class RunReport:
         self._job, data = job, job.data
         split = "held-out" if data.held_out else job.options.split
         name = f"{job.folder.name}/weights/best.safetensors"
-        self._heading = Figures(name, title_of(data.source), data.task, split=split, imgsz=job.weights.image_size)
+        self._heading = Figures(
+            name, title_of(data.source), data.task, split=split, imgsz=job.weights.image_size, tile=job.weights.tile
+        )
         mixes = job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.plan.levels
         phases = {"Early epochs": True, "The last epochs": False} if mixes else {"Every epoch": False}
         phases = {"Every epoch": True} if mixes and not job.recipe.close_mosaic else phases

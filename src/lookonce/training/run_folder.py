@@ -33,6 +33,7 @@ class SavedRun:
     standing: Standing
     weights: Weights
     learner_state: dict[str, Array]
+    kept: Weights | None
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,12 @@ class RunFolder:
         write_whole(self.path / "results.csv", text.getvalue().encode())
 
     def write_checkpoint(self, job: Job, standing: Standing, weights: Weights, learner_state: dict[str, Array]) -> None:
-        save_weights(weights, self.last)
+        save_weights(job.whole(weights), self.last)
         source = job.data.source
         same_drive = source.anchor == self.path.anchor
         document = {
             "weights": describe(weights),
+            "kept": job.kept and describe(job.kept),
             "options": asdict(job.options),
             "recipe": job.recipe.to_json(),
             "planned_epochs": job.planned_epochs,
@@ -102,16 +104,17 @@ class RunFolder:
             "fingerprint": job.data.fingerprint,
             "standing": asdict(standing),
         }
-        average = {f"average/{name}": tensor for name, tensor in weights.tensors.items()}
-        write_archive(self.state, _KIND, learner_state | average, document)
+        models = {"average": weights.tensors, "kept": job.kept.tensors if job.kept else {}}
+        tensors = {f"{part}/{name}": tensor for part in models for name, tensor in models[part].items()}
+        write_archive(self.state, _KIND, learner_state | tensors, document)
 
     def read_checkpoint(self) -> SavedRun:
         with read_archive(self.state, _KIND) as (tensors, document):
-            average = {
-                name.removeprefix("average/"): tensors.pop(name)
-                for name in list(tensors)
-                if name.startswith("average/")
-            }
+
+            def taken_out(key: str, start: str) -> Weights:
+                own = {name.removeprefix(start): tensors.pop(name) for name in list(tensors) if name.startswith(start)}
+                return from_description(document[key], own).checked(self.state)
+
             return SavedRun(
                 document["options"],
                 Recipe.from_json(document["recipe"]),
@@ -119,6 +122,7 @@ class RunFolder:
                 [Path(document["options"]["data"]), Path(os.path.normpath(self.path / document["data_from_run"]))],
                 document["fingerprint"],
                 Standing(**document["standing"]),
-                from_description(document["weights"], average).checked(self.state),
+                taken_out("weights", "average/"),
                 tensors,
+                document["kept"] and taken_out("kept", "kept/"),
             )

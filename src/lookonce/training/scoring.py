@@ -40,6 +40,7 @@ class Scorer:
             conf=options.conf,
             iou=options.iou,
             max_det=options.max_det,
+            tile=options.tile or 0,
             batch=max(options.batch // ranks.count, 1),
             verbose=options.verbose and ranks.leads,
         )
@@ -56,16 +57,18 @@ class Scorer:
         self._options, self._ranks = options, ranks
 
     def score(self, weights: Weights) -> tuple[Scored, list[float]]:
-        """The results and the mean loss terms. Each rank takes its own run of the images, so none counts twice."""
+        """The results and the mean loss terms, of which tiles have none. Each rank takes its own run of the images."""
         total, ranks = len(self._validator.samples), self._ranks
         share = slice(total * ranks.rank // ranks.count, total * (ranks.rank + 1) // ranks.count)
         losses: list[Array] = []
         samples = self._validator.samples[share]
-        engines = Engines(weights, partial(_LossEngine, options=self._options, samples=samples, losses=losses))
+        with_loss = partial(_LossEngine, options=self._options, samples=samples, losses=losses)
+        engines = Engines(weights, None if weights.tile else with_loss)
         gathered = ranks.gather((self._validator.judge(engines, share), losses))
         judged = [image for part, _ in gathered for image in part]
         scored = Scored(self._validator.samples, judged, self._validator.metrics(judged))
-        return scored, (np.sum([terms for _, part in gathered for terms in part], axis=0) / total).tolist()
+        terms = [batch for _, part in gathered for batch in part]
+        return scored, (np.sum(terms, axis=0) / total).tolist() if terms else []
 
 
 class _LossEngine(TorchEngine):

@@ -79,6 +79,7 @@ class Trainer:
         self.final_metrics.save_dir = self.save_dir
         if self._verbose:
             display.conclude(self.final_metrics.table(), self.best_weights.epoch, self.best, self.args.plots)
+        self.best_weights = self._job.whole(self.best_weights)
         self._emit("on_train_end")
         # The model keeps this object, and need not keep the images.
         del self._learner, self._batches, self._scorer, self._best_scored, self._report
@@ -109,7 +110,7 @@ class Trainer:
         if self._ranks.leads:
             self._folder.remove_partial_files()
             self._folder.write_arguments(self._job)
-            save_weights(self.best_weights, self.best)
+            save_weights(self._job.whole(self.best_weights), self.best)
         if self._job.learner_state is None:
             self._save(self._job.weights)
         self._write_report()
@@ -199,9 +200,9 @@ class Trainer:
         if not self.best_fitness or metrics.fitness > self.best_fitness:  # until anything is found, later is better
             self.best_weights, self._best_scored = weights, scored
             if self._ranks.leads:
-                save_weights(weights, self.best)
+                save_weights(self._job.whole(weights), self.best)
         scores = {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
-        return weights, scores | {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=True)}
+        return weights, scores | {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=False)}
 
     def _told_to_stop(self) -> bool:
         return bool(self._ranks.highest(self.stop)[0])
@@ -217,7 +218,7 @@ class Trainer:
         if not self._ranks.leads:
             return
         if options.save_period > 0 and standing.epoch % options.save_period == 0:
-            save_weights(weights, self.best.with_stem(f"epoch{standing.epoch}"))
+            save_weights(self._job.whole(weights), self.best.with_stem(f"epoch{standing.epoch}"))
         self._folder.write_results(standing.history)
         if options.save or standing.finished:
             self._save(weights)

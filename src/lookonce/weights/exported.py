@@ -31,9 +31,10 @@ class Exported:
     batch: int  # the images that a pass must have
     has_nms: bool
     keypoint_shape: tuple[int, int] | None
-    # These three are in our own exports only.
+    # These four are in our own exports only.
     skeleton: Skeleton | None
     held_out: tuple[str, ...]
+    tile: int | None
     architecture: Architecture | None  # where the graph can be taken apart for the tuned path
 
     plug_ins: ClassVar[tuple[str, ...]] = ()
@@ -84,6 +85,7 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
         (int(points[0]), int(points[1])) if points else None,
         tuple((int(first), int(second)) for first, second in own["skeleton"]) if own.get("skeleton") else None,
         tuple(own.get("held_out", ())),
+        int(own["tile"]) if own.get("tile") else None,
         architecture,
     )
 

@@ -75,6 +75,7 @@ def describe(weights: Weights) -> dict[str, Any]:
         "epoch": weights.epoch,
         "score": weights.score,
         "skeleton": weights.skeleton,
+        "tile": weights.tile,
     }
 
 
@@ -89,6 +90,7 @@ def from_description(document: dict[str, Any], tensors: dict[str, Array]) -> Wei
         document["epoch"],
         document["score"],
         document["skeleton"] and tuple((int(first), int(second)) for first, second in document["skeleton"]),
+        document["tile"] and int(document["tile"]),
     )
 
 

@@ -43,6 +43,7 @@ class Weights:
     epoch: int | None = None  # of its run; 0 for the weights that the run began with
     score: float | None = None  # the fitness on that run's validation images
     skeleton: Skeleton | None = None  # where the data that they learnt from has one
+    tile: int | None = None  # the side of the tiles that they learnt from, each scaled to `image_size`
     origin: Ancestor | None = None  # the file that these came from; not stored
 
     is_dynamic: ClassVar[bool] = True  # as opposed to an export, which may take one shape and one batch only
@@ -132,8 +133,9 @@ class Weights:
             self,
             architecture=replace(self.architecture, **inputs),  # type: ignore[arg-type]
             tensors=self.tensors | fitting,
-            names=donor.names if same_classes else self.names,
+            names=donor.names[: len(self.names)] if same_classes else self.names,
             image_size=donor.image_size if same_use else self.image_size,
+            tile=donor.tile if same_use else None,
             ancestry=donor.lineage,
             held_out=donor.held_out,
             skeleton=donor.skeleton if donor.architecture.keypoint_shape == self.architecture.keypoint_shape else None,

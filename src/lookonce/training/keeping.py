@@ -1,0 +1,79 @@
+"""`keep_classes=True`: a second neck and head learn the new classes on a fixed trunk, and join the old model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample, name_key
+from lookonce.errors import DataError, UsageError
+from lookonce.evaluation.classes import some_of
+from lookonce.options.train import TrainOptions
+from lookonce.support.console import notice, plural
+from lookonce.training.job import Data
+from lookonce.weights.grafting import single_head, trunk_rows
+from lookonce.weights.weights import Weights
+
+
+def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weights:
+    if donor is None:
+        raise UsageError("keep_classes needs trained weights, such as yolov8n.pt, whose classes it can keep.")
+    if donor.task == "classify" or donor.task != given.task:
+        raise UsageError(
+            "keep_classes adds classes to a model that finds objects, for the same task. "
+            f"These weights are for {donor.task}{f', and the model for {given.task}' * (donor.task != given.task)}."
+        )
+    if data.keypoints and (data.keypoints.count, data.keypoints.dimensions) != donor.keypoint_shape:
+        raise DataError(
+            f"{data.source} has other keypoints than the weights, and one model has one kind. Leave out keep_classes."
+        )
+    return donor
+
+
+def shared_rows(kept: Weights, options: TrainOptions) -> int:
+    first = single_head(kept, 0).architecture
+    if isinstance(options.freeze, tuple):
+        raise UsageError("With keep_classes, freeze is the number of rows that old and new classes share, such as 10.")
+    return trunk_rows(first) if options.freeze is None else options.freeze
+
+
+def with_new_classes(data: Data, kept: Weights) -> Data:
+    """Only the labels of classes that the kept weights lack, numbered from 0."""
+    known = set(map(name_key, kept.names))
+    is_new = np.array([name_key(name) not in known for name in data.names])
+
+    def narrowed(sample: Sample) -> Sample:
+        objects = sample.objects[is_new[sample.objects.classes]]
+        return replace(sample, objects=replace(objects, classes=is_new.cumsum()[objects.classes] - 1))
+
+    train, val = (list(map(narrowed, samples)) for samples in (data.train, data.val))
+    if not all(any(len(sample.objects) for sample in samples) for samples in (train, val)):
+        raise DataError(
+            f"{data.source} lacks objects of new classes in a split: the weights already know {some_of(kept.names)}. "
+            "To train those further, leave out keep_classes."
+        )
+    if old := [name for name, new in zip(data.names, is_new, strict=True) if not new]:
+        notice(f"The weights already know {some_of(old)}. Those keep their ids, and are not trained further.")
+    return replace(data, names=tuple(name for name in data.names if name not in old), train=train, val=val)
+
+
+def mention_another_size(kept: Weights, new: Weights) -> None:
+    if (kept.image_size, kept.tile) != (new.image_size, new.tile):
+        before = f"imgsz={kept.image_size}" + f" tile={kept.tile or 0}" * (kept.tile != new.tile)
+        notice(f"The model will predict as this run trains. For the kept classes exactly as before, pass {before}.")
+
+
+def closest_head(weights: Weights, data: Data) -> Weights:
+    """A run trains one head: of several, the one that knows most of the data's classes, or else the first."""
+    wanted, heads = set(map(name_key, data.names)), range(len(weights.architecture.heads))
+    return max((single_head(weights, at) for at in heads), key=lambda own: len(wanted & set(map(name_key, own.names))))
+
+
+def mention_dropped_classes(donor: Weights, data: Data) -> None:
+    wanted = set(map(name_key, data.names))
+    if donor.task == data.task != "classify" and (
+        dropped := [name for name in donor.names if name_key(name) not in wanted]
+    ):
+        notice(
+            f"This run drops {plural(len(dropped), 'class')} of the weights: {some_of(dropped)}. "
+            "To keep them beside the new ones, pass keep_classes=True."
+        )

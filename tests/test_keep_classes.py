@@ -1,0 +1,125 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import tiny_model, with_random_statistics
+
+from lookonce import YOLO, LookonceError
+from lookonce.weights.grafting import grafted, single_head, trunk_rows
+from lookonce.weights.storage import save_weights
+
+OLD, NEW = ("ant", "bee", "Square", "cow"), ("circle", "triangle", "star")
+OPTIONS = {"keep_classes": True, "epochs": 2, "verbose": False, "plots": False}
+
+
+def old_model(task):
+    weights = replace(with_random_statistics(tiny_model(task).weights), names=OLD, image_size=96, epoch=1)
+    save_weights(weights, Path("old.safetensors"))
+    return YOLO("old.safetensors")
+
+
+def parts(model, photo, **options):
+    result = model(photo, **{"precision": "fp32", "conf": 0.3} | options)[0]
+    return [
+        part.data.numpy() for part in (result.boxes, result.obb, result.keypoints, result.masks) if part is not None
+    ]
+
+
+def assert_same(found, expected):
+    assert len(expected[0])
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours.shape == theirs.shape and np.mean(np.abs(ours.astype(float) - theirs) > 0.01) < 0.001
+
+
+@pytest.mark.parametrize("task", ["detect", "segment", "pose", "obb"])
+def test_old_classes_stay_as_they_were_in_every_form(task, task_data, capsys):
+    model, photo = old_model(task), task_data[task] / "images/val/000.jpg"
+    before = parts(model, photo)
+    metrics = model.train(data=task_data[task], **OPTIONS)
+    assert "already know square" in capsys.readouterr().err
+    reloaded = YOLO(model.ckpt_path)
+    assert tuple(model.names.values()) == tuple(reloaded.names.values()) == OLD + NEW
+    assert_same(parts(reloaded, photo, classes=range(4)), before)
+    assert reloaded.val(data=task_data[task], classes=[0, 1, 3], engine="torch", plots=False).fitness == pytest.approx(
+        metrics.fitness, abs=1e-3
+    )
+
+    # With a second head that finds as much as the first, in every form.
+    lively = replace(with_random_statistics(single_head(reloaded.weights, 1)), names=NEW)
+    lively = replace(
+        lively,
+        tensors=lively.tensors
+        | {
+            name: tensor
+            for name, tensor in single_head(reloaded.weights, 0).tensors.items()
+            if not name.startswith("model.6")
+        },
+    )
+    save_weights(lively, Path("new.safetensors"))
+    save_weights(grafted(single_head(reloaded.weights, 0), lively, 6), Path("both.safetensors"))
+    both, expected = YOLO("both.safetensors"), parts(YOLO("new.safetensors"), photo)
+    expected[0][:, -1] += 4
+    for engine in ("openvino", "onnxruntime", "torch"):
+        assert_same(parts(both, photo, classes=[4, 5, 6], engine=engine), expected)
+    for format in ("onnx", "openvino", "torchscript", "ncnn"):
+        assert_same(parts(YOLO(both.export(format)), photo, classes=[4, 5, 6]), expected)
+    assert YOLO(both.export(nms=True)).names == both.names
+    assert "before NMS" in both.explain(photo, data=task_data[task]).read_text()
+
+
+def test_a_model_is_extended_again_and_fine_tuned(shapes, capsys):
+    model, photo = old_model("detect"), shapes.parent / "images/val/000.jpg"
+    model.train(data=shapes, freeze=4, **OPTIONS)
+    before, more = parts(model, photo, conf=0.001, max_det=999), shutil.copytree(shapes.parent, Path("more"))
+    (more / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [circle, bee, fox, owl]")
+    model.train(data=more, **OPTIONS)
+    assert tuple(model.names.values()) == (*OLD, *NEW, "fox", "owl")
+    assert_same(parts(model, photo, conf=0.001, max_det=999, classes=range(7)), before)
+    with pytest.raises(LookonceError, match="lacks objects of new classes"):
+        model.train(data=more, **OPTIONS)
+
+    capsys.readouterr()
+    model.train(data=shapes, epochs=1, plots=False)
+    [line] = [line for line in capsys.readouterr().err.splitlines() if "keep_classes=True" in line]
+    assert "drops 5 classes" in line and "ant, bee, cow, fox, owl" in line
+    assert len(model.names) == 4 and len(model.weights.architecture.heads) == 1
+
+
+def test_a_resumed_run_ends_with_the_same_bytes(shapes):
+    whole = old_model("detect")
+    whole.train(data=shapes, **OPTIONS)
+
+    def interrupt(trainer):
+        raise KeyboardInterrupt
+
+    broken = old_model("detect")
+    broken.add_callback("on_fit_epoch_end", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        broken.train(data=shapes, name="broken", **OPTIONS)
+    Path("old.safetensors").unlink()
+    with pytest.raises(LookonceError, match="freeze cannot change"):
+        YOLO("runs/detect/broken/weights/last.pt").train(resume=True, freeze=2)
+    YOLO("runs/detect/broken/weights/last.pt").train(resume=True)
+    for name in ("best", "last"):
+        assert (
+            len({Path(f"runs/detect/{run}/weights/{name}.safetensors").read_bytes() for run in ("train", "broken")})
+            == 1
+        )
+
+
+def test_what_has_nothing_to_keep_is_refused(tiny_yaml, task_data):
+    with pytest.raises(LookonceError, match="needs trained weights"):
+        YOLO(tiny_yaml).train(data=task_data["detect"], **OPTIONS)
+    with pytest.raises(LookonceError, match="finds objects"):
+        old_model("classify").train(data=task_data["classify"], **OPTIONS)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("yolov8n", 10), ("yolov8n-p6", 12), ("yolov5nu", 11)])
+def test_the_backbone_is_shared(name, rows):
+    weights = YOLO(f"{name}.yaml").weights
+    assert trunk_rows(weights.architecture) == rows
+    both = grafted(weights, weights, rows)
+    assert both.tensors.keys() == both.plan.tensors.keys()
+    assert single_head(both, 1).architecture == single_head(both, 0).architecture == weights.architecture
