@@ -44,11 +44,11 @@ def intersection(first: Array, second: Array) -> Array:
     first, second = first.astype(np.float64), second.astype(np.float64)
     shared = upright_intersection(upright_boxes(first), upright_boxes(second))
     rows, columns = np.nonzero(shared)
-    shared[rows, columns] = _paired_intersection(first[rows], second[columns])
+    shared[rows, columns] = paired_intersection(first[rows], second[columns])
     return shared
 
 
-def _paired_intersection(first: Array, second: Array) -> Array:
+def paired_intersection(first: Array, second: Array) -> Array:
     """In the second box's frame, the area under each edge of the first, with x and y held inside the second.
 
     Unlike clipping polygons, this has no special cases where edges or corners coincide.
@@ -83,7 +83,7 @@ def suppress_overlaps(boxes: Array, groups: Array, threshold: float, limit: int)
         possible = (upright_intersection(upright, upright) > needed) & (groups[rivals, None] == groups[rivals])
         possible[:, : len(kept)] = False
         better, worse = np.nonzero(np.triu(possible, 1))
-        beaten = _paired_intersection(chunk[better], chunk[worse]) > needed[better, worse]
+        beaten = paired_intersection(chunk[better], chunk[worse]) > needed[better, worse]
         alive = [True] * len(rivals)
         for winner, loser in zip(better[beaten].tolist(), worse[beaten].tolist(), strict=True):
             alive[loser] &= not alive[winner]

@@ -4,15 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from lookonce.geometry import rotated
-from lookonce.geometry.boxes import area, intersection
+from lookonce.geometry.boxes import area, intersection, to_centre_size
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import JoinedMask, ShiftedMask, Window
 from lookonce.geometry.types import Array, Shape
-from lookonce.geometry.warping import visible_part
 
 OVERLAP = 0.2  # the least share of its side that a tile has in common with its neighbour
 _SEAM = 0.01  # of a tile's side: the box of a cut object may stop so far short of the edge
@@ -133,20 +131,13 @@ def _agreeing(found: Instances, ones: Array, others: Array, shared: Array) -> tu
     rows, columns = np.nonzero(overlaps > _AGREEMENT / (1 if found.rotated is None else 2))
     ones, others, overlaps = ones[rows], others[columns], overlaps[rows, columns]
     if found.rotated is not None:
-        boxes = (found.rotated[side] - (*shared[:2], 0, 0, 0) for side in (ones, others))
-        shape = int(shared[3] - shared[1]), int(shared[2] - shared[0])
-        overlaps = np.array([_visible_overlap(one, other, shape) for one, other in zip(*boxes, strict=True)])
+        first, second = (found.rotated[side].astype(np.float64) for side in (ones, others))
+        window = np.tile([*to_centre_size(shared[None])[0], 0], (len(first), 1))
+        one, other = (rotated.paired_intersection(side, window) for side in (first, second))
+        common = np.minimum(rotated.paired_intersection(first, second), np.minimum(one, other))
+        overlaps = common / np.maximum(one + other - common, 1e-9)
     agree = overlaps > _AGREEMENT
     return ones[agree], others[agree], overlaps[agree]
-
-
-def _visible_overlap(first: Array, second: Array, shape: Shape) -> float:
-    """Of two rotated boxes on a canvas of this shape. In its own frame, the second is a canvas too."""
-    parts = [visible_part(outline, shape) for outline in rotated.corners(np.stack([first, second]))]
-    framed = (parts[0] - second[:2]) @ rotated.axes(second[4:])[0].T + second[2:4] / 2
-    parts.append(visible_part(framed, (second[3], second[2])))
-    one, other, common = (cv2.contourArea(part.astype(np.float32)) if len(part) > 2 else 0.0 for part in parts)
-    return common / max(one + other - common, 1e-9)
 
 
 def _of_pieces(pieces: Instances) -> Instances:
