@@ -19,15 +19,16 @@ EXPORT = """
 import shutil
 for number, options in enumerate({ways!r}):
     path = YOLO({weights!r}).export(**options)
-    print("\\n=", shutil.move(path, str(path).rstrip("/").replace(".", f"-{{number}}.").replace("_open", f"-{{number}}_open")))
+    folder, _, name = str(path).rstrip("/").rpartition("/")
+    print("\\n=", shutil.move(path, f"{{folder}}/{{number}}-{{name}}"))
 """
 PREDICT = """
 import json
 for path in {paths!r}:
     result = YOLO(path, task={task!r})({photo!r}, rect=False, verbose=False, **{options!r})[0]
-    parts = [result.probs.data * 100] if result.probs else [(result.obb or result.boxes).xyxy[:3]]
-    parts += [result.keypoints.xy[:1]] if result.keypoints else []
-    print("\\n=", json.dumps([value for part in parts for value in part.reshape(-1).tolist()]))
+    rows = [(100 * result.probs.data).tolist()] if result.probs else (result.obb or result.boxes).xyxy.tolist()
+    points = result.keypoints.xy.reshape(len(rows), -1).tolist() if result.keypoints else [[]] * len(rows)
+    print("\\n=", json.dumps([row + more for row, more in zip(rows, points)]))
 """
 
 
@@ -47,10 +48,13 @@ for name, photo in MODELS.items():
     for maker, reader in (("lookonce", "ultralytics"), ("ultralytics", "lookonce")):
         paths = lines(maker, EXPORT.format(ways=ways, weights=(weights := copied(name, maker))))
         settings = {"task": task, "photo": str(SHARED / photo)}
-        [source] = lines("lookonce", PREDICT.format(paths=[weights], options={"precision": "fp32"}, **settings))
+        [source] = lines(
+            "lookonce", PREDICT.format(paths=[weights], options={"precision": "fp32", "iou": 1}, **settings)
+        )
         exact = {"precision": "fp32"} if reader == "lookonce" else {}
         found = lines(reader, PREDICT.format(paths=paths, options=exact, **settings))
-        gaps = (np.abs(np.subtract(json.loads(own), json.loads(source))).max() for own in found)
+        # Each object beside the nearest that the source has before NMS, in which the two packages differ.
+        gaps = (np.abs(np.array(json.loads(own))[:, None] - json.loads(source)).max(2).min(1).max() for own in found)
         cells = ", ".join(
             f"{way['format']}{' with NMS' * ('nms' in way)} {gap:.3f}" for way, gap in zip(ways, gaps, strict=True)
         )
@@ -61,7 +65,5 @@ model = YOLO(copied("yolov8n", "lookonce"))
 print(f"the source: mAP {100 * model.val(**scoring).box.map:.2f}")
 for kind in ("onnx", "openvino", "torchscript", "ncnn"):
     for half in (False, True) if kind != "torchscript" else (False,):
-        print(
-            f"{kind}, half={half}: mAP {100 * YOLO(model.export(kind, half=half, verbose=False)).val(**scoring).box.map:.2f}",
-            flush=True,
-        )
+        metrics = YOLO(model.export(kind, half=half, verbose=False)).val(**scoring)
+        print(f"{kind}, half={half}: mAP {100 * metrics.box.map:.2f}", flush=True)

@@ -1,4 +1,4 @@
-"""Where an image's time goes on one core, how near the network is to the matrix-product rate, and each variant's speed."""
+"""Where an image's time goes on one core, beside the matrix-product rate; and each variant's speed."""
 
 import os
 import time

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from lookonce.evaluation.bootstrap import average_precisions, draw_images, interval
+from lookonce.evaluation.bootstrap import average_precisions, difference, draw_images, interval
 from lookonce.evaluation.scorer import compare, score
 from lookonce.geometry.instances import Instances
 from lookonce.tasks.detect import overlaps
@@ -41,7 +41,7 @@ def coverage(images, trials, population=10_000, blurs=(0.08, 0.085)):
     for _ in range(trials):
         matchings = (score(part, len(SHARES)).matching for part in simulated_images(random, images, blurs))
         one, other = (average_precisions(matching, len(SHARES), draw_images(images)).scores for matching in matchings)
-        alone, paired = interval(one, images), interval(one - other, images, -1)
+        alone, paired = interval(one, images), difference(one, other)
         held.append((alone.low <= first <= alone.high, paired.low <= first - second <= paired.high))
     return np.mean(held, axis=0)
 

@@ -132,6 +132,12 @@ def test_int8_for_every_task(task, task_data, capsys):
     assert 'element_type="i8"' in Path(path, "m.xml").read_text()
 
 
+def test_int8_is_kept_where_the_data_cannot_score_it(shapes, capsys):
+    model = tiny_model("detect")
+    assert Path(model.export("openvino", int8=True, data=shapes, imgsz=64)).exists()
+    assert "not to score" in capsys.readouterr().err
+
+
 def test_int8_keeps_a_real_models_score(shared):
     model, data = YOLO(YOLO(shared / "weights/bccd-n.pt").save("m")), shared / "bccd"
     exported = YOLO(model.export("openvino", int8=True, data=data, fraction=0.2, verbose=False))

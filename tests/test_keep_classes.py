@@ -109,6 +109,19 @@ def test_a_resumed_run_ends_with_the_same_bytes(shapes):
         )
 
 
+def test_only_named_and_labelled_classes_are_added(shapes, capsys):
+    model = old_model("detect")
+    model.names[0] = "emmet"
+    model.train(data=shapes, classes=[3], **OPTIONS)
+    assert tuple(model.names.values()) == ("emmet", *OLD[1:], "star")
+    assert "start from classes" not in capsys.readouterr().err
+    assert YOLO(model.export("openvino", half=True, batch=2)).names == model.names
+    with pytest.raises(LookonceError, match="by name"):
+        model.train(data=shapes, single_cls=True, **OPTIONS)
+    with pytest.raises(LookonceError, match="as they are"):
+        YOLO("yolov8n.yaml").train(data=shapes, pretrained="old.safetensors", **OPTIONS)
+
+
 def test_what_has_nothing_to_keep_is_refused(tiny_yaml, task_data):
     with pytest.raises(LookonceError, match="needs trained weights"):
         YOLO(tiny_yaml).train(data=task_data["detect"], **OPTIONS)

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import TINY_MODEL, python
+from support import TINY_MODEL, python, with_random_statistics
 from torch import nn
 
 from lookonce import YOLO, LookonceError, register_block
 from lookonce.architecture import plugins
+from lookonce.weights.storage import save_weights
 
 PAGE = (Path(__file__).parents[1] / "docs/own-blocks.md").read_text()
 PREDICT = "import sys; from lookonce.cli.main import main; sys.exit(main(['predict', *sys.argv[1:]]))"
@@ -82,6 +83,25 @@ def test_an_unusual_block_trains_the_same_twice_and_leaves_torchs_generator_alon
     register_block("Fuse", lambda inputs, channels: Fuse(inputs, 8))
     with pytest.raises(LookonceError, match="other tensors"):
         YOLO(model.trainer.last)(shapes.parent / "images/test")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "onnx"},
+        {"format": "onnx", "dynamic": True, "nms": True},
+        {"format": "openvino"},
+        {"format": "torchscript"},
+    ],
+)
+def test_an_export_runs_without_the_block(options, shapes, monkeypatch):
+    register_block("Fuse", Fuse)
+    save_weights(with_random_statistics(with_row("[[2, 3], 1, Fuse, [20]]").weights), Path("own.safetensors"))
+    model, photo = YOLO("own.safetensors"), shapes.parent / "images/test/000.jpg"
+    expected, path = model(photo, imgsz=96, precision="fp32")[0].boxes.data, model.export(imgsz=96, **options)
+    monkeypatch.setattr(plugins, "_REGISTERED", {})
+    assert len(expected)
+    np.testing.assert_allclose(YOLO(path)(photo)[0].boxes.data, expected, atol=0.01)
 
 
 @pytest.mark.parametrize(

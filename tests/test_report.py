@@ -224,12 +224,32 @@ def test_two_models_are_compared_on_the_same_images(shared, capsys, visit):
     good, data = shared / "weights/bccd-n.pt", shared / "bccd/data.yaml"
     save_weights(replace(YOLO(good).weights, image_size=128), Path("blurred.safetensors"))
     assert main(["val", f"model=blurred.safetensors,{good}", f"data={data}"]) == 0
-    assert capsys.readouterr().out.rstrip().endswith(str(good))
-    assert f"{good} is better" in visit("runs/detect/val/report.html").inner_text("main")
+    assert capsys.readouterr().out.rstrip().endswith(good.name)
+    assert f"{good.name} is better" in visit("runs/detect/val/report.html").inner_text("main")
     gain = YOLO(good).val(data=data, against=good, plots=False).gain["box mAP"]
-    assert gain.low <= gain.value == 0 <= gain.high
+    assert gain == (0, 0, 0)
     with pytest.raises(LookonceError, match="cannot be compared"):
         YOLO(good).val(data=data, against=shared / "weights/yolov8n-seg.pt")
+
+
+def test_a_classifiers_errors_are_all_counted_and_its_suspects_are_firm(shared):
+    model = YOLO(shared / "weights/trashnet-n-cls.pt")
+    metrics = model.val(data=shared / "trashnet-cls", classes=[0, 1], precision="fp32")
+    figures = figures_of(metrics)
+    wrong = sum(count for labelled, found, count in figures["confusions"] if labelled != found)
+    assert wrong == figures["errors"][0]["count"] == round((1 - metrics.top1) * metrics.images) > 0
+    assert sum(entry["false_alarms"][0] for entry in figures["classes"]) + figures["other_false_alarms"][0] == wrong
+    assert figures["suspects"]
+    for entry in figures["suspects"]:
+        probs = model(shared / "trashnet-cls" / entry["image"], precision="fp32")[0].probs
+        assert probs.top1conf - probs.data[list(model.names.values()).index(entry["label"])] > 0.5
+
+
+def test_a_coco_report_names_no_folder_above_the_data(shared):
+    data = shared / "coco79/annotations/person_keypoints_val2017.json"
+    metrics = YOLO(shared / "weights/yolov8n-pose.pt").val(data=data, imgsz=256)
+    assert not any(str(shared) in file.read_text() for file in metrics.save_dir.iterdir())
+    assert metrics.box.map50 < metrics.pose.map50 and figures_of(metrics)["errors"][-1]["gain"] > 0
 
 
 def test_plots_can_be_off_and_a_report_cannot_cost_the_scores(tiny, shapes, capsys):

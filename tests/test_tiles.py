@@ -85,6 +85,13 @@ def test_the_whole_image_completes_what_tiles_see_only_part_of():
     assert_each_once(found, truth[:1], 0.99)  # the small one is the tiles' to find
 
 
+def test_a_piece_that_is_taken_for_another_class_goes():
+    truth = Instances(np.array([[130.0, 30, 300, 120]]), np.zeros(1, int), np.ones(1))
+    parts, windows = as_tiles_see(truth, np.random.default_rng(0))
+    parts[0] = replace(parts[0], classes=np.ones(1, int), boxes=parts[0].boxes - (8, 0, 0, 0))
+    assert_each_once(join_tiles(parts, windows, truth[:0], SHAPE), truth, 0.99)
+
+
 def test_ships_side_by_side_stay_apart():
     boxes = np.array([[120 + 19 * place, 150 + 2 * place, 110, 12, 0.8] for place in range(22)])
     truth = Instances(rotated.upright_boxes(boxes), np.zeros(22, int), np.ones(22), rotated=boxes)
@@ -152,6 +159,8 @@ def test_weights_remember_their_tile(task, task_data):
 def test_wrong_tiles_are_refused(tiny, shapes):
     with pytest.raises(LookonceError, match="too small"):
         tiny.val(data=shapes, tile=8)
+    with pytest.raises(LookonceError, match="exported for tile=96 only"):
+        YOLO(YOLO(shutil.copy(tiny.ckpt_path, ".")).export()).val(data=shapes, tile=64)
     with pytest.raises(LookonceError, match="no mosaic"):
         tiny.train(data=shapes, tile=64, mosaic=1)
     with pytest.raises(LookonceError, match="whole images"):

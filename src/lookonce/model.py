@@ -58,7 +58,9 @@ class YOLO:
 
     @property
     def weights(self) -> Weights:
-        return as_weights(self._engines.model)
+        """Under the class names as they are now, since scripts change them."""
+        weights, names = as_weights(self._engines.model), tuple(self.names.values())
+        return weights if names == weights.names else replace(weights, names=names)
 
     @property
     def task(self) -> str:
@@ -106,8 +108,7 @@ class YOLO:
         """Write a page that follows one photo through the network, and give its path."""
         from lookonce.explain.explaining import explain
 
-        named = replace(self.weights, names=tuple(self.names.values()))
-        return explain(named, self.ckpt_path, source, ExplainOptions.parse(options))
+        return explain(self.weights, self.ckpt_path, source, ExplainOptions.parse(options))
 
     def train(self, **options: Any) -> Any:
         """Train on `data`. Afterwards this object holds the best weights, whose metrics are returned."""
@@ -130,7 +131,7 @@ class YOLO:
         from lookonce.export.exporting import export
 
         parsed = ExportOptions.parse({"format": format, "data": self._data} | options)
-        return str(export(replace(self.weights, names=tuple(self.names.values())), self.ckpt_path, parsed))
+        return str(export(self.weights, self.ckpt_path, parsed))
 
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
         """Print each row with its output's shape, its parameters and its GFLOPs."""
@@ -150,7 +151,7 @@ class YOLO:
     def save(self, filename: str | os.PathLike[str]) -> Path:
         """Write the weights as safetensors: for `model.pt`, `model.safetensors`, which loads under either name."""
         path = Path(filename).with_suffix(".safetensors")
-        save_weights(replace(self.weights, names=tuple(self.names.values())), path)
+        save_weights(self.weights, path)
         return path
 
     def to(self, device: Any) -> Self:

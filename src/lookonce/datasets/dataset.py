@@ -14,6 +14,8 @@ from lookonce.geometry.types import Shape
 from lookonce.media.images import read_image
 from lookonce.media.pictures import Picture
 
+ONE_CLASS = ("item",)  # the names under `single_cls`
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -60,7 +62,7 @@ class Dataset:
         splits = {name: list(map(narrow, samples)) for name, samples in self.splits.items()}
         if self.task == "classify":  # where an image without its label is not a background
             splits = {name: [sample for sample in samples if len(sample.objects)] for name, samples in splits.items()}
-        return replace(self, splits=splits, names=("item",) if single_class and len(self.names) > 1 else self.names)
+        return replace(self, splits=splits, names=ONE_CLASS if single_class and len(self.names) > 1 else self.names)
 
 
 def name_key(name: str) -> str:

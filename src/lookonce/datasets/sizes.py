@@ -9,6 +9,7 @@ from lookonce.geometry.types import Array
 
 TINY = 8  # pixels: a cell of the finest level
 _MANY = 0.1
+_USUAL_SIDE = 800  # an image up to this size can be taken whole, for less than its tiles cost
 
 
 def short_sides(samples: Sequence[Sample], size: int | None) -> Array:
@@ -26,6 +27,8 @@ def tiny_objects(samples: Sequence[Sample], size: int) -> tuple[float, str] | No
     scaled, native = short_sides(samples, size) < TINY, short_sides(samples, None) < TINY
     if scaled.sum() <= _MANY * len(scaled):
         return None
-    if (scaled & ~native).sum() > scaled.sum() / 2 and max(max(sample.shape) for sample in samples) > 1.5 * size:
+    if (scaled & ~native).sum() > scaled.sum() / 2 and max(max(sample.shape) for sample in samples) > max(
+        1.5 * size, _USUAL_SIDE
+    ):
         return scaled.mean(), f"Train and predict with tile={size}, which keeps the images at their own resolution."
     return scaled.mean(), "Raise imgsz, or use a -p2 model."

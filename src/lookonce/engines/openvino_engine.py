@@ -112,6 +112,7 @@ class OpenVinoEngine:
         distinct = list(dict.fromkeys(plan.dense_outputs))  # two heads may read the same features
         outputs = [values[dense_name(distinct.index(step))] for step in plan.dense_outputs]
         model = openvino.Model(outputs, whole.get_parameters())
+        model.reshape([1, 3, *[plan.largest_stride] * 2])  # straight to any shape, some nodes keep the old batch
         model.reshape([1, 3, -1, -1])
         ends = openvino.preprocess.PrePostProcessor(model)
         ends.input().tensor().set_element_type(openvino.Type.u8)

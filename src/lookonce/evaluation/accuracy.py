@@ -34,16 +34,15 @@ class ClassMetrics:
         self.r, self.top5_by_class = (
             by_class(self.targets[self.ranks < top]) / np.maximum(self.objects, 1) for top in (1, 5)
         )
-        every, answered = np.arange(self.images), np.flatnonzero(self.predicted >= 0)
-        right, scores = self.ranks[answered] < 1, np.concatenate([np.asarray(image.found.scores) for image in judged])
+        every, right = np.arange(self.images), self.ranks < 1
         self.matching = Matching(
-            images=answered,
-            rows=0 * answered,
-            classes=self.predicted[answered],
-            scores=scores[answered],
+            images=every,
+            rows=0 * every,
+            classes=np.where(self.predicted < 0, len(names), self.predicted),
+            scores=np.concatenate([np.asarray(image.found.scores) for image in judged]),
             hit=right[:, None],
             miss=~right[:, None],
-            partners=np.where(right, answered, -1),
+            partners=np.where(right, every, -1),
             true_images=every,
             true_classes=self.targets,
             counted=every >= 0,

@@ -31,16 +31,26 @@ def draw_images(count: int) -> Array:
     return np.vstack([np.ones(count), drawn]).T.astype(np.float32, order="C")
 
 
-def interval(scores: Array, images: int, lowest: float = 0.0) -> Interval:
+def interval(scores: Array, images: int) -> Interval:
     """The 95% interval, from the score of each draw.
 
     It takes only the draws' spread. Their own quantiles lie too high, since repeated images smooth a precision curve.
     """
-    value, others = float(np.nan_to_num(scores[0])), scores[1:][~np.isnan(scores[1:])]
-    deviation = float(others.std()) if len(others) else 0.0
+    value, reach = _value_and_reach(scores)
     # Where all images agree, the spread says nothing, and three in so many others may still differ.
-    reach = _DEVIATIONS * deviation if deviation > 1e-6 else 3 / images
-    return Interval(value, max(value - reach, lowest), min(value + reach, 1.0))
+    reach = reach if reach > 1e-6 else 3 / images
+    return Interval(value, max(value - reach, 0.0), min(value + reach, 1.0))
+
+
+def difference(first: Array, second: Array) -> Interval:
+    """Of two models' scores on the same draws."""
+    value, reach = _value_and_reach(first - second)
+    return Interval(value, value - reach, value + reach)
+
+
+def _value_and_reach(scores: Array) -> tuple[float, float]:
+    others = scores[1:][~np.isnan(scores[1:])]
+    return float(np.nan_to_num(scores[0])), _DEVIATIONS * float(others.std()) if len(others) else 0.0
 
 
 def average_precisions(matching: Matching, class_count: int, draws: Array) -> Resampled:

@@ -135,7 +135,7 @@ class Diagnosis:
     def suspects(self, least: float) -> list[Case]:
         """The likeliest first. The model's score, less its score for the label's class, must be above `least`."""
         matching, on_label = self.matching, self._overlap >= _SAME
-        own = np.zeros(len(matching.true_classes))
+        own = np.array([image.true_probability for image in self._judged])[matching.true_images]
         np.maximum.at(own, self._true[on_label & self._alike], matching.scores[self._found[on_label & self._alike]])
         sure, other = self._miss & (matching.scores > least), self._closest(~self._alike & on_label)[0]
         on_own = self._closest(self._alike & on_label)[0] >= 0  # then it speaks of that label

@@ -15,3 +15,4 @@ class Judged:
     speed: dict[str, float]
     # The best prediction whose box fits a label while its mask or keypoints do not, and that label.
     misshapen: tuple[Instances, Instances] | None = None
+    true_probability: float = 0.0  # where the image has probabilities

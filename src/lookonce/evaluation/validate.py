@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookonce.datasets.dataset import Dataset
+from lookonce.datasets.dataset import ONE_CLASS, Dataset
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
@@ -34,6 +34,8 @@ def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset
     options = replace(options, tile=tile_side(model, options.tile) or 0)
     dataset = read_dataset(options.data, model.task, choose, backgrounds=options.backgrounds)
     dataset.findings.enforce(dataset.source)
+    if model.names == ONE_CLASS and ONE_CLASS[0] not in dataset.names:  # it was trained so
+        options = replace(options, single_cls=True)
     dataset = dataset.narrowed(options.classes, options.single_cls)
     [(split, samples)] = dataset.splits.items()
     if not samples:

@@ -82,13 +82,14 @@ class Validator:
             for by, own, limit in zip(self._task.measures, overlaps, self._limits, strict=True)
         )
         misshapen = _misshapen(found, truth, overlaps, comparisons[1].true_ignored) if len(overlaps) > 1 else None
-        rank = 0
+        rank, chance = 0, 0.0
         if found.probabilities is not None:
             order = np.argsort(-found.probabilities[0], kind="stable")
             rank = int(np.argmax(self._class_map[order] == truth.classes[0]))
+            chance = float(found.probabilities[0, order[rank]])
         # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
         found = replace(found, masks=found.masks if self._options.save_json else None, probabilities=None)
-        return Judged(truth, found, comparisons, rank, outcome.speed, misshapen)
+        return Judged(truth, found, comparisons, rank, outcome.speed, misshapen, chance)
 
     def metrics(self, judged: Sequence[Judged]) -> Metrics:
         """From every image, in the order of `samples`."""

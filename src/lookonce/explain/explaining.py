@@ -121,7 +121,8 @@ def _objects(
                 "score": score,
                 "point": grid[point].tolist(),
                 "corners": in_photo.boxes[row].tolist(),
-                "picture": pictures.with_points(image, after[row : row + 1], [(grid[point], 0, 1.0)]),
+                "degrees": None if after.rotated is None else np.degrees(after.rotated[row, 4]),
+                "picture": pictures.close_up(image, after[row : row + 1], grid[point]),
                 "sides": _distributions(softmax(traced.boxes[point].reshape(4, -1))),
             }
         )
@@ -129,6 +130,7 @@ def _objects(
         "heat": _heat_maps(weights, traced, image),
         "boxes": boxes,
         "counts": (len(grid), passing, len(after) if passing else 0),
+        "is_full": len(after) == DEFAULT_MAX_OBJECTS,
         "before": pictures.with_objects(image, before[: len(before) if passing else 0], weights, bare=True),
         "after": pictures.with_objects(image, after[: len(after) if passing else 0], weights),
     }

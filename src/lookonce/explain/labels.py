@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.datasets.dataset import Sample
+from lookonce.datasets.dataset import ONE_CLASS, Sample
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.formats.yolo_rows import parse_rows
 from lookonce.datasets.layout import Layout
@@ -41,6 +41,7 @@ def from_dataset(data: str, photo: str, weights: Weights, backgrounds: bool) -> 
     """With the model's class numbers."""
     dataset = read_dataset(data, weights.task, backgrounds=backgrounds)
     dataset.findings.enforce(dataset.source, quiet=True)
+    dataset = dataset.narrowed(None, weights.names == ONE_CLASS)
     samples, wanted = (sample for split in dataset.splits.values() for sample in split), os.path.realpath(photo)
     if (sample := next((sample for sample in samples if os.path.realpath(sample.path) == wanted), None)) is None:
         raise DataError(f"{photo} is not an image of {dataset.source}. Give one that is, or its label file in labels=.")

@@ -6,8 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from lookonce.geometry.boxes import to_centre_size
 from lookonce.geometry.instances import Instances
+from lookonce.geometry.matrices import move_points, shift, stretch
 from lookonce.geometry.types import Array
+from lookonce.geometry.warping import carried, paint
 from lookonce.report.page import picture_address
 from lookonce.results.drawing import Style, class_colour, draw_objects
 from lookonce.weights.weights import Weights
@@ -51,9 +54,20 @@ def with_objects(image: Array, objects: Instances, weights: Weights, *, bare: bo
     return picture_address(canvas)
 
 
+def close_up(image: Array, one: Instances, point: Array) -> str:
+    """One object and its point, with three times its size around it."""
+    (height, width), (x, y, *sides) = image.shape[:2], to_centre_size(one.boxes)[0]
+    zoom = float(np.clip(min(width / max(sides[0], 1), height / max(sides[1], 1)) / 3, 1, 6))
+    corner = (zoom * np.array([x, y]) - (width / 2, height / 2)).clip(0, (zoom - 1) * np.array([width, height]))
+    matrix, canvas = shift(*-corner) @ stretch(zoom, zoom), np.empty_like(image)
+    paint(canvas, image, matrix)
+    moved = carried(replace(one, masks=None), matrix, (height, width))
+    return with_points(canvas, moved, [(np.append(move_points(point[:2], matrix), 24), 0, 1.0)])
+
+
 def with_points(image: Array, objects: Instances, points: Iterable[tuple[Array, int, float]]) -> str:
     """Each point is a row of `grid_points`, its object's place, and a weight up to 1, which sets its brightness."""
-    canvas = image // 2
+    canvas = cv2.convertScaleAbs(image, alpha=0.65)
     own_colours = replace(objects, ids=np.arange(len(objects)), masks=None, keypoints=None, polygons=None)
     draw_objects(canvas, own_colours, None, Style())
     for (x, y, stride), owner, weight in points:

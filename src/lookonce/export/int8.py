@@ -12,7 +12,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
-from lookonce.errors import UsageError
+from lookonce.errors import DataError, UsageError
 from lookonce.evaluation.validate import fitness_of
 from lookonce.geometry.boxes import intersection
 from lookonce.geometry.tiles import tile_windows
@@ -21,7 +21,7 @@ from lookonce.media.pictures import Picture
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import InferenceOptions, ValOptions
 from lookonce.prediction.predictor import Predictor
-from lookonce.support.console import format_table
+from lookonce.support.console import format_table, notice
 from lookonce.tasks import task_named
 from lookonce.weights.exported import read_exported
 from lookonce.weights.weights import Weights
@@ -63,7 +63,11 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     sides = [Engines(weights), Engines(exported)]
     common = {"imgsz": exported.size, "rect": exported.is_dynamic, "threads": options.threads, "device": "cpu"}
     scoring = ValOptions.parse(common | {"data": options.data, "backgrounds": options.backgrounds, "verbose": False})
-    scores = fitness_of(sides[0], replace(scoring, precision="fp32")), fitness_of(sides[1], scoring)
+    try:
+        scores = fitness_of(sides[0], replace(scoring, precision="fp32")), fitness_of(sides[1], scoring)
+    except DataError as error:
+        notice(f"The data served to calibrate, but not to score. {str(error).partition('. ')[0]}.")
+        scores = np.nan, np.nan
     pictures = [Picture("", image[..., ::-1].copy(), image.shape[:2]) for image in islice(cycle(images), _TIMED_IMAGES)]
     predictors = [Predictor(side, InferenceOptions.parse(common), None) for side in sides]
     # In turns, so that a busy moment hits both; the first turn compiles.

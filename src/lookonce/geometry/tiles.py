@@ -14,7 +14,7 @@ from lookonce.geometry.types import Array, Shape
 
 OVERLAP = 0.2  # the least share of its side that a tile has in common with its neighbour
 _SEAM = 0.01  # of a tile's side: the box of a cut object may stop so far short of the edge
-_AGREEMENT = 0.5
+_AGREEMENT, _SAME_PIECE = 0.5, 0.7
 
 
 def tile_windows(shape: Shape, side: int) -> list[Window]:
@@ -80,7 +80,22 @@ def join_tiles(parts: Sequence[Instances], tiles: Sequence[Window], whole: Insta
         scores.append(found.scores[group[0]])
     kept = replace(found[np.array(rows, int)], scores=np.array(scores, found.scores.dtype))
     objects = Instances.concatenate([kept, *joined])
+    cut_in = np.append(np.where(is_cut, owners, -1)[rows], [-1] * len(joined))
+    objects = objects[~_misnamed_pieces(objects, cut_in, views, insides)]
     return objects[np.argsort(-np.asarray(objects.scores), kind="stable")]
+
+
+def _misnamed_pieces(objects: Instances, cut_in: Array, views: Array, insides: Array) -> Array:
+    """From a piece alone, a tile may take an object for another class. `cut_in` is each piece's tile, or -1."""
+    misnamed = np.zeros(len(objects), bool)
+    for tile in np.unique(cut_in[cut_in >= 0]).astype(int):
+        seen = objects.boxes.clip(np.tile(views[tile, :2], 2), np.tile(views[tile, 2:], 2))
+        larger = (area(seen) > 0) & (cut_in < 0) & ~_holds(insides[tile : tile + 1], objects.boxes)[:, 0]
+        pieces = cut_in == tile
+        common = intersection(seen[pieces], seen[larger])
+        fits = common > _SAME_PIECE * (area(seen[pieces])[:, None] + area(seen[larger]) - common)
+        misnamed[pieces] = (fits & (objects.classes[pieces, None] != objects.classes[larger])).any(axis=1)
+    return misnamed
 
 
 def _holds(windows: Array, boxes: Array) -> Array:

@@ -33,8 +33,16 @@ def tile_side(model: Model, given: int | None) -> int | None:
 
 
 def input_sides(model: Model, given: tuple[int, ...] | None, tile: int | None) -> tuple[int, ...]:
-    """What `imgsz=` comes to. Tiles keep their resolution, unless the model has learnt them at another."""
-    return given or ((tile, tile) if tile and tile != model.tile and model.is_dynamic else model.size)
+    """What `imgsz=` comes to. Tiles keep their resolution, or take the one at which the model has learnt them."""
+    if given or not tile:
+        return given or model.size
+    side = round(tile * min(model.size) / model.tile) if model.tile else tile
+    if not model.is_dynamic and side != min(model.size):
+        raise UsageError(
+            f"This model was exported for tile={model.tile or min(model.size)} only. Give that, or export it again "
+            "with another imgsz or with dynamic=True."
+        )
+    return (side, side) if model.is_dynamic else model.size
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lookonce.report.figures import NEGLIGIBLE, RARE, Advice, Figures
+from lookonce.report.figures import NEGLIGIBLE, Advice, Figures
 from lookonce.support.console import plural
 
 # For each kind of error: what it is, and what to try.
@@ -55,15 +55,20 @@ def _of_errors(figures: Figures) -> Iterator[Advice]:
         (meaning, remedy), measure = ERRORS[entry.kind], "mAP50"
         if rough is None:
             meaning, measure = "An image is given the wrong class", "top-1"
-        times = f", {plural(entry.count, 'time')}; most often {entry.mostly}" if entry.count else ", at low scores"
+        times = f", {plural(entry.count, 'time')}" if entry.count else ", at low scores"
+        times += f"; most often {entry.mostly}" * (entry.count > 1 and len(figures.classes) > 1)
         finding = f"{meaning}{times}. That costs {_points(entry.gain)} of {measure}."
         yield Advice(finding, remedy, "errors", entry.gain * (1 if rough is None else _OF_HEADLINE))
     if rough is None:
         return
+    if figures.least_conf > 0.05:
+        finding = f"Only predictions above conf={figures.least_conf:g} were scored, which lowers mAP and adds misses."
+        yield Advice(finding, "Leave out conf in val, and read that threshold off the slider.", "thresholds", 2.0)
     if rough < 0.05:
         remedy = "Check the classes and labels with `lookonce check`. Train longer, and from trained weights."
         yield Advice(f"The model finds almost nothing: mAP50 is {100 * rough:.1f}.", remedy, "errors", 1.0)
-    elif (loss := rough - figures.metrics["metrics/mAP50-95(B)"]) > 0.02:
+        return
+    if (loss := rough - figures.metrics["metrics/mAP50-95(B)"]) > 0.02:
         yield Advice(
             f"The boxes are not exact: mAP is {100 * rough:.1f} if half an overlap will do, and {_points(loss)} less "
             "over stricter overlaps.",
@@ -86,7 +91,7 @@ def _of_classes(figures: Figures) -> Iterator[Advice]:
         score = weakest.scores[name].value
         yield Advice(
             f"The weakest class is {weakest.name}, with a {name} of {100 * score:.1f} against {100 * whole.value:.1f} "
-            f"for all. {weakest.recall:.0%} of its {weakest.objects:,} are found.",
+            f"for all, over {weakest.objects:,} examples.",
             f"Label more, and more varied, examples of {weakest.name} first.",
             "classes",
             (whole.value - score) / len(figures.classes),
@@ -95,10 +100,10 @@ def _of_classes(figures: Figures) -> Iterator[Advice]:
 
 def _of_data(figures: Figures) -> Iterator[Advice]:
     if figures.tiny_objects:
-        yield Advice(*figures.tiny_objects, "sizes", 0.5)  # nothing else can make up for it
+        yield Advice(*figures.tiny_objects, "sizes", figures.tiny_share)  # little else can make up for it
     if count := len(figures.suspects):
         missing, objects = sum(not entry.label for entry in figures.suspects), sum(c.objects for c in figures.classes)
-        unlabelled = f", of which {'all' if missing == count else f'{missing:,}'} have no label" * (missing > 1)
+        unlabelled = f", {'all' if missing == count else f'{missing:,}'} of them unlabelled" * (missing > 1)
         yield Advice(
             f"The model firmly disagrees with the labels in {plural(count, 'place')}{unlabelled}.",
             "Look through them. Where the model is right, correct the label, and check the training labels too.",
@@ -107,11 +112,12 @@ def _of_data(figures: Figures) -> Iterator[Advice]:
         )
     name, whole = list(figures.scores.items())[-1]
     rare = sum(entry.is_rare for entry in figures.classes)
-    few = f", and {rare} of the {plural(len(figures.classes), 'class')} have under {RARE} examples" * bool(rare)
+    few = f" Too rare to judge: {rare} of {plural(len(figures.classes), 'class')}." * bool(rare)
     yield Advice(
-        f"The {name} is uncertain by {_points((whole.high - whole.low) / 2)} either way: there "
-        f"{'is' if figures.images == 1 else 'are'} {plural(figures.images, 'image')} to score{few}.",
-        "Four times the images would halve that. To tell two models apart, run val with model=a,b.",
+        f"The {name} could lie anywhere from {100 * whole.low:.1f} to {100 * whole.high:.1f}, with "
+        f"{plural(figures.images, 'image')} to score.{few}",
+        "Four times the images would halve that range."
+        + " To tell two models apart, run val with model=a,b." * (not figures.rival),
         "classes",
         (whole.high - whole.low) / 4,
     )

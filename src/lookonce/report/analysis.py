@@ -11,11 +11,11 @@ import numpy as np
 
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.sizes import TINY, tiny_objects
-from lookonce.evaluation.bootstrap import Resampled, draw_images, interval
+from lookonce.evaluation.bootstrap import Resampled, difference, draw_images, interval
 from lookonce.evaluation.diagnosis import KINDS, Case, Diagnosis
 from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.metrics import Metrics, ObjectMetrics
-from lookonce.evaluation.scorer import SIZES
+from lookonce.evaluation.metrics import MeasureMetrics, Metrics, ObjectMetrics
+from lookonce.evaluation.scorer import SIZES, score
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
 from lookonce.prediction.thresholds import OTHERS
@@ -23,6 +23,7 @@ from lookonce.report.crops import Crop
 from lookonce.report.figures import (
     NEGLIGIBLE,
     RARE,
+    RARE_IMAGES,
     STEPS,
     ClassFigures,
     ErrorFigures,
@@ -36,6 +37,8 @@ from lookonce.tasks.detect import BOXES
 
 GALLERY, MOST_SUSPECTS = 12, 1000
 _LEAST_SUSPICION = 0.5
+_LOWEST_STEP = 5  # below it, val's several classes at one point are far from what predict gives
+_FOREIGN = "another class"  # a classifier's answer that the data has no name for
 _SHAPES = {"seg": "poor mask", "pose": "poor keypoints"}
 
 
@@ -52,23 +55,30 @@ class Scored:
         return self.metrics.resampled(draw_images(len(self.samples)))
 
 
-def rival_of(own: Scored, other: Scored, model: str) -> Rival:
-    images, (mine, theirs) = len(own.samples), (side.resampled for side in (own, other))
-    by_class = list(mine.values())[-1].by_class - list(theirs.values())[-1].by_class
+def rival_of(own: Scored, other: Scored, model: str, size: int) -> Rival:
+    mine, theirs = own.resampled, other.resampled
+    by_class = zip(
+        own.metrics.names.values(), *(list(side.values())[-1].by_class for side in (mine, theirs)), strict=True
+    )
     return Rival(
         model,
-        {name: interval(part.scores, images) for name, part in theirs.items()},
-        {name: interval(mine[name].scores - theirs[name].scores, images, -1) for name in mine},
-        {own.metrics.names[at]: interval(row, images, -1) for at, row in enumerate(by_class) if not np.isnan(row[0])},
+        size,
+        {name: interval(part.scores, len(own.samples)) for name, part in theirs.items()},
+        {name: difference(mine[name].scores, theirs[name].scores) for name in mine},
+        {name: difference(first, second) for name, first, second in by_class if not np.isnan(first[0])},
     )
 
 
 class Analysis:
     def __init__(self, heading: Figures, scored: Scored, source: Path) -> None:
-        """`heading` says what was scored. Paths are given from the folder of `source`, the dataset."""
-        self._scored, self._home = scored, f"{source if source.is_dir() else source.parent}{os.sep}"
+        """`heading` says what was scored. Paths are given from the folder that holds both `source` and the images."""
+        places = [str(source / "_" if source.is_dir() else source), *(sample.path for sample in scored.samples)]
+        shared = os.path.commonprefix(places)  # noqa: RUF071, since `commonpath` raises across drives
+        self._scored, self._home = scored, shared[: shared.rfind(os.sep) + 1]
         metrics, measures = scored.metrics, task_named(heading.task).measures
-        self._names, self._matching = metrics.names, metrics.matching
+        self._matching, repeats = metrics.matching, Counter(metrics.names.values())
+        self._names = {at: f"{name} ({at})" if repeats[name] > 1 else name for at, name in metrics.names.items()}
+        self._names[len(self._names)] = _FOREIGN
         self._diagnosis = Diagnosis(metrics.matching, scored.judged, (measures or [BOXES])[0].overlaps)
         self._conf = metrics.scores.confidence if isinstance(metrics, ObjectMetrics) else 0.0
         self._curves = self._diagnosis.curves(len(self._names))
@@ -86,11 +96,13 @@ class Analysis:
         if not isinstance(metrics, ObjectMetrics):
             figures.errors = [self._errors("wrong class", 1 - metrics.top1)]
             return
-        figures.conf_by_class = {entry.name: entry.conf for entry in figures.classes if not entry.is_rare}
-        figures.conf_by_class.setdefault(OTHERS, self._conf)
+        own = {entry.name: entry.conf for entry in figures.classes if not entry.is_rare}
+        if own and 1 < len(repeats) == len(metrics.names) and OTHERS not in repeats:
+            figures.conf_by_class = own | {OTHERS: self._conf}
         figures.errors = [self._errors(kind, self._gain(kind)) for kind in KINDS] + self._poor_shapes(metrics)
         figures.sizes = _sizes(metrics, scored.judged)
         if not figures.tile and (tiny := tiny_objects(scored.samples, figures.imgsz)):
+            figures.tiny_share = tiny[0]
             figures.tiny_objects = (
                 f"{tiny[0]:.0%} of the objects are under {TINY} pixels wide at imgsz={figures.imgsz}.",
                 tiny[1],
@@ -109,21 +121,24 @@ class Analysis:
             np.bincount(matching.classes[part[:, 0] & (matching.scores > self._conf)], minlength=count)
             for part in (matching.hit, matching.miss)
         )
-        for number in np.unique(matching.true_classes[matching.counted]).tolist():
+        present = np.unique(matching.true_classes[matching.counted])
+        self.figures.other_false_alarms = np.delete(alarms, present, axis=0).sum(axis=0).tolist()
+        for number in present.tolist():
             places = matching.true_images[matching.counted & (matching.true_classes == number)]
             objects, images = len(places), len(np.unique(places))
             balance = hits[number] / (hits[number] + alarms[number] + objects)  # half of F1
+            balance[:_LOWEST_STEP], is_rare = 0, objects < RARE or images < RARE_IMAGES
             best = np.flatnonzero(balance == balance.max())
             entries.append(
                 ClassFigures(
                     self._names[number],
                     objects,
                     images,
-                    objects < RARE,
+                    is_rare,
                     float(right[number] / max(right[number] + wrong[number], 1)),
                     float(right[number] / objects),
                     {name: interval(part.by_class[number], images) for name, part in self._scored.resampled.items()},
-                    self._conf if objects < RARE or not balance.any() else int(best[len(best) // 2]) / STEPS,
+                    self._conf if is_rare or not balance.any() else int(best[len(best) // 2]) / STEPS,
                     self._curves[number].round(3).tolist(),
                     hits[number].tolist(),
                     alarms[number].tolist(),
@@ -141,6 +156,8 @@ class Analysis:
                 [image.truth.boxes[:, 2:] - image.truth.boxes[:, :2] for image in self._scored.judged]
             )
             labels = labels[np.argsort(-sides[labels].min(axis=1), kind="stable")]
+            firsts = np.unique(matching.true_images[labels], return_index=True)[1]
+            labels = labels[np.argsort(~np.isin(np.arange(len(labels)), firsts), kind="stable")]  # images in turn
             subjects = [self._names[number] for number in matching.true_classes[labels].tolist()]
         else:
             sure = matching.scores[rows] > self._conf
@@ -150,7 +167,7 @@ class Analysis:
                 subjects = [
                     f"{self._names[number]} taken for {name}" for number, name in zip(true, subjects, strict=True)
                 ]
-        shown = min(len(subjects), GALLERY) or GALLERY * (gain >= NEGLIGIBLE)
+        shown = min(len(subjects), GALLERY) or GALLERY * (gain >= 10 * NEGLIGIBLE)
         cases = map(Case, rows[:shown].tolist(), labels.tolist())
         examples = [self._example(*self._diagnosis.objects_of(case)) for case in cases]
         return ErrorFigures(kind, len(subjects), gain, _commonest(subjects), examples)
@@ -164,10 +181,13 @@ class Analysis:
             boxes, shapes = self._matching, part.scores.matching
             labels = np.setdiff1d(boxes.partners[boxes.hit[:, 0] & (boxes.scores > self._conf)], shapes.partners)
             subjects = [self._names[number] for number in shapes.true_classes[labels[shapes.counted[labels]]].tolist()]
-            gain, examples = (
-                max(metrics.box.map50 - part.map50, 0.0),
-                [self._example(*pair) for pair in pairs[:GALLERY]],
-            )
+            reachable = metrics.box
+            if (boxes.counted != shapes.counted).any():  # the boxes of only those labels that have a shape
+                own = (image.comparisons for image in self._scored.judged)
+                alike = [replace(first, true_ignored=second.true_ignored) for first, second in own]
+                reachable = MeasureMetrics(score(alike, len(metrics.names)), BOXES)
+            gain = max(reachable.map50 - part.map50, 0.0)
+            examples = [self._example(*pair) for pair in pairs[: min(len(subjects), GALLERY)]]
             entries.append(ErrorFigures(_SHAPES[part.name], len(subjects), gain, _commonest(subjects), examples))
         return entries
 
@@ -177,7 +197,7 @@ class Analysis:
             sample.path.removeprefix(self._home),
             self._names[label.classes[0]] if len(label) else None,
             label.places[0].removeprefix(self._home) if len(label) and label.places is not None else None,
-            self._names[found.classes[0]] if len(found) else None,
+            self._names.get(found.classes[0], _FOREIGN) if len(found) else None,
             round(float(np.asarray(found.scores)[0]), 3) if len(found) else None,
             (label if len(label) else found).boxes[0].astype(float).round(1).tolist(),
         )

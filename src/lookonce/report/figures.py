@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lookonce.evaluation.bootstrap import Interval
 
-RARE = 10  # a class with fewer objects is too rare to judge
+RARE, RARE_IMAGES = 10, 5  # a class with fewer objects, or in fewer images, is too rare to judge
 NEGLIGIBLE = 0.0005  # a gain that rounds to nothing
 STEPS = 100  # of the thresholds from 0
 
@@ -67,6 +67,7 @@ class SizeFigures:
 @dataclass
 class Rival:
     model: str
+    imgsz: int
     scores: dict[str, Interval]
     gain: dict[str, Interval]  # the report's model less this one, on the same draws of images
     gain_by_class: dict[str, Interval]  # of the last of the scores
@@ -84,15 +85,18 @@ class Figures:
     images: int = 0
     imgsz: int = 0
     tile: int | None = None
+    least_conf: float = 0.0  # of the predictions that were scored
     scores: dict[str, Interval] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     advice: list[Advice] = field(default_factory=list)
     conf: float = 0.0  # with the best mean F1
-    conf_by_class: dict[str, float] = field(default_factory=dict)  # as `predict` takes it
+    conf_by_class: dict[str, float] = field(default_factory=dict)  # as `predict` takes it; empty if one `conf` will do
     classes: list[ClassFigures] = field(default_factory=list)  # those with objects
+    other_false_alarms: list[int] = field(default_factory=list)  # of the classes without objects
     confusions: list[tuple[str | None, str | None, int]] = field(default_factory=list)  # labelled, found, how often
     sizes: list[SizeFigures] = field(default_factory=list)
     tiny_objects: tuple[str, str] | None = None  # where there are many: a finding and its remedy
+    tiny_share: float = 0.0
     errors: list[ErrorFigures] = field(default_factory=list)
     suspects: list[Example] = field(default_factory=list)
     rival: Rival | None = None

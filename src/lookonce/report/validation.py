@@ -26,8 +26,8 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
     if options.against is None:
         scored, rival = _scored(validator, engines), None
     else:
-        name = str(path) if name == Path(options.against).name else name
-        scored, rival = _compared(validator, engines, options, options.against)
+        name, other_name = _told_apart(path, Path(options.against))
+        scored, rival = _compared(validator, engines, options, options.against, other_name)
         scored.metrics.gain = rival.gain
     metrics, table = scored.metrics, scored.metrics.table() + (f"\n\n{_verdict(name, rival)}" if rival else "")
     if options.verbose:
@@ -48,7 +48,16 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
 
         tile, [split] = tile_side(model, options.tile), dataset.splits
         size = max(input_sides(model, options.imgsz, tile))
-        heading = Figures(name, title_of(dataset.source), model.task, split=split, imgsz=size, tile=tile, rival=rival)
+        heading = Figures(
+            name,
+            title_of(dataset.source),
+            model.task,
+            split=split,
+            imgsz=size,
+            tile=tile,
+            least_conf=options.conf,
+            rival=rival,
+        )
         with sparing_the_result():
             metrics.save_dir = metrics.save_dir or make_folder()
             write_report(metrics.save_dir, Analysis(heading, scored, dataset.source))
@@ -57,18 +66,30 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
     return metrics
 
 
+def _told_apart(first: Path, second: Path) -> tuple[str, str]:
+    """The shortest endings of two paths that differ."""
+    counts = range(1, max(len(first.parts), len(second.parts)) + 1)
+    endings = (("/".join(first.parts[-count:]), "/".join(second.parts[-count:])) for count in counts)
+    return next((pair for pair in endings if pair[0] != pair[1]), (first.name, second.name))
+
+
 def _scored(validator: Validator, engines: Engines) -> Scored:
     judged = validator.judge(engines)
     return Scored(validator.samples, judged, validator.metrics(judged))
 
 
-def _compared(validator: Validator, engines: Engines, options: ValOptions, against: str) -> tuple[Scored, Rival]:
+def _compared(
+    validator: Validator, engines: Engines, options: ValOptions, against: str, name: str
+) -> tuple[Scored, Rival]:
     other, path = load_model(against)
     if other.task != engines.model.task:
         raise UsageError(
             f"{path} is a model for {other.task}, so it cannot be compared with one for {engines.model.task}."
         )
-    second = validator_for(other, replace(options, save_json=False))[0]
+    try:
+        second = validator_for(other, replace(options, save_json=False))[0]
+    except DataError as error:
+        raise DataError(f"For {path}: {error}") from error
     # Each may have held out images of its own, and has then trained on the other's.
     shared = {sample.path for sample in validator.samples} & {sample.path for sample in second.samples}
     if not shared:
@@ -78,7 +99,8 @@ def _compared(validator: Validator, engines: Engines, options: ValOptions, again
     for side in (validator, second):
         side.samples = [sample for sample in side.samples if sample.path in shared]
     scored = _scored(validator, engines)
-    return scored, rival_of(scored, _scored(second, Engines(other)), against)
+    size = max(input_sides(other, options.imgsz, tile_side(other, options.tile)))
+    return scored, rival_of(scored, _scored(second, Engines(other)), name, size)
 
 
 def _verdict(name: str, rival: Rival) -> str:

@@ -16,7 +16,7 @@ from lookonce.errors import LookonceError
 from lookonce.report.advice import ERRORS, advise
 from lookonce.report.analysis import Analysis
 from lookonce.report.crops import draw_crops
-from lookonce.report.figures import RARE, Example, Figures
+from lookonce.report.figures import RARE, RARE_IMAGES, STEPS, Example, Figures
 from lookonce.report.page import Axis, Chart, Line, write_page
 from lookonce.support.console import notice
 from lookonce.support.files import write_whole
@@ -78,13 +78,17 @@ def write_figures(
         batches=batches or {},
         picture_of=picture_of,
         training_charts=list(_training_charts(figures.history)),
+        chosen_by_score=sum(any(key.startswith("metrics/") for key in row) for row in figures.history) > 1,
         curves=_curves(figures),
         balance=_BALANCE,
         matrices=matrices[: 1 if matrices[0] == matrices[1] else 2],
-        counts=[(entry.objects, entry.conf, entry.hits, entry.false_alarms) for entry in figures.classes],
-        conf_option=f"conf={shlex.quote(json.dumps(figures.conf_by_class, ensure_ascii=False))}",
+        counts=[
+            *((entry.objects, entry.conf, entry.hits, entry.false_alarms) for entry in figures.classes),
+            (0, 0, [0] * STEPS, figures.other_false_alarms),
+        ],
+        conf_option=f"conf={shlex.quote(json.dumps(figures.conf_by_class or figures.conf, ensure_ascii=False))}",
         meanings=ERRORS,
-        rare=RARE,
+        rare=(RARE, RARE_IMAGES),
         shown_suspects=_SHOWN_SUSPECTS,
     )
     write_whole(folder / "report.json", json.dumps(_plain(figures), allow_nan=False).encode())

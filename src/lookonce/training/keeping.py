@@ -1,10 +1,11 @@
 """`keep_classes=True`: a second neck and head learn the new classes on a fixed trunk, and join the old model."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from lookonce.datasets.dataset import Sample, name_key
+from lookonce.datasets.dataset import ONE_CLASS, Sample, name_key
 from lookonce.errors import DataError, UsageError
 from lookonce.evaluation.classes import some_of
 from lookonce.options.train import TrainOptions
@@ -15,13 +16,16 @@ from lookonce.weights.weights import Weights
 
 
 def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weights:
-    if donor is None:
+    # Numbers for names, on weights from no file or run: `load` could not copy the class outputs.
+    if donor is None or (not donor.origin and donor.epoch is None and _are_placeholders(donor.names)):
         raise UsageError("keep_classes needs trained weights, such as yolov8n.pt, whose classes it can keep.")
     if donor.task == "classify" or donor.task != given.task:
         raise UsageError(
             "keep_classes adds classes to a model that finds objects, for the same task. "
             f"These weights are for {donor.task}{f', and the model for {given.task}' * (donor.task != given.task)}."
         )
+    if single_head(given, 0).architecture.rows[:-1] != single_head(donor, 0).architecture.rows[:-1]:
+        raise UsageError("keep_classes extends the trained weights as they are. Give those as the model, not another.")
     if data.keypoints and (data.keypoints.count, data.keypoints.dimensions) != donor.keypoint_shape:
         raise DataError(
             f"{data.source} has other keypoints than the weights, and one model has one kind. Leave out keep_classes."
@@ -38,8 +42,16 @@ def shared_rows(kept: Weights, options: TrainOptions) -> int:
 
 def with_new_classes(data: Data, kept: Weights) -> Data:
     """Only the labels of classes that the kept weights lack, numbered from 0."""
+    if _are_placeholders(data.names):
+        raise DataError(
+            f"keep_classes tells classes apart by name, and {data.source} gives none. "
+            "List them under `names`, without single_cls."
+        )
     known = set(map(name_key, kept.names))
-    is_new = np.array([name_key(name) not in known for name in data.names])
+    is_old = np.array([name_key(name) in known for name in data.names])
+    labelled = np.concatenate([sample.objects.classes for sample in data.train])
+    is_new = ~is_old & np.isin(np.arange(len(is_old)), labelled)
+    old, new, unlabelled = (tuple(compress(data.names, flags)) for flags in (is_old, is_new, ~is_old & ~is_new))
 
     def narrowed(sample: Sample) -> Sample:
         objects = sample.objects[is_new[sample.objects.classes]]
@@ -48,12 +60,18 @@ def with_new_classes(data: Data, kept: Weights) -> Data:
     train, val = (list(map(narrowed, samples)) for samples in (data.train, data.val))
     if not all(any(len(sample.objects) for sample in samples) for samples in (train, val)):
         raise DataError(
-            f"{data.source} lacks objects of new classes in a split: the weights already know {some_of(kept.names)}. "
-            "To train those further, leave out keep_classes."
+            f"{data.source} lacks objects of new classes in a split."
+            + f" The weights already know {some_of(old)}: to train those further, leave out keep_classes." * bool(old)
         )
-    if old := [name for name, new in zip(data.names, is_new, strict=True) if not new]:
+    if old:
         notice(f"The weights already know {some_of(old)}. Those keep their ids, and are not trained further.")
-    return replace(data, names=tuple(name for name in data.names if name not in old), train=train, val=val)
+    if unlabelled:
+        notice(f"There is nothing to learn {some_of(unlabelled)} from, so the model does not get them.")
+    return replace(data, names=new, train=train, val=val)
+
+
+def _are_placeholders(names: tuple[str, ...]) -> bool:
+    return names in (ONE_CLASS, tuple(map(str, range(len(names)))))
 
 
 def mention_another_size(kept: Weights, new: Weights) -> None:

@@ -22,7 +22,13 @@ class RunReport:
         split = "held-out" if data.held_out else job.options.split
         name = f"{job.folder.name}/weights/best.safetensors"
         self._heading = Figures(
-            name, title_of(data.source), data.task, split=split, imgsz=job.weights.image_size, tile=job.weights.tile
+            name,
+            title_of(data.source),
+            data.task,
+            split=split,
+            imgsz=job.weights.image_size,
+            tile=job.weights.tile,
+            least_conf=job.options.conf,
         )
         mixes = job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.plan.levels
         phases = {"Early epochs": True, "The last epochs": False} if mixes else {"Every epoch": False}

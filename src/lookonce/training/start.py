@@ -31,7 +31,9 @@ def starting_weights(
     width, rows = class_width(architecture, len(names)), np.full(len(names), -1)
     if donor is not None:
         rows = same_classes(donor.names, names) if options.cls_remap else rows
-        if len(donor.names) == len(names) and (rows < 0).all():  # renamed perhaps, or never named
+        if (
+            len(donor.names) == len(names) and (rows < 0).all() and not options.keep_classes
+        ):  # renamed perhaps, or never named
             rows = np.arange(len(names))
         # The standard width depends on the number of classes, and another width would lose the whole trained branch.
         same_kind = bool(donor.plan.levels) == bool(unroll(architecture).levels)
