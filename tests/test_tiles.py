@@ -156,6 +156,14 @@ def test_weights_remember_their_tile(task, task_data):
     assert model.track(photo, conf=0)[0].orig_shape == (96, 96)
 
 
+def test_dota_trains_as_it_is(shared, capsys):
+    """Its two images have no class in common."""
+    options = {"data": shared / "exports/dota-raw", "tile": 256, "imgsz": 64, "epochs": 1, "conf": 0.5}
+    assert tiny_model("obb").train(**options).images == 1
+    assert "No training image has" in capsys.readouterr().err
+    assert tiny_model("obb").train(split="train", **options).images == 2
+
+
 def test_wrong_tiles_are_refused(tiny, shapes):
     with pytest.raises(LookonceError, match="too small"):
         tiny.val(data=shapes, tile=8)

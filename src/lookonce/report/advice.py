@@ -65,7 +65,7 @@ def _of_errors(figures: Figures) -> Iterator[Advice]:
         finding = f"Only predictions above conf={figures.least_conf:g} were scored, which lowers mAP and adds misses."
         yield Advice(finding, "Leave out conf in val, and read that threshold off the slider.", "thresholds", 2.0)
     if rough < 0.05:
-        remedy = "Check the classes and labels with `lookonce check`. Train longer, and from trained weights."
+        remedy = "Check the classes and labels with lookonce check. Train longer, and from trained weights."
         yield Advice(f"The model finds almost nothing: mAP50 is {100 * rough:.1f}.", remedy, "errors", 1.0)
         return
     if (loss := rough - figures.metrics["metrics/mAP50-95(B)"]) > 0.02:

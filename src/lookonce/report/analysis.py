@@ -80,7 +80,7 @@ class Analysis:
         self._names = {at: f"{name} ({at})" if repeats[name] > 1 else name for at, name in metrics.names.items()}
         self._names[len(self._names)] = _FOREIGN
         self._diagnosis = Diagnosis(metrics.matching, scored.judged, (measures or [BOXES])[0].overlaps)
-        self._conf = metrics.scores.confidence if isinstance(metrics, ObjectMetrics) else 0.0
+        self._conf = round(metrics.scores.confidence, 3) if isinstance(metrics, ObjectMetrics) else 0.0
         self._curves = self._diagnosis.curves(len(self._names))
         self.crops: dict[int, Crop] = {}  # by the `id` of an example
 

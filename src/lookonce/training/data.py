@@ -10,6 +10,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.datasets.holdout import hold_out, recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.errors import DataError
+from lookonce.evaluation.classes import some_of
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
 from lookonce.tasks import task_named
@@ -18,7 +19,7 @@ from lookonce.training.job import Data
 
 def read_training_data(options: TrainOptions, task: str, held_out_before: Sequence[str]) -> Data:
     def choose(splits: Sequence[str]) -> Sequence[str]:
-        if len(splits) == 1 and options.split == "val":
+        if len(splits) == 1 and options.split != "test":
             return splits
         for needed in ("train", *([options.split] if options.split != "val" else [])):
             if needed not in splits:
@@ -48,6 +49,11 @@ def read_training_data(options: TrainOptions, task: str, held_out_before: Sequen
     if options.fraction < 1:
         order = np.random.default_rng(options.seed).permutation(len(train))
         train = [train[index] for index in sorted(order[: max(round(options.fraction * len(train)), 1)])]
+    learnt, scored = (
+        {number for sample in part for number in sample.objects.classes.tolist()} for part in (train, val)
+    )
+    if unseen := [dataset.names[number] for number in sorted(scored - learnt)]:
+        notice(f"No training image has {some_of(unseen)}, so the model will not learn to find them in validation.")
     keypoints = dataset.keypoints if "keypoints" in task_named(task).columns else None
     return Data(dataset.source, task, dataset.names, train, val, held_out, _fingerprint([*train, *val]), keypoints)
 

@@ -13,8 +13,9 @@ from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.options.train import TrainOptions
 from lookonce.training.job import Job
 from lookonce.training.loggers import check_installed
-from lookonce.training.preparation import new_job, resumed_job
+from lookonce.training.preparation import new_job
 from lookonce.training.ranks import Ranks, alone, is_lost_rank, started_by_torchrun, under_torchrun, with_helpers
+from lookonce.training.resumption import resumed_job
 from lookonce.training.trainer import Callbacks, Trainer
 from lookonce.weights.weights import Weights
 

@@ -1,0 +1,118 @@
+"""From a saved run to the job that continues it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lookonce.datasets.dataset import name_key
+from lookonce.errors import DataError, MissingFileError, UsageError
+from lookonce.options.train import TrainOptions
+from lookonce.support.console import notice
+from lookonce.training.data import read_training_data
+from lookonce.training.job import Job, Standing
+from lookonce.training.keeping import (
+    with_new_classes,
+)
+from lookonce.training.preparation import (
+    batch_size,
+    check_freeze,
+    fitted_to_task,
+    input_size,
+    planned_epochs,
+    starting_metrics,
+    with_tiles,
+)
+from lookonce.training.ranks import Ranks
+from lookonce.training.recipe import with_options
+from lookonce.training.run_folder import RunFolder, SavedRun
+from lookonce.weights.grafting import single_head
+from lookonce.weights.storage import read_weights
+
+# These describe a machine or a call, so a resumed run takes them anew.
+_NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")
+# A resumed run's optimiser and place in the data would make no sense under other values of these.
+_FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_remap", "tile", "keep_classes")
+
+
+def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int) -> Job:
+    folder = RunFolder.holding(path)
+    saved = folder.read_checkpoint()
+    options = _resumed_options(saved, given, folder)
+    data = read_training_data(options, saved.weights.task, saved.weights.held_out)
+    data = with_new_classes(data, saved.kept) if saved.kept else data
+    options, shape = (
+        fitted_to_task(options, data),
+        data.keypoints and (data.keypoints.count, data.keypoints.dimensions),
+    )
+    options, data = with_tiles(replace(options, tile=saved.weights.tile), data)
+    if shape != saved.weights.architecture.keypoint_shape:
+        raise DataError(f"{data.source} has other keypoints than the run in {folder.path}. Start a new run.")
+    if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
+        raise DataError(
+            f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
+        )
+    size = input_size(options, saved.weights, saved.weights.image_size)
+    weights, standing = replace(saved.weights, image_size=size), saved.standing
+    options = replace(options, data=str(data.source), imgsz=size)
+    options = replace(options, batch=batch_size(options, weights, data, ranks, rank_count))
+
+    epochs = saved.planned_epochs
+    if {"epochs", "time"} & given.keys():
+        epochs = planned_epochs(options, weights, data, ranks, rank_count)
+    _check_unfinished(standing, options, given, folder)
+
+    best = replace(weights, score=None)
+    if folder.best.exists():
+        best = single_head(replace(read_weights(folder.best), origin=None), -1)
+    same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
+    if not same_steps:
+        notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
+        standing = replace(standing, step=0, loss_sums=[])
+    if standing.epoch and (not same_steps or best.score is None or {"imgsz", "conf", "iou", "max_det"} & given.keys()):
+        best = replace(best, image_size=size)
+        best = replace(best, score=starting_metrics(best, data, options, ranks).fitness)
+    recipe = with_options(saved.recipe, given)
+    check_freeze(recipe.freeze, weights)
+    notice(f"Resuming {folder.path} in epoch {standing.epoch + 1}.")
+    return Job(
+        options,
+        recipe,
+        epochs,
+        data,
+        folder.path,
+        weights,
+        best,
+        replace(standing, finished=False),
+        saved.learner_state,
+        saved.kept,
+    )
+
+
+def _check_unfinished(standing: Standing, options: TrainOptions, given: dict[str, Any], folder: RunFolder) -> None:
+    out_of_epochs = options.most_epochs is not None and standing.epoch >= options.most_epochs
+    out_of_time = options.time is not None and standing.seconds >= 3600 * options.time
+    extended = bool({"epochs", "time", "patience"} & given.keys())
+    if out_of_epochs or (standing.finished and (out_of_time or not extended)):
+        raise UsageError(
+            f"The run in {folder.path} has finished, after {standing.epoch} epochs. To train it further, give a larger "
+            "total in epochs= or time=; or start a new run from its weights, without resume."
+        )
+
+
+def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) -> TrainOptions:
+    stored = TrainOptions.parse({name: value for name, value in saved.options.items() if name not in _NOT_RESUMED})
+    for name in {*_FIXED, *["freeze"] * stored.keep_classes} & given.keys():
+        if given[name] not in (
+            getattr(stored, name),
+            getattr(saved.recipe, name, None),
+            "auto" if name == "optimizer" else None,
+        ):
+            raise UsageError(f"{name} cannot change in a resumed run. Leave it out, or start a new run without resume.")
+    data = given.get("data") or next((str(place) for place in saved.data_places if place.exists()), None)
+    if data is None:
+        raise MissingFileError(
+            f"The run in {folder.path} trained on {stored.data}, which is not there. Say where it is now, in data=."
+        )
+    if {"epochs", "time"} & given.keys():  # a new length replaces the old one, in whichever unit that was
+        stored = replace(stored, epochs=None, time=None)
+    return replace(replace(stored, **given), data=data)
