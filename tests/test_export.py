@@ -135,7 +135,9 @@ def test_int8_for_every_task(task, task_data, capsys):
 def test_int8_is_kept_where_the_data_cannot_score_it(shapes, capsys):
     model = tiny_model("detect")
     assert Path(model.export("openvino", int8=True, data=shapes, imgsz=64)).exists()
-    assert "not to score" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "not to score" in printed.err
+    assert [line.split()[:2] for line in printed.out.splitlines() if line.startswith("INT8")] == [["INT8", "-"]]
 
 
 def test_int8_keeps_a_real_models_score(shared):

@@ -74,7 +74,8 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     before, after = np.max([[_rate(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0)
 
     title = "top-1" if weights.task == "classify" else "mAP"
-    rows = [("float", f"{100 * scores[0]:.1f}", f"{before:.1f}"), ("INT8", f"{100 * scores[1]:.1f}", f"{after:.1f}")]
+    shown = ["-" if np.isnan(score) else f"{100 * score:.1f}" for score in scores]
+    rows = [("float", shown[0], f"{before:.1f}"), ("INT8", shown[1], f"{after:.1f}")]
     lines = [format_table(("", title, "images/s"), rows)]
     if after < _WORTHWHILE_GAIN * before:
         lines.append("On this CPU, INT8 is no faster than the float weights. Use it here only for its smaller file.")
