@@ -1,9 +1,12 @@
-"""How often the report's 95% intervals hold the true value, for a simulated detector whose true mAP is known."""
+"""How often the report's 95% intervals hold the true value, for a simulated detector and for real ones."""
 
 from functools import cache
 
 import numpy as np
+from common import SHARED
 
+from lookonce import YOLO
+from lookonce.datasets.reading import read_dataset
 from lookonce.evaluation.bootstrap import average_precisions, difference, draw_images, interval
 from lookonce.evaluation.scorer import compare, score
 from lookonce.geometry.instances import Instances
@@ -46,7 +49,26 @@ def coverage(images, trials, population=10_000, blurs=(0.08, 0.085)):
     return np.mean(held, axis=0)
 
 
+def real_coverage(weights, data, images, trials):
+    """All of a dataset's images are the population, and a split is drawn from them."""
+    model, random, population = YOLO(SHARED / f"weights/{weights}.pt"), np.random.default_rng(2), []
+    for split in read_dataset(SHARED / data).splits.values():
+        for sample in split:
+            rows = model(sample.path, conf=0.001, verbose=False)[0].boxes.data
+            found = Instances(rows[:, :4], rows[:, 5].astype(int), rows[:, 4])
+            population.append(compare(found, sample.objects, overlaps(found, sample.objects), 100))
+    classes, held = len(model.names), []
+    truth = score(population, classes).twelve_numbers()[0]
+    for chosen in random.integers(len(population), size=(trials, images)):
+        matching = score([population[index] for index in chosen], classes).matching
+        _, low, high = interval(average_precisions(matching, classes, draw_images(images)).scores, images)
+        held.append(low <= truth <= high)
+    return np.mean(held)
+
+
 if __name__ == "__main__":
     for count in (20, 50, 200):
         alone, paired = coverage(count, 1000, 100_000)
         print(f"{count:4} images: the score is covered in {alone:.1%} of trials, and a difference in {paired:.1%}")
+    for weights, data in (("bccd-n", "bccd"), ("yolov8n", "coco256")):
+        print(f"  50 images of {data}: the score is covered in {real_coverage(weights, data, 50, 1000):.1%} of trials")

@@ -3,6 +3,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,7 +14,8 @@ from support import python, tiny_model, with_random_statistics
 
 from lookonce import YOLO, LookonceError
 from lookonce.cli.main import main
-from lookonce.evaluation.bootstrap import average_precisions, draw_images
+from lookonce.evaluation.accuracy import ClassMetrics
+from lookonce.evaluation.bootstrap import average_precisions, draw_images, interval
 from lookonce.evaluation.diagnosis import KINDS, Diagnosis
 from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.scorer import compare, score
@@ -110,12 +112,21 @@ def test_a_draw_scores_as_its_images_would():
     draws = draw_images(30)[:, :4]
     resampled = average_precisions(score(images, 3).matching, 3, draws).scores
     for counts, value in zip(draws.T.astype(int), resampled, strict=True):
-        repeated = [image for image, count in zip(images, counts, strict=True) for _ in range(count)]
-        assert value == pytest.approx(score(repeated, 3).twelve_numbers()[0], abs=1e-6)
+        drawn = [image for image, count in zip(images, counts, strict=True) if count]
+        assert value == pytest.approx(score(drawn, 3).twelve_numbers()[0], abs=1e-6)
 
 
 def test_interval_covers_the_true_score():
-    assert 0.88 <= coverage(images=60, trials=100)[0] < 1
+    assert 0.9 <= coverage(images=60, trials=100)[0] < 1
+
+
+def test_a_classifiers_interval_is_the_binomial_one():
+    def one(number):
+        return Instances(np.zeros((1, 4)), np.array([number]), np.ones(1))
+
+    judged = [SimpleNamespace(truth=one(0), found=one(rank), rank=rank) for rank in [0] * 320 + [1] * 80]
+    scores = ClassMetrics(TASKS["classify"], judged, {0: "a", 1: "b"}, {}).resampled(draw_images(400))["top-1"].scores
+    assert interval(scores, 400) == pytest.approx((0.8, 0.8 - 0.039, 0.8 + 0.039), abs=0.006)
 
 
 def test_report_of_a_real_model(shared, visit):

@@ -9,6 +9,8 @@ from lookonce.geometry.types import Array
 
 RESAMPLINGS = 200
 _DEVIATIONS = 1.96
+# What a ragged curve gains from its envelope falls as images^(-2/3), so a half's excess tells the split's own bias.
+_BIAS_PER_EXCESS = 1 / (2 ** (2 / 3) - 1)
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -26,35 +28,36 @@ class Resampled(NamedTuple):
 
 
 def draw_images(count: int) -> Array:
-    """Images × draws: how often each image is drawn. The first draw is the split itself."""
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLINGS)
-    return np.vstack([np.ones(count), drawn]).T.astype(np.float32, order="C")
+    """Images × draws: 1 where an image is drawn. The first draw is the split itself, and each other a half of it.
+
+    Halves vary around the split as splits do around the truth. Draws with repeats vary too little for rare classes.
+    """
+    halves = np.random.default_rng(0).permuted(np.tile(np.arange(count) < max(count // 2, 1), (RESAMPLINGS, 1)), axis=1)
+    return np.vstack([np.ones(count), halves]).T.astype(np.float32, order="C")
 
 
 def interval(scores: Array, images: int) -> Interval:
-    """The 95% interval, from the score of each draw.
-
-    It takes only the draws' spread. Their own quantiles lie too high, since repeated images smooth a precision curve.
-    """
-    value, reach = _value_and_reach(scores)
+    """The 95% interval, from the score of each draw. Its low end allows for AP coming out high on few images."""
+    value, reach, excess = _summary(scores)
     # Where all images agree, the spread says nothing, and three in so many others may still differ.
     reach = reach if reach > 1e-6 else 3 / images
-    return Interval(value, max(value - reach, 0.0), min(value + reach, 1.0))
+    return Interval(value, max(value - reach - _BIAS_PER_EXCESS * max(excess, 0), 0.0), min(value + reach, 1.0))
 
 
 def difference(first: Array, second: Array) -> Interval:
     """Of two models' scores on the same draws."""
-    value, reach = _value_and_reach(first - second)
+    value, reach, _ = _summary(first - second)
     return Interval(value, value - reach, value + reach)
 
 
-def _value_and_reach(scores: Array) -> tuple[float, float]:
-    others = scores[1:][~np.isnan(scores[1:])]
-    return float(np.nan_to_num(scores[0])), _DEVIATIONS * float(others.std()) if len(others) else 0.0
+def _summary(scores: Array) -> tuple[float, float, float]:
+    """The split's own score, how far 95% of the halves reach from their mean, and that mean less the score."""
+    value, halves = float(np.nan_to_num(scores[0])), scores[1:][~np.isnan(scores[1:])]
+    return (value, _DEVIATIONS * float(halves.std()), float(halves.mean()) - value) if len(halves) else (value, 0, 0)
 
 
 def average_precisions(matching: Matching, class_count: int, draws: Array) -> Resampled:
-    """mAP50-95, as the scorer would give it for each draw's images, repeats and all."""
+    """mAP50-95, as the scorer would give it for each draw's images."""
     by_class, order = np.full((class_count, draws.shape[1]), np.nan), np.argsort(-matching.scores, kind="stable")
     for number in np.unique(matching.true_classes[matching.counted]):
         rows = order[matching.classes[order] == number]
