@@ -10,9 +10,7 @@ from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
 from lookonce.training.data import read_training_data
 from lookonce.training.job import Job, Standing
-from lookonce.training.keeping import (
-    with_new_classes,
-)
+from lookonce.training.keeping import with_new_classes
 from lookonce.training.preparation import (
     batch_size,
     check_freeze,
@@ -40,11 +38,9 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     options = _resumed_options(saved, given, folder)
     data = read_training_data(options, saved.weights.task, saved.weights.held_out)
     data = with_new_classes(data, saved.kept) if saved.kept else data
-    options, shape = (
-        fitted_to_task(options, data),
-        data.keypoints and (data.keypoints.count, data.keypoints.dimensions),
-    )
+    options = fitted_to_task(options, data)
     options, data = with_tiles(replace(options, tile=saved.weights.tile), data)
+    shape = data.keypoints and (data.keypoints.count, data.keypoints.dimensions)
     if shape != saved.weights.architecture.keypoint_shape:
         raise DataError(f"{data.source} has other keypoints than the run in {folder.path}. Start a new run.")
     if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
