@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from lookonce import LookonceError
 from lookonce.media.images import from_pillow, is_image_name, read_header, read_image
@@ -141,3 +141,97 @@ def test_real_files(shared):
     for name, twin, tolerance in twins:
         assert difference(pictures[name], pictures[twin]) <= tolerance, name
     assert pictures["arrow.heic"].shape[0] > pictures["arrow.heic"].shape[1]
+
+
+def seen(model, source):
+    """The BGR pixels that prediction takes from a source."""
+    return model(source, verbose=False)[0].orig_img
+
+
+def in_every_form(pixels):
+    """A BGR or grey array, its files, and those opened as PIL images."""
+    files = [f"deep{suffix}" for suffix in (".png", ".tif", ".ppm" if pixels.ndim == 3 else ".pgm")]
+    assert all(cv2.imwrite(file, pixels) for file in files)
+    return [pixels, *files, *(Image.open(io.BytesIO(Path(file).read_bytes())) for file in files)]
+
+
+@pytest.mark.parametrize(("white", "overshoot"), [(1, 1.02), (1, 1.2), (255, 255.5), (255, 280)])
+def test_float_overshoot_leaves_the_scale(tiny, white, overshoot):
+    values, expected = (GREY / 255 * white).astype(np.float32), GREY.copy()
+    values[:3], expected[:3] = overshoot, 255
+    values[9, 9], expected[9, 9] = -0.1 * white, 0
+    Image.fromarray(values).save("float.tif")
+    for source in (values, values.astype(np.float64), Image.fromarray(values), "float.tif"):
+        assert difference(seen(tiny, source), expected) == 0
+
+
+@pytest.mark.parametrize("picture", [GREY, RGB], ids=["grey", "colour"])
+@pytest.mark.parametrize("factor", [1, 4, 16, 64])
+def test_hot_pixels_leave_the_scale(tiny, picture, factor):
+    values, expected = picture.astype(np.uint16) * factor, picture.copy()
+    values[5:7, 5:8], expected[5:7, 5:8] = 65535, 255
+    for source in in_every_form(values):
+        assert difference(seen(tiny, source), expected) == 0
+
+
+@pytest.mark.parametrize("side", [3, 12])
+def test_thermal_range_is_visible_alike_in_training_and_prediction(tiny, side):
+    values = np.random.default_rng(0).integers(29315, 29415, (48, 64)).astype(np.uint16)
+    values[20 : 20 + side, 20 : 20 + side] = 30915
+    values[0, :2] = 0, 65535
+    first, *others = (seen(tiny, source) for source in in_every_form(values))
+    assert first[21, 21, 0] - np.median(first) > 100
+    for pixels in (*others, read_image("deep.png")[0]):
+        np.testing.assert_array_equal(pixels, first)
+
+
+def test_similar_deep_pictures_get_similar_scales(tiny):
+    ramp = np.linspace(0, 1, 48 * 64).reshape(48, 64)
+    darker, brighter = (seen(tiny, (ramp * top).astype(np.uint16)) for top in (4090, 4130))
+    assert difference(darker, brighter) < 3
+
+
+def tiff(bands, photometric, extra_samples=(), planar=False):
+    """An uncompressed TIFF of a height × width × N array. Pillow cannot write most of these."""
+    height, width, count = bands.shape
+    strips = [band.tobytes() for band in bands.transpose(2, 0, 1)] if planar else [bands.tobytes()]
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.update({256: width, 257: height, 258: (8 * bands.itemsize,) * count, 259: 1, 262: photometric, 277: count})
+    tags.update({278: height, 279: tuple(map(len, strips)), 284: 1 + planar})
+    tags.update({338: extra_samples} if extra_samples else {})
+    tags[273] = tuple(index * len(strips[0]) for index in range(len(strips)))  # from the end of the tags
+    return b"II*\0\x08\0\0\0" + tags.tobytes(8) + b"".join(strips)
+
+
+@pytest.mark.parametrize("extra_samples", [(), (0,)])
+@pytest.mark.parametrize("factor", [np.uint8(1), np.uint16(16)])
+def test_undeclared_fourth_band_is_not_alpha(tiny, capsys, tmp_path, extra_samples, factor):
+    bands = np.dstack([RGB, GREY // 2]) * factor
+    (file := tmp_path / "rgb_nir.tif").write_bytes(tiff(bands, 2, extra_samples))
+    with Image.open(file) as opened:
+        for source in (file, opened, bands[..., [2, 1, 0, 3]]):
+            np.testing.assert_array_equal(seen(tiny, source)[..., ::-1], RGB)
+    assert capsys.readouterr().err.count(f"{tmp_path}: of 4 bands, only the colours are read") == 1
+
+
+def test_declared_alpha_is_applied():
+    assert difference(read_image(tiff(np.dstack([0 * RGB, GREY]), 2, (2,)))[0], 255 - GREY) == 0
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 13])
+@pytest.mark.parametrize("layout", ["interleaved", "planar", "pages"])
+def test_bands_that_are_not_colours_are_refused_by_number(count, layout):
+    if layout == "pages":
+        page = Image.fromarray(GREY)
+        content = encoded(page, "TIFF", save_all=True, append_images=[page] * (count - 1))
+    else:
+        content = tiff(np.dstack([GREY] * count), 1, (0,) * (count - 1), layout == "planar")
+    Path("bands.tif").write_bytes(content)
+    for read in (read_header, read_image):
+        with pytest.raises(LookonceError, match=rf"bands\.tif: the image has {count} bands"):
+            read("bands.tif")
+
+
+def test_preview_page_is_not_a_band():
+    page = Image.fromarray(GREY)
+    assert difference(read_image(encoded(page, "TIFF", save_all=True, append_images=[page.reduce(2)]))[0], GREY) == 0

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from os import PathLike
-from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from lookonce.errors import UsageError
 from lookonce.geometry.letterbox import fitted_shape
 from lookonce.geometry.types import Array, Shape
+from lookonce.media.bands import has_extra_bands, refuse_stacked_bands, refuse_unreadable_bands, report_unused_bands
+from lookonce.media.depth import to_eight_bits as to_eight_bits
 from lookonce.support.documents import DocumentError
 from lookonce.support.threads import GlobalSetting
 
@@ -40,7 +42,19 @@ _TRANSPOSES = {
     8: Image.Transpose.ROTATE_90,
 }
 _INVERSES = {6: 8, 8: 6}  # the other orientations undo themselves
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError, struct.error, cv2.error)
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16|'RGB', 65535")  # in the arguments of Pillow's decoders
+_DECODING_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    TypeError,
+    OverflowError,
+    MemoryError,
+    struct.error,
+    cv2.error,
+)
 
 Source = str | PathLike[str] | bytes
 
@@ -64,12 +78,13 @@ def read_header(path: Source) -> Header:
 def read_image(
     source: Source, *, name: str = "", upright: bool = True, fit: Shape | None = None
 ) -> tuple[Array, Shape]:
-    """The pixels and the image's full shape. The first frame stands for an animation or a stack.
+    """The pixels and the image's full shape. The first frame stands for an animation.
 
     With `fit`, a JPEG may be decoded at a half, a quarter or an eighth, but never smaller than it takes to fill `fit`.
     Unless `upright`, the EXIF orientation is not applied.
     """
-    with _opened(source, name or str(source)) as image:
+    name = name or ("The image" if isinstance(source, bytes) else str(source))
+    with _opened(source, name) as image:
         header, orientation = _header(image), _orientation(image)
         shape = header.shape[::-1] if header.turned and not upright else header.shape
         region = None
@@ -77,7 +92,7 @@ def read_image(
             height, width = fitted_shape(shape, fit)
             reduction = image.draft(None, (height, width) if header.turned and upright else (width, height))
             region = reduction[1] if reduction else None
-        decoded = _deep_colour(image, source) or image
+        decoded = _colours(image, name)
         is_plain = decoded is image and image.mode == "RGB" and orientation == 1 and not image.has_transparency_data
         if is_plain and image.width * image.height > _HUGE_PIXELS and image.size[::-1] == shape:
             return _decoded_in_place(image), shape
@@ -105,9 +120,41 @@ def _decoded_in_place(image: Image.Image) -> Array:
 
 
 def from_pillow(image: Image.Image) -> Array:
-    with _reporting(getattr(image, "filename", "") or "The PIL image"):
-        image.load()
-        return _to_pixels(_transposed(image, _orientation(image)))
+    """The upright BGR bytes of a PIL image, read as its file would be."""
+    name = str(getattr(image, "filename", "") or "The PIL image")
+    with _reporting(name):
+        decoded = _colours(image, name)
+        decoded.load()
+        was_turned = decoded is not image and _decodes_upright(image)
+        return _to_pixels(_transposed(decoded, 1 if was_turned else _orientation(image)))
+
+
+def from_array(array: Array) -> Array:
+    """The BGR bytes of a grey or BGR array. An array cannot declare alpha, so a fourth channel is left out."""
+    channels = 1 if array.ndim == 2 else array.shape[-1] if array.ndim == 3 else 0
+    if channels not in (1, 3, 4) or array.size == 0 or array.dtype.kind not in "uif":
+        raise UsageError(
+            f"An array of shape {array.shape} and type {array.dtype} is not an image. "
+            "Give height × width × 3 bytes in BGR order, as cv2.imread returns them."
+        )
+    if channels == 4:
+        if array[..., 3].min() != array[..., 3].max():
+            report_unused_bands("The array", channels)
+        array = array[..., :3]
+    pixels = np.ascontiguousarray(to_eight_bits(array))
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if channels == 1 else pixels
+
+
+def _colours(image: Image.Image, name: str) -> Image.Image:
+    """The image with 16-bit colours scaled, and without the bands that are neither colours nor alpha."""
+    tags = getattr(image, "tag_v2", {})
+    has_extras = has_extra_bands(tags, name)
+    decoded = _deep_colour(image) or image
+    if not has_extras:
+        return decoded
+    report_unused_bands(name, tags[ExifTags.Base.SamplesPerPixel])
+    has_alpha = any(tags.get(ExifTags.Base.ExtraSamples, ())[:1])
+    return decoded if has_alpha else decoded.convert("RGB")
 
 
 def _to_pixels(image: Image.Image) -> Array:
@@ -120,28 +167,24 @@ def _to_pixels(image: Image.Image) -> Array:
     return cv2.cvtColor(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
-def to_eight_bits(values: Array) -> Array:
-    """Sensors of 10, 12 and 14 bits store their values in 16, so the depth is the least that holds the brightest."""
-    values = np.maximum(np.nan_to_num(values, posinf=0), 0)
-    brightest = float(values.max())
-    if values.dtype.kind == "f" and brightest <= 1:
-        return np.rint(values * 255).astype(np.uint8)
-    depth = int(brightest).bit_length()
-    return (values / 2.0 ** max(depth + depth % 2 - 8, 0)).astype(np.uint8)
-
-
 @contextmanager
 def _opened(source: Source, name: str) -> Iterator[Image.Image]:
-    with _reporting(name), _PILLOW_LIMIT.borrowed(MAX_PIXELS):
+    with (
+        _reporting(name),
+        _PILLOW_LIMIT.borrowed(MAX_PIXELS),
+        io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file,
+    ):
+        refuse_unreadable_bands(file, name)
         try:
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
+            image = Image.open(file, formats=_FORMATS)
         except UnidentifiedImageError:
             if not _heif_registered():
                 raise
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=["HEIF"])
+            image = Image.open(file, formats=["HEIF"])
         with image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            refuse_stacked_bands(image, name)
             yield image
 
 
@@ -195,14 +238,18 @@ def _transposed(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TRANSPOSES[orientation]) if orientation in _TRANSPOSES else image
 
 
-def _deep_colour(image: Image.Image, source: Source) -> Image.Image | None:
-    """Of 16-bit colour Pillow keeps the high byte, which leaves a 12-bit picture nearly black."""
-    if not any(re.search("RGBA?;16", str(tile.args)) for tile in getattr(image, "tile", [])):
+def _deep_colour(image: Image.Image) -> Image.Image | None:
+    """Decode 16-bit colour with OpenCV. Pillow keeps the high byte, which leaves a 12-bit picture nearly black."""
+    is_deep = any(_DEEP_COLOUR.search(str(tile.args)) for tile in getattr(image, "tile", []))
+    file = getattr(image, "fp", None)
+    if not is_deep or file is None or image.tell() > 0:
         return None
-    data = source if isinstance(source, bytes) else Path(source).read_bytes()
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or pixels.ndim != 3:
         return None
-    return Image.fromarray(
-        np.dstack([to_eight_bits(pixels[..., 2::-1]), *map(to_eight_bits, pixels[..., 3:].transpose(2, 0, 1))])
-    )
+    decoded = Image.fromarray(to_eight_bits(pixels[..., 2::-1]))
+    if pixels.shape[2] == 4:
+        alpha = pixels[..., 3]
+        decoded.putalpha(Image.fromarray(cv2.convertScaleAbs(alpha, alpha=255 / max(int(alpha.max()), 1))))
+    return decoded
