@@ -218,3 +218,48 @@ def test_wrong_calls(tiny, photos, source, options, message):
 def test_peer_options_that_change_nothing_are_accepted(tiny, photos):
     harmless = {"augment": False, "retina_masks": True, "embed": None, "workers": 8, "epochs": 3, "device": "cpu"}
     np.testing.assert_array_equal(tiny(photos[0], **harmless)[0].boxes.data, tiny(photos[0])[0].boxes.data)
+
+
+NEW_NAMES = ["ant", "bee", "cat", "dog"]
+
+
+@pytest.mark.parametrize("form", ["list", "reversed dict", "keys as text", "in place"])
+def test_assigned_names_reach_results_and_files(tiny, photos, form):
+    tiny(photos[0])
+    backwards = dict(reversed(list(enumerate(NEW_NAMES))))
+    if form == "in place":
+        tiny.names.clear()
+        tiny.names.update(backwards)
+    else:
+        as_text = {str(number): name for number, name in backwards.items()}
+        tiny.names = {"list": NEW_NAMES, "reversed dict": backwards, "keys as text": as_text}[form]
+    expected = dict(enumerate(NEW_NAMES))
+    assert tiny.names == YOLO(tiny.save("renamed.pt")).names == expected
+    result = tiny(photos[0], conf={"default": 1, "cat": 0.01})[0]
+    assert result.names == expected
+    assert {row["name"] for row in result.summary()} == {"cat"}
+
+
+def test_assigned_names_reach_val_and_exports(tiny_weights, shapes):
+    model = YOLO(shutil.copy(tiny_weights, "."))
+    names, options = dict(model.names), {"data": shapes, "plots": False}
+    model.names = {3: "dog", 2: "cat", 1: "bee", 0: "ant"}
+    exported = YOLO(model.export())
+    assert exported.names == dict(enumerate(NEW_NAMES))
+    exported.names = names
+    assert exported.val(**options).box.map == pytest.approx(YOLO(tiny_weights).val(**options).box.map, abs=0.01)
+
+
+def test_names_that_do_not_fit_are_refused(tiny, photos):
+    for names, message in [
+        (["ant"], "1 entries, but the model has 4 classes"),
+        (dict(enumerate(NEW_NAMES, 1)), "no class 0"),
+        ("abcd", "not a str"),
+    ]:
+        with pytest.raises(LookonceError, match=message):
+            tiny.names = names
+    assert tiny.names[0] == "circle"
+    tiny.names[4] = "fifth"
+    for use in (lambda: tiny(photos[0]), lambda: tiny.save("wrong.pt"), tiny.export):
+        with pytest.raises(LookonceError, match="5 entries, but the model has 4 classes"):
+            use()

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, overload
@@ -54,13 +54,29 @@ class YOLO:
     def _hold(self, model: Model, path: Path) -> None:
         self._engines = Engines(model)
         self.ckpt_path = path
-        self.names = dict(enumerate(model.names))
+        self._names = dict(enumerate(model.names))
+
+    @property
+    def names(self) -> dict[int, str]:
+        """The class names by number. Change an entry, or assign a dict or a list with a name for every class."""
+        return self._names
+
+    @names.setter
+    def names(self, names: Mapping[int, str] | Iterable[str]) -> None:
+        self._names = dict(enumerate(_names_in_order(names, len(self._engines.model.names))))
+
+    def _named_engines(self) -> Engines:
+        """The engines, with their model under the class names as they are now. Nothing is compiled again."""
+        model = self._engines.model
+        names = _names_in_order(self._names, len(model.names))
+        if names != model.names:
+            self._engines.model = replace(model, names=names)
+        return self._engines
 
     @property
     def weights(self) -> Weights:
-        """Under the class names as they are now, since scripts change them."""
-        weights, names = as_weights(self._engines.model), tuple(self.names.values())
-        return weights if names == weights.names else replace(weights, names=names)
+        """The architecture and its tensors, under the class names as they are now."""
+        return as_weights(self._named_engines().model)
 
     @property
     def task(self) -> str:
@@ -76,7 +92,8 @@ class YOLO:
     def predict(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
         """Find the objects in an image, a video, a folder, a pattern, a URL, a camera, an array, or a list of these."""
         parsed = PredictOptions.parse({"device": self._device} | options)
-        results = ResultStream(self._engines, self.names, source, parsed, self._folders)
+        engines = self._named_engines()
+        results = ResultStream(engines, dict(enumerate(engines.model.names)), source, parsed, self._folders)
         return results if stream else results.collected()
 
     __call__ = predict
@@ -94,7 +111,10 @@ class YOLO:
             self.tracking = self.tracking.continued(parsed)
         else:
             self.tracking = Session(parsed, self._folders, self.task)
-        results = ResultStream(self._engines, self.names, source, parsed, self._folders, self.tracking)
+        engines = self._named_engines()
+        results = ResultStream(
+            engines, dict(enumerate(engines.model.names)), source, parsed, self._folders, self.tracking
+        )
         return results if stream else results.collected()
 
     def val(self, **options: Any) -> Any:
@@ -102,7 +122,7 @@ class YOLO:
         from lookonce.report.validation import validate
 
         parsed = ValOptions.parse({"device": self._device, "data": self._data} | options)
-        return validate(self._engines, self.ckpt_path, parsed)
+        return validate(self._named_engines(), self.ckpt_path, parsed)
 
     def explain(self, source: Any, **options: Any) -> Path:
         """Write a page that follows one photo through the network, and give its path."""
@@ -170,3 +190,19 @@ class YOLO:
             hint = did_you_mean(event, EVENTS)
             raise UsageError(f"There is no event '{event}'.{hint} The events are {', '.join(EVENTS)}.")
         self._callbacks[event].append(function)
+
+
+def _names_in_order(names: Mapping[int, str] | Iterable[str], count: int) -> tuple[str, ...]:
+    """Check that `names` names each of `count` classes. Numbers may be text, as they are in JSON."""
+    if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
+        raise UsageError(f"names must be a list, or a dict by class number, not a {type(names).__name__}.")
+    entries = list(names.items() if isinstance(names, Mapping) else enumerate(names))
+    if len(entries) != count:
+        raise UsageError(
+            f"names has {len(entries)} entries, but the model has {count} classes. Give a name for each, "
+            "or rename one with model.names[0] = 'name'. To find only some classes, predict with classes=[...]."
+        )
+    by_number = {str(number): str(name) for number, name in entries}
+    if missing := [number for number in range(count) if str(number) not in by_number]:
+        raise UsageError(f"names has no class {missing[0]}. Its keys must be the numbers 0 to {count - 1}.")
+    return tuple(by_number[str(number)] for number in range(count))
