@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import cv2
@@ -7,8 +8,9 @@ import pytest
 import supervision
 
 from lookonce import LookonceError, Result
-from lookonce.geometry.instances import Instances
-from lookonce.media.sources import Picture
+from lookonce.geometry.instances import Instances, object_column
+from lookonce.geometry.masks import PixelMask
+from lookonce.media.pictures import Moment, Picture
 from lookonce.results.drawing import class_colour
 
 
@@ -86,3 +88,92 @@ def test_show_without_a_screen_says_what_to_do(monkeypatch):
     monkeypatch.setattr(cv2, "currentUIFramework", lambda: "")
     with pytest.raises(LookonceError, match="opencv-python"):
         make_result().show()
+
+
+def segmented():
+    masks = object_column([PixelMask(np.ones((10, 10), bool), left, 20) for left in (10, 110)])
+    boxes = np.array([[10.0, 20, 20, 30], [110, 20, 120, 30]])
+    found = Instances(boxes, np.array([1, 0]), np.array([0.9, 0.5]), masks=masks)
+    return Result(Picture("photo.png", np.zeros((100, 200, 3), np.uint8), (100, 200)), found, {0: "cat", 1: "dog"}, {})
+
+
+def mask_areas(result):
+    return result.masks.data.sum(axis=(1, 2)).tolist()
+
+
+def test_changed_masks_stay_changed():
+    result = segmented()
+    assert len(result.masks.xy[0]) == 4
+    result.masks.data[0] = 0
+    assert len(result.masks.xy[0]) == 0
+    assert mask_areas(segmented()) == [100, 100]  # which takes the place of the first in memory
+    assert mask_areas(result) == mask_areas(pickle.loads(pickle.dumps(result))) == [0, 100]
+    assert mask_areas(result[[1, 0]]) == [100, 0]
+    assert not result.plot(boxes=False)[:, :100].any()
+    assert result.summary()[0]["segments"] == {"x": [], "y": []}
+
+
+def test_masks_follow_an_array_that_is_held_and_a_row_that_is_indexed():
+    result = segmented()
+    for mask in result.masks:
+        mask.data[0, 20] = 0
+    assert mask_areas(result) == [90, 90]
+    held = result.masks.data.numpy()[1]
+    assert (mask_areas(segmented()), mask_areas(result[1])) == ([100, 100], [90])
+    held[50:60, 50:60] = 1
+    assert mask_areas(result) == [90, 190]
+    result[[0]].masks.data[...] = 0  # a copy
+    del held
+    assert mask_areas(result) == [90, 190]
+
+
+def test_changed_boxes_stay_changed():
+    result = make_result()
+    result.boxes.xyxy[:, 0] += 5
+    for box in result.boxes:
+        box.cls[0] = 1
+    result[-1].boxes.conf[0] = 0.25
+    assert [(row["box"]["x1"], row["name"], row["confidence"]) for row in result.summary()] == [
+        (15, "dog", 0.9),
+        (105, "dog", 0.25),
+    ]
+
+
+def test_sorting_a_column_pairs_no_score_with_another_box():
+    boxes = make_result().boxes
+    before = boxes.data.tolist()
+    for column in (boxes.conf, boxes.cls, boxes.data[:, 4], boxes.conf[:], boxes.conf.cpu().numpy(), boxes.xyxy[1]):
+        column.sort()
+    boxes.data.sort(axis=0)
+    assert boxes.data.tolist() == before
+    values, indices = boxes.cls.sort()
+    assert (values.tolist(), indices.tolist()) == ([0, 1], [1, 0])
+    assert boxes.cls.sort(descending=True).indices.tolist() == [0, 1]
+    (copied := boxes.cls.copy()).sort()
+    assert copied.tolist() == np.sort(boxes.cls).tolist() == np.unique(boxes.cls).tolist() == [0, 1]
+    assert np.median(boxes.cls) == np.percentile(boxes.cls, 50) == 0.5
+    assert boxes.data.tolist() == before
+
+
+def test_boxes_selected_without_their_masks_are_an_error():
+    result = segmented()
+    result.boxes = result.boxes[1]
+    assert result.verbose() == "1 cat"
+    with pytest.raises(LookonceError, match="1 boxes but 2 masks"):
+        result.summary()
+
+
+def test_video_frame_is_kept_only_if_it_is_changed():
+    reads = []
+
+    def read_again():
+        reads.append(1)
+        return np.zeros((8, 8, 3), np.uint8)
+
+    picture = Picture("clip.mp4", np.zeros((8, 8, 3), np.uint8), (8, 8), read_again, Moment(1, 0, 0.1))
+    result = Result(picture, Instances(np.zeros((0, 4)), np.zeros(0, int)), {}, {})
+    result.let_go_of_pixels()
+    assert not result.orig_img.any()
+    result.orig_img[:4] = 255
+    assert result.plot()[:4].all()
+    assert len(reads) == 2

@@ -4,6 +4,8 @@ import copy
 import json
 import os
 import re
+import weakref
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,12 +17,14 @@ import numpy as np
 from PIL import Image
 
 from lookonce.addresses import without_secrets
+from lookonce.errors import UsageError
 from lookonce.geometry.boxes import clip
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array
 from lookonce.media.output import show_image, write_image
 from lookonce.media.pictures import Picture
+from lookonce.results.arrays import lend
 from lookonce.results.boxes import OBB, Boxes
 from lookonce.results.drawing import Style, draw_objects, draw_ranking
 from lookonce.results.overlay import Overlay
@@ -28,6 +32,9 @@ from lookonce.results.probs import Probs
 from lookonce.results.records import label_rows, records
 from lookonce.results.shapes import Keypoints, Masks
 from lookonce.support.files import append_text
+
+# The video frames that were read again, for as long as their users hold them.
+_LENT_FRAMES: "weakref.WeakKeyDictionary[Result, weakref.ref[Array]]" = weakref.WeakKeyDictionary()
 
 
 class Result:
@@ -67,6 +74,12 @@ class Result:
         """From the parts as they are now, since scripts replace them."""
         if (scored := self.obb if self.boxes is None else self.boxes) is None:
             return Instances(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
+        for name, part in (("masks", self.masks), ("keypoints", self.keypoints)):
+            if part is not None and len(part) != len(scored):
+                raise UsageError(
+                    f"This result has {len(scored)} boxes but {len(part)} {name}, so they cannot be paired. "
+                    "Select from all its parts at once, as in result = result[keep]."
+                )
         return Instances(
             scored.xyxy.numpy(),
             scored.cls.numpy().astype(int),
@@ -82,16 +95,26 @@ class Result:
 
     @property
     def orig_img(self) -> Array:
-        """The BGR pixels. A large JPEG is decoded in full, and a video's frame read again, when they are asked for."""
+        """The BGR pixels. A frame of a video file may be read again, and is then kept only if it is changed."""
+        if (held := _LENT_FRAMES.get(self)) and (lent := held()) is not None:
+            return lent
         if self._pixels is not None:
             return self._pixels
         assert self._read_again is not None
-        pixels = self._read_again()
-        self._pixels = pixels if self.frame is None else None
-        return pixels
+        self._pixels = pixels = np.ascontiguousarray(self._read_again())
+        checksum = zlib.crc32(pixels.data)
+
+        def let_go_if_unchanged() -> None:
+            if self._pixels is pixels and zlib.crc32(pixels.data) == checksum:
+                self.let_go_of_pixels()
+
+        lent = lend(pixels, let_go_if_unchanged)
+        _LENT_FRAMES[self] = weakref.ref(lent)
+        return lent
 
     @orig_img.setter
     def orig_img(self, pixels: Array) -> None:
+        _LENT_FRAMES.pop(self, None)
         self._pixels, self._read_again = pixels, None
 
     def let_go_of_pixels(self) -> None:
@@ -122,7 +145,8 @@ class Result:
         """Such as "2 person, 1 dog"."""
         if self.probs is not None:
             return ", ".join(f"{self.names[number]} {score:.2f}" for number, score in self._likeliest())
-        counts = Counter(self.names[number] for number in self._objects().classes.tolist())
+        scored = self.obb if self.boxes is None else self.boxes
+        counts = Counter(self.names[int(number)] for number in ([] if scored is None else scored.cls.tolist()))
         return ", ".join(f"{amount} {name}" for name, amount in counts.most_common()) or "nothing found"
 
     def plot(
@@ -180,11 +204,11 @@ class Result:
 
     def save_crop(self, save_dir: str | os.PathLike[str], file_name: str | os.PathLike[str] = "im.jpg") -> None:
         """Save each object, with a small margin, in a folder named after its class. No file is replaced."""
-        stem, objects = Path(file_name).stem, self._objects()
+        stem, objects, image = Path(file_name).stem, self._objects(), self.orig_img
         margins = (objects.boxes[:, 2:] - objects.boxes[:, :2]) * 0.01 + 5
         reaches = clip(objects.boxes + np.hstack([-margins, margins]), self.orig_shape).astype(int)
         for (left, top, right, bottom), number in zip(reaches, objects.classes.tolist(), strict=True):
-            if not (crop := self.orig_img[top:bottom, left:right]).size:  # a rotated box may lie outside
+            if not (crop := image[top:bottom, left:right]).size:  # a rotated box may lie outside
                 continue
             folder = Path(save_dir, _safe_name(self.names[number]))
             paths = (folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}.jpg" for repeat in count(1))

@@ -1,12 +1,13 @@
 """What the parts of a result share: one row for each object."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from lookonce.geometry.types import Array, Shape
-from lookonce.results.arrays import TensorLike, tensor_like
+from lookonce.results.arrays import ResultView, TensorLike
 
 
 class Rows:
@@ -15,7 +16,7 @@ class Rows:
 
     @property
     def data(self) -> TensorLike:
-        return tensor_like(self._rows)
+        return self._rows.view(ResultView)
 
     @data.setter
     def data(self, rows: Array) -> None:
@@ -34,7 +35,13 @@ class Rows:
         return len(self._rows)
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(self._rows[np.atleast_1d(np.arange(len(self))[rows])], self.orig_shape)
+        """A number or a slice gives a view, whose changes reach the whole. A list or a mask gives a copy."""
+        if isinstance(rows, int | np.integer):
+            row = range(len(self))[rows]
+            rows = slice(row, row + 1)
+        if isinstance(rows, slice):
+            return type(self)(self._rows[rows], self.orig_shape)
+        return type(self)(copy.deepcopy(self._rows[np.atleast_1d(np.arange(len(self))[rows])]), self.orig_shape)
 
     def __iter__(self) -> Iterator[Self]:
         return (self[row : row + 1] for row in range(len(self)))
