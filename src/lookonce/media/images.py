@@ -18,7 +18,7 @@ from lookonce.errors import UsageError
 from lookonce.geometry.letterbox import fitted_shape
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.bands import has_extra_bands, refuse_stacked_bands, refuse_unreadable_bands, report_unused_bands
-from lookonce.media.depth import to_eight_bits as to_eight_bits
+from lookonce.media.depth import to_eight_bits
 from lookonce.support.documents import DocumentError
 from lookonce.support.threads import GlobalSetting
 

@@ -10,14 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from lookonce.addresses import without_secrets
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.images import from_pillow, is_image_name, read_image, to_eight_bits
+from lookonce.media.images import from_array, from_pillow, is_image_name, read_image
 from lookonce.media.live import LiveSources
 from lookonce.media.pictures import Picture
 from lookonce.media.remote import LIVE_SCHEMES, UrlKinds, downloaded_video, is_url
@@ -122,7 +121,7 @@ def _expand(source: Any, numbers: Iterator[int], kinds: UrlKinds, lazy: bool) ->
         yield _in_memory(getattr(source, "filename", "") or f"image{next(numbers)}.jpg", from_pillow(source))
     elif isinstance(source, np.ndarray) and source.ndim < 4:
         # A generator may fill the same buffer with its next frame while this one is still under way.
-        yield _in_memory(f"image{next(numbers)}.jpg", _from_array(source.copy() if lazy else source))
+        yield _in_memory(f"image{next(numbers)}.jpg", from_array(source.copy() if lazy else source))
     elif isinstance(source, list | tuple | Iterator | np.ndarray):
         for part in source:
             yield from _expand(part, numbers, kinds, lazy)
@@ -187,16 +186,3 @@ def _named(name: str, kinds: UrlKinds) -> list[_Entry]:
     else:
         raise missing(path, "source")
     return [_file(file, found=True) for file in sorted(files)]
-
-
-def _from_array(array: Array) -> Array:
-    channels = 1 if array.ndim == 2 else array.shape[-1] if array.ndim == 3 else 0
-    if channels not in (1, 3, 4) or array.size == 0 or array.dtype.kind not in "uif":
-        raise UsageError(
-            f"An array of shape {array.shape} and type {array.dtype} is not an image. "
-            "Give height × width × 3 bytes in BGR order, as cv2.imread returns them."
-        )
-    pixels = np.ascontiguousarray(array if array.dtype == np.uint8 else to_eight_bits(array))
-    if channels == 4:
-        return from_pillow(Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA)))
-    return pixels if channels == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
