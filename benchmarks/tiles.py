@@ -55,7 +55,7 @@ def sheets(name, task, splits):
             for place, sample in enumerate(samples[start : start + 16]):
                 (height, width), objects = sample.shape, sample.objects
                 top, left = np.multiply(divmod(place, 4), CELL) + random.integers(CELL - np.array(sample.shape))
-                sheet[top : top + height, left : left + width] = sample.read(None).pixels
+                sheet[top : top + height, left : left + width] = sample.read().pixels
                 if objects.rotated is None:
                     values = to_centre_size(objects.boxes + np.array([left, top] * 2))
                 else:

@@ -90,12 +90,15 @@ def test_orientation(kind, orientation):
     assert difference(read_image("photo", upright=False)[0][..., ::-1], STORED[orientation]) < 5
 
 
-def test_reduced_decoding_keeps_the_geometry():
-    image = np.zeros((1001, 1203, 3), np.uint8)
-    image[:, 1100:] = 255
-    pixels, shape = read_image(encoded(Image.fromarray(image), "JPEG"), fit=(128, 128))
-    assert (shape, pixels.shape[:2]) == ((1001, 1203), (126, 151))
-    assert (1 - pixels.mean() / 255) * 1203 == pytest.approx(1100, abs=1)
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", [1, 3, 5, 6, 8])
+def test_large_image_decodes_as_a_small_one_does(monkeypatch, kind, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    content = encoded(PHOTO.resize((64, 300)), kind, exif=exif)
+    expected = {upright: read_image(content, upright=upright)[0] for upright in (True, False)}
+    monkeypatch.setattr("lookonce.media.images._LARGE_PIXELS", 0)
+    for upright, pixels in expected.items():
+        np.testing.assert_array_equal(read_image(content, upright=upright)[0], pixels)
 
 
 def png_claiming(width, height):

@@ -94,7 +94,7 @@ def test_stated_size_decides_the_orientation(label, content):
         Image.new("RGB", stored).save("set/a.png", exif=exif)
         write(f"set/{label}", content(80, 40))
         [sample] = read().splits["all"]
-        assert (sample.upright, sample.read(None).pixels.shape) == (upright, (40, 80, 3))
+        assert (sample.upright, sample.read().pixels.shape) == (upright, (40, 80, 3))
     write(f"set/{label}", content(160, 80))
     with pytest.raises(LookonceError, match="another size"):
         read()

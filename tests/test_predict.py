@@ -34,12 +34,11 @@ def test_every_engine_gives_the_references_boxes(shared, engine):
         np.testing.assert_allclose(result.boxes.data[:, 4:], rows[:, 4:], atol=0.001, rtol=0)
 
 
-def test_large_photo_is_decoded_small_but_reported_in_full(shared):
-    model, photo = YOLO(shared / "weights/yolov8n.pt"), shared / "odd-sizes/4000x2997.jpg"
-    fast, exact = (model(photo, precision=precision, conf=0.85)[0] for precision in ("auto", "fp32"))
-    assert fast.orig_shape == (2997, 4000)
-    np.testing.assert_array_equal(fast.orig_img, exact.orig_img)
-    assert np.abs(fast.boxes.xyxy[:, None] - exact.boxes.xyxy[:3]).max(axis=2).min(axis=0).max() < 20
+def test_large_jpeg_gives_the_same_as_its_array(tiny):
+    cv2.imwrite("large.jpg", np.random.default_rng(0).integers(0, 256, (900, 1200, 3), np.uint8))
+    by_path, by_array = (tiny(source)[0].boxes.data for source in ("large.jpg", cv2.imread("large.jpg")))
+    assert len(by_array) > 0
+    np.testing.assert_allclose(by_path, by_array, atol=1e-3)
 
 
 def test_every_kind_of_source_gives_the_same(tiny, photos):

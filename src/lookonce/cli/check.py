@@ -15,7 +15,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.media.output import write_image
 from lookonce.media.pictures import Picture
 from lookonce.options.modes import CheckOptions
-from lookonce.results.contact_sheet import TILE, contact_sheet
+from lookonce.results.contact_sheet import contact_sheet
 from lookonce.support.console import format_table, plural
 from lookonce.support.files import new_run_folder, write_whole
 
@@ -91,4 +91,4 @@ def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, Pi
         shown = [sample for sample in readable if len(sample.objects)] or readable
         count = min(_SHEET_IMAGES // len(dataset.splits), len(shown))
         for sample in (shown[index * len(shown) // count] for index in range(count)):
-            yield f"{split}: {os.path.basename(sample.path)}", sample.read(TILE), sample.objects
+            yield f"{split}: {os.path.basename(sample.path)}", sample.read(), sample.objects

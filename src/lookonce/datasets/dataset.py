@@ -26,8 +26,8 @@ class Sample:
     image_id: int | str | None = None  # COCO's
     label_file: str = ""
 
-    def read(self, fit: Shape | None) -> Picture:
-        pixels, shape = read_image(self.path, upright=self.upright, fit=fit)
+    def read(self) -> Picture:
+        pixels, shape = read_image(self.path, upright=self.upright)
         return Picture(self.path, pixels, shape)
 
     @property

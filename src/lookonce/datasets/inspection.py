@@ -39,7 +39,7 @@ def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
 def _digest(sample: Sample) -> bytes | DocumentError:
     """Of the pixels, so that a copy with other metadata or in another lossless format is found too."""
     try:
-        pixels = sample.read(None).pixels
+        pixels = sample.read().pixels
     except DocumentError as error:
         return error
     return hashlib.sha256(pixels.data).digest() + repr(pixels.shape).encode()

@@ -13,7 +13,7 @@ from lookonce.evaluation.metrics import METRICS, Metrics
 from lookonce.evaluation.scorer import THRESHOLDS, compare
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import round_up
-from lookonce.geometry.types import Array, Shape
+from lookonce.geometry.types import Array
 from lookonce.media.pictures import Picture
 from lookonce.options.modes import ValOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Prediction, Predictor, Unreadable
@@ -29,7 +29,7 @@ class Validator:
         names: Sequence[str],
         class_map: Array,
         options: ValOptions,
-        read: Callable[[Sample, Shape | None], Picture] = Sample.read,
+        read: Callable[[Sample], Picture] = Sample.read,
         *,
         quiet: bool = False,
     ) -> None:

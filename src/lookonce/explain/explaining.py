@@ -74,8 +74,8 @@ def _read(source: Any, weights: Weights, options: ExplainOptions) -> tuple[Pictu
         raise UsageError("explain follows one image. Give a single photo as its source.")
     if options.data:
         sample = from_dataset(options.data, inputs[0].name, weights, options.backgrounds)
-        return sample.read(None), sample.objects
-    picture = inputs[0].read(None)
+        return sample.read(), sample.objects
+    picture = inputs[0].read()
     return picture, from_label_file(options.labels, weights, picture.shape) if options.labels else None
 
 

@@ -51,9 +51,9 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
         if weights.tile:  # the one with the most objects
             windows = tile_windows(sample.shape, weights.tile)
             counts = (intersection(np.array(windows), sample.objects.boxes) > 0).sum(axis=1)
-            tile = sample.read(None).pixels[windows[counts.argmax()].within()]
+            tile = sample.read().pixels[windows[counts.argmax()].within()]
             return framing.fit(tile.shape[:2], shape, weights.largest_stride).apply(tile)
-        return framing.fit(sample.shape, shape, weights.largest_stride).apply(sample.read(framing.enough(shape)).pixels)
+        return framing.fit(sample.shape, shape, weights.largest_stride).apply(sample.read().pixels)
 
     return [fitted(samples[index]) for index in np.linspace(0, len(samples) - 1, count).astype(int)]
 
@@ -88,4 +88,4 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
 
 def _rate(predictor: Predictor, pictures: list[Picture]) -> float:
     started = time.perf_counter()
-    return sum(1 for _ in predictor.run(pictures, lambda picture, fit: picture)) / (time.perf_counter() - started)
+    return sum(1 for _ in predictor.run(pictures, lambda picture: picture)) / (time.perf_counter() - started)

@@ -46,11 +46,6 @@ class Letterbox:
         """The padding above and to the left. An odd pixel goes below and to the right."""
         return (self.padded[0] - self.resized[0]) // 2, (self.padded[1] - self.resized[1]) // 2
 
-    @staticmethod
-    def enough(size: Shape) -> Shape:
-        """An image that is shrunk to fit this shape still has the pixels for an input of that size."""
-        return size
-
     def apply(self, image: Array) -> Array:
         """From the BGR image, at any resolution, to the network's RGB bytes."""
         top, left = self.offset
@@ -86,10 +81,6 @@ class CentreCrop(Letterbox):
     def fit(original: Shape, size: Shape, stride: int, *, rectangular: bool = True) -> "CentreCrop":
         ratio = max(Fraction(size[0], original[0]), Fraction(size[1], original[1]))
         return CentreCrop(original, (int(original[0] * ratio), int(original[1] * ratio)), size)
-
-    @staticmethod
-    def enough(size: Shape) -> Shape:
-        return 8 * size[0], 8 * size[1]  # it is the short side that must cover the input
 
     @property
     def offset(self) -> Shape:

@@ -15,7 +15,6 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from lookonce.errors import UsageError
-from lookonce.geometry.letterbox import fitted_shape
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.bands import has_extra_bands, refuse_stacked_bands, refuse_unreadable_bands, report_unused_bands
 from lookonce.media.depth import to_eight_bits
@@ -26,7 +25,7 @@ IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tiff .gif .avif .heic .heif .jp2 .pfm .pgm .ppm".split()
 )
 MAX_PIXELS = 500_000_000
-_HUGE_PIXELS, _STRIP_ROWS = 30_000_000, 128
+_LARGE_PIXELS, _STRIP_ROWS = 1_000_000, 128
 
 # Pillow would refuse the photos of a 200-megapixel phone.
 _PILLOW_LIMIT = GlobalSetting(lambda: Image.MAX_IMAGE_PIXELS, lambda limit: setattr(Image, "MAX_IMAGE_PIXELS", limit))
@@ -41,6 +40,7 @@ _TRANSPOSES = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_ROTATIONS = {3: cv2.ROTATE_180, 6: cv2.ROTATE_90_CLOCKWISE, 8: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _INVERSES = {6: 8, 8: 6}  # the other orientations undo themselves
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16|'RGB', 65535")  # in the arguments of Pillow's decoders
 _DECODING_ERRORS = (
@@ -75,40 +75,33 @@ def read_header(path: Source) -> Header:
         return _header(image)
 
 
-def read_image(
-    source: Source, *, name: str = "", upright: bool = True, fit: Shape | None = None
-) -> tuple[Array, Shape]:
-    """The pixels and the image's full shape. The first frame stands for an animation.
+def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple[Array, Shape]:
+    """The BGR pixels, and their height and width. The first frame stands for an animation.
 
-    With `fit`, a JPEG may be decoded at a half, a quarter or an eighth, but never smaller than it takes to fill `fit`.
     Unless `upright`, the EXIF orientation is not applied.
     """
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     with _opened(source, name) as image:
-        header, orientation = _header(image), _orientation(image)
-        shape = header.shape[::-1] if header.turned and not upright else header.shape
-        region = None
-        if fit is not None:
-            height, width = fitted_shape(shape, fit)
-            reduction = image.draft(None, (height, width) if header.turned and upright else (width, height))
-            region = reduction[1] if reduction else None
-        decoded = _colours(image, name)
-        is_plain = decoded is image and image.mode == "RGB" and orientation == 1 and not image.has_transparency_data
-        if is_plain and image.width * image.height > _HUGE_PIXELS and image.size[::-1] == shape:
-            return _decoded_in_place(image), shape
-        decoded.load()
-        if region and region[2:] != decoded.size:  # the last row and column of blocks reach beyond the picture
-            decoded = decoded.resize(decoded.size, Image.Resampling.BILINEAR, region)
-        if _decodes_upright(image):
+        orientation = _orientation(image)
+        is_turned_by_pillow = _decodes_upright(image) and orientation != 1
+        if is_turned_by_pillow:
             orientation = 1 if upright else _INVERSES.get(orientation, orientation)
         elif not upright:
             orientation = 1
-        return _to_pixels(_transposed(decoded, orientation)), shape
+        decoded = _colours(image, name)
+        is_plain = decoded is image and image.mode == "RGB" and not (image.has_transparency_data or is_turned_by_pillow)
+        if is_plain and image.width * image.height > _LARGE_PIXELS and orientation in (1, *_ROTATIONS):
+            pixels = _decoded_in_place(image)
+            pixels = pixels if orientation == 1 else cv2.rotate(pixels, _ROTATIONS[orientation])
+        else:
+            decoded.load()
+            pixels = _to_pixels(_transposed(decoded, orientation))
+        return pixels, pixels.shape[:2]
 
 
 def _decoded_in_place(image: Image.Image) -> Array:
     """Pillow decodes into our array, four bytes a pixel, and strips then move up in it. Copies would take four times
-    the image's memory."""
+    the image's memory, and three times as long."""
     (width, height), values = image.size, np.empty(4 * image.width * image.height, np.uint8)
     image.im = Image.frombuffer("RGBX", image.size, values.data, "raw", "RGBX", 0, 1).im  # type: ignore[arg-type]
     image.load()

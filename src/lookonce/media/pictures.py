@@ -24,7 +24,7 @@ class Moment:
 @dataclass(frozen=True)
 class Picture:
     name: str
-    pixels: Array  # BGR; smaller than `shape` if it was decoded at a reduced size
+    pixels: Array  # BGR; smaller than `shape` if training has already resized it
     shape: Shape
-    again: Callable[[], Array] | None = None  # gives all the pixels, where they are reduced or can be let go
+    again: Callable[[], Array] | None = None  # reads the pixels again, where they can be let go
     moment: Moment | None = None

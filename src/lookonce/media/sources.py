@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -15,7 +14,7 @@ from PIL import Image
 
 from lookonce.addresses import without_secrets
 from lookonce.errors import DataError, MissingFileError, UsageError
-from lookonce.geometry.types import Array, Shape
+from lookonce.geometry.types import Array
 from lookonce.media.images import from_array, from_pillow, is_image_name, read_image
 from lookonce.media.live import LiveSources
 from lookonce.media.pictures import Picture
@@ -38,7 +37,7 @@ class Input:
     def is_file(self) -> bool:
         return self.picture is None
 
-    def read(self, fit: Shape | None) -> Picture:
+    def read(self) -> Picture:
         if self.error:
             raise self.error
         if self.picture:
@@ -50,12 +49,7 @@ class Input:
         else:
             encoded = read_bytes(self.name, MAX_IMAGE_BYTES)
         name = without_secrets(self.name)
-        pixels, shape = read_image(encoded, name=name, fit=fit)
-        return Picture(name, pixels, shape, None if pixels.shape[:2] == shape else partial(_in_full, encoded, name))
-
-
-def _in_full(encoded: bytes, name: str) -> Array:
-    return read_image(encoded, name=name)[0]
+        return Picture(name, *read_image(encoded, name=name))
 
 
 @dataclass(frozen=True)

@@ -93,21 +93,20 @@ class Predictor:
         self.overlapped = images != 1 and self.settings.threads > 1
 
     def run(
-        self, items: Iterable[Item], read: Callable[[Item, Shape | None], Picture]
+        self, items: Iterable[Item], read: Callable[[Item], Picture]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
-        """In order. `read` is told the size that its picture need not exceed, or None where pixels must be exact."""
-        fit = None if self.settings.precision == "fp32" else self.task.framing.enough(self.size)
+        """Predict on the picture that `read` gives for each item, and yield the outcomes in order."""
         if self._tiling:
             return self._run_tiled(items, read, self._tiling)
 
         def frame(item: Item) -> tuple[Picture, Letterbox]:
-            picture = read(item, fit)
+            picture = read(item)
             return picture, self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
 
         return self._run(items, frame)
 
     def _run_tiled(
-        self, items: Iterable[Item], read: Callable[[Item, Shape | None], Picture], tiling: Tiling
+        self, items: Iterable[Item], read: Callable[[Item], Picture], tiling: Tiling
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """An image's tiles run side by side. The next image waits, since two may not fit in memory."""
 
@@ -118,7 +117,7 @@ class Predictor:
 
         def predict(item: Item) -> Prediction[Item] | Unreadable[Item]:
             try:
-                picture = read(item, None)
+                picture = read(item)
             except DataError as error:
                 return Unreadable(item, error)
             return Prediction(item, picture, *tiling.find(picture.pixels, look))

@@ -37,15 +37,14 @@ class Crop(NamedTuple):
 
 
 def draw_crops(crops: Mapping[int, Crop]) -> dict[int, str]:
-    """Each image is read once, and no larger than its crops need. One that has gone has no pictures."""
+    """Each image is read once. One that has gone has no pictures."""
     by_image = defaultdict(list)
     pictures: dict[int, str] = {}
     for key, crop in crops.items():
         by_image[crop.sample.path].append(key)
     for keys in by_image.values():
-        sample, zoom = crops[keys[0]].sample, SIDE / min(max(crops[key].window.shape) for key in keys)
         try:
-            pixels = sample.read((round(sample.shape[0] * zoom) + 1, round(sample.shape[1] * zoom) + 1)).pixels
+            pixels = crops[keys[0]].sample.read().pixels
         except DataError:
             continue
         pictures |= {key: picture_address(_drawn(crops[key], pixels)) for key in keys}
@@ -53,13 +52,11 @@ def draw_crops(crops: Mapping[int, Crop]) -> dict[int, str]:
 
 
 def _drawn(crop: Crop, pixels: Array) -> Array:
-    scale = np.divide(pixels.shape[1::-1], crop.sample.shape[::-1])
-    window = Window.around(np.tile(scale, 2) * crop.window, pixels.shape[:2])
+    window = crop.window
     height, width = (max(round(side * SIDE / max(window.shape)), 1) for side in window.shape)
     how = cv2.INTER_AREA if max(window.shape) > SIDE else cv2.INTER_LINEAR
     canvas = cv2.resize(pixels[window.within()], (width, height), interpolation=how)
     matrix = stretch(width / window.shape[1], height / window.shape[0]) @ shift(-window.left, -window.top)
-    matrix = matrix @ stretch(*scale)
     draw_lines(lined := canvas.copy(), move_points(_frames(crop.sample.objects), matrix), _OTHER_LABELS, 1, closed=True)
     canvas = cv2.addWeighted(canvas, 0.4, lined, 0.6, 0)
     for objects, colour in ((crop.label, _LABEL), (crop.found, _FOUND)):

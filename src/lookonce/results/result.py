@@ -48,7 +48,7 @@ class Result:
         speed: dict[str, float],
         skeleton: Skeleton | None = None,
     ) -> None:
-        self._pixels = picture.pixels if picture.pixels.shape[:2] == picture.shape else None
+        self._pixels: Array | None = picture.pixels
         self._read_again, self._skeleton, moment = picture.again, skeleton, picture.moment
         self.frame = moment.number if moment else None
         self.timestamp = moment.seconds if moment else None

@@ -10,7 +10,6 @@ import numpy as np
 
 from lookonce.geometry.boxes import clip, to_centre_size, to_corner_size
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.letterbox import resize
 from lookonce.media.pictures import USUAL_RATE, Picture
 from lookonce.media.sources import Input
 from lookonce.options.modes import TrackOptions
@@ -104,8 +103,7 @@ class _Stream:
         self._frame, self._seconds = (
             (moment.number, moment.seconds) if moment else (self._frame + 1, before + 1 / USUAL_RATE)
         )
-        frame = resize(picture.pixels, picture.shape)  # a large JPEG may have been decoded at a reduced size
-        objects = self._tracker.follow(found, frame, max(self._seconds - before, 0))
+        objects = self._tracker.follow(found, picture.pixels, max(self._seconds - before, 0))
         assert objects.ids is not None
         for track, centre in zip(objects.ids.tolist(), to_centre_size(objects.boxes)[:, :2].tolist(), strict=True):
             self._trails.setdefault(track, deque(maxlen=TRAIL_FRAMES)).append(centre)

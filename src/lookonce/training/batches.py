@@ -54,7 +54,7 @@ class Batches:
 
 
 def training_store(job: Job) -> ImageStore:
-    return ImageStore(job.weights, job.options, AUGMENTERS[task_named(job.weights.task).augmentation].detail)
+    return ImageStore(job.weights, AUGMENTERS[task_named(job.weights.task).augmentation].detail)
 
 
 def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:

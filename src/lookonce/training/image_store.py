@@ -8,9 +8,8 @@ from pathlib import Path
 from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
 from lookonce.geometry.letterbox import Letterbox
-from lookonce.geometry.types import Array, Shape
+from lookonce.geometry.types import Array
 from lookonce.media.pictures import Picture
-from lookonce.options.train import TrainOptions
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
@@ -22,22 +21,21 @@ _SHARE_OF_MEMORY = 0.3
 class ImageStore:
     """Kept or not, an image has the same pixels, so the machine's memory cannot change a run."""
 
-    def __init__(self, weights: Weights, options: TrainOptions, detail: float = 1.0) -> None:
+    def __init__(self, weights: Weights, detail: float = 1.0) -> None:
         self._size, self._framing = (round(weights.image_size * detail),) * 2, task_named(weights.task).framing
-        self._fit = None if options.requested_precision == "fp32" else self._framing.enough(self._size)
-        self._is_tiled, self._fit = bool(weights.tile), None if weights.tile else self._fit
+        self._is_tiled = bool(weights.tile)
         self._kept: dict[tuple[str, bool], Array] = {}
 
     def pixels(self, sample: Sample) -> Array:
         kept = self._kept.get((sample.path, sample.upright))
         if kept is not None:
             return kept
-        return self._frame(sample).resize(sample.read(self._fit).pixels)
+        return self._frame(sample).resize(sample.read().pixels)
 
     def _frame(self, sample: Sample) -> Letterbox:
         return self._framing.fit(sample.shape, sample.shape if self._is_tiled else self._size, 1)
 
-    def picture(self, sample: Sample, fit: Shape | None) -> Picture:
+    def picture(self, sample: Sample) -> Picture:
         return Picture(sample.path, self.pixels(sample), sample.shape)
 
     def fill(self, samples: Sequence[Sample], threads: int, *, share: float, visible: bool) -> None:

@@ -152,7 +152,7 @@ def planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: R
 
 
 def starting_metrics(weights: Weights, data: Data, options: TrainOptions, ranks: Ranks) -> Metrics:
-    return Scorer(data, options, ImageStore(weights, options), ranks, quiet=True).score(weights)[0].metrics
+    return Scorer(data, options, ImageStore(weights), ranks, quiet=True).score(weights)[0].metrics
 
 
 def fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:

@@ -27,6 +27,4 @@ def rehearsed_score(job: Job, ranks: Ranks) -> float:
     for step, (pixels, targets) in enumerate(islice(endless, REHEARSAL_STEPS)):
         learner.step(pixels, targets, step / REHEARSAL_STEPS)
     rehearsed = replace(weights, tensors=learner.averaged_tensors())
-    return (
-        Scorer(job.data, options, ImageStore(weights, options), ranks, quiet=True).score(rehearsed)[0].metrics.fitness
-    )
+    return Scorer(job.data, options, ImageStore(weights), ranks, quiet=True).score(rehearsed)[0].metrics.fitness

@@ -87,7 +87,7 @@ class Trainer:
 
     def _set_up(self) -> None:
         job, ranks, options = self._job, self._ranks, self.args
-        stores, splits = (training_store(job), ImageStore(job.weights, options)), (job.data.train, job.data.val)
+        stores, splits = (training_store(job), ImageStore(job.weights)), (job.data.train, job.data.val)
         for store, samples in zip(stores, splits, strict=True) if options.cache else ():
             share = len(samples) / sum(map(len, splits)) / ranks.on_this_host
             store.fill(samples, ranks.threads, share=share, visible=self._verbose)
