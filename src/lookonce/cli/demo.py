@@ -1,11 +1,13 @@
 """`lookonce demo`: draw a dataset, train from scratch, validate and predict, with no network and no files."""
 
+from pathlib import Path
+
 from lookonce.cli.shapes import draw_dataset
 from lookonce.engines.devices import require_torch
 from lookonce.model import YOLO
 from lookonce.options.modes import DemoOptions
 from lookonce.support.console import notice
-from lookonce.support.files import new_run_folder
+from lookonce.support.files import locked, new_run_folder
 
 _IMAGES = {"train": 320, "val": 48, "test": 8}
 _DRAWN_SIDE, _TRAINING_SIDE = 384, 128
@@ -14,6 +16,12 @@ _DRAWN_SIDE, _TRAINING_SIDE = 384, 128
 def demo(options: DemoOptions) -> int:
     require_torch("The demo trains a model, so it")
     folder = new_run_folder(options.project, options.name, options.exist_ok, task="detect", mode="demo")
+    with locked(folder):
+        _run_steps(folder, options)
+    return 0
+
+
+def _run_steps(folder: Path, options: DemoOptions) -> None:
     shared = {"project": folder, "exist_ok": True, "verbose": options.verbose}
 
     notice(f"1/4 Drawing {sum(_IMAGES.values())} pictures of shapes in {folder / 'data'}")
@@ -27,4 +35,3 @@ def demo(options: DemoOptions) -> int:
     notice("\n4/4 Predicting on pictures that it has not seen")
     model.predict(data.parent / "images" / "test", False, save=True, **shared)
     print(f"\nLook at the pictures in {folder / 'predict'}\nThe model is {model.ckpt_path}")
-    return 0

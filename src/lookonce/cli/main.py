@@ -26,16 +26,31 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         if list(words) in (["version"], ["--version"]):
             print(lookonce.__version__)
-            return 0
-        return _run(parse_command(words))
+            status = 0
+        else:
+            status = _run(parse_command(words))
+        print(end="", flush=True)  # so that a failure to write the results is reported here
+        return status
     except LookonceError as error:
         notice(f"Error: {error}")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:  # a full disk under standard output, or under a library's own files
+        notice(f"Error: {error.filename or 'Cannot finish'}: {error.strerror or error}.")
+        return 1
+    finally:
+        _flush_or_discard_output()
+
+
+def _flush_or_discard_output() -> None:
+    """Python flushes standard output as it exits, and would report a failure a second time, in its own way."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(command: Command) -> int:

@@ -22,9 +22,8 @@ def draw_dataset(folder: Path, counts: dict[str, int], side: int, seed: int = 0)
     for split, count in counts.items():
         for number in range(count):
             image, rows = _scene(random, side)
+            write_whole(folder / "labels" / split / f"{number:03}.txt", "".join(rows).encode(), sync=False)
             write_image(folder / "images" / split / f"{number:03}.jpg", image)
-            (folder / "labels" / split).mkdir(parents=True, exist_ok=True)
-            (folder / "labels" / split / f"{number:03}.txt").write_text("".join(rows))
     lines = [*(f"{split}: images/{split}" for split in counts), f"names: [{', '.join(SHAPES)}]", ""]
     write_whole(folder / "data.yaml", "\n".join(lines).encode())
     return folder / "data.yaml"

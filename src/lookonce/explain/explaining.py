@@ -25,7 +25,7 @@ from lookonce.media.sources import open_source
 from lookonce.options.modes import ExplainOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS
 from lookonce.report.page import Axis, Chart, Line, picture_address, write_page
-from lookonce.support.files import new_run_folder
+from lookonce.support.files import locked, new_run_folder
 from lookonce.tasks import task_named
 from lookonce.weights.weights import Weights
 
@@ -41,28 +41,28 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
     if labels is not None:
         labels = carried(labels.for_learning(task.columns), letterbox.matrix, letterbox.padded)
     rows = weights.architecture.rows
-    page = (
-        new_run_folder(options.project, options.name, options.exist_ok, task=task.name, mode="explain") / "explain.html"
-    )
-    write_page(
-        page,
-        page.name,
-        model=model.name,
-        photo=Path(picture.name).name,
-        options=options,
-        letterbox=letterbox,
-        image=picture_address(image),
-        titles=TITLES,
-        summary=summarise(weights.architecture, letterbox.padded),
-        features=[
-            (row, rows[row].block, values.shape, pictures.feature_maps(image, values))
-            for row, values in traced.features.items()
-        ],
-        objects=_objects(weights, traced, image, letterbox, options) if weights.plan.levels else None,
-        ranking=None if weights.plan.levels else _ranking(weights, traced, image),
-        has_labels=labels is not None,
-        lesson=_lesson(weights, traced, image, labels) if labels is not None and find_spec("torch") else None,
-    )
+    folder = new_run_folder(options.project, options.name, options.exist_ok, task=task.name, mode="explain")
+    page = folder / "explain.html"
+    with locked(folder):
+        write_page(
+            page,
+            page.name,
+            model=model.name,
+            photo=Path(picture.name).name,
+            options=options,
+            letterbox=letterbox,
+            image=picture_address(image),
+            titles=TITLES,
+            summary=summarise(weights.architecture, letterbox.padded),
+            features=[
+                (row, rows[row].block, values.shape, pictures.feature_maps(image, values))
+                for row, values in traced.features.items()
+            ],
+            objects=_objects(weights, traced, image, letterbox, options) if weights.plan.levels else None,
+            ranking=None if weights.plan.levels else _ranking(weights, traced, image),
+            has_labels=labels is not None,
+            lesson=_lesson(weights, traced, image, labels) if labels is not None and find_spec("torch") else None,
+        )
     if options.verbose:
         print(f"Open {page}")
     return page

@@ -2,13 +2,15 @@
 
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from lookonce.options.modes import PredictOptions
 from lookonce.results.result import file_stem
-from lookonce.support.files import new_run_folder
+from lookonce.support.files import locked, new_run_folder
 
 _STREAM_ENDINGS = (".mp4", ".mot.txt", ".counts.csv", ".crossings.csv", ".zone.csv", "_frames")
 
@@ -17,7 +19,10 @@ class OutputFolders:
     """A model's calls share a run folder, in which each input has a name of its own."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the garbage collector may close an abandoned stream at any moment
+        self._calls_under_way = 0
+        self._locked_folders: set[Path] = set()
+        self._folder_locks = ExitStack()
         self._folders: dict[tuple[Path, str, str | None, str | None], Path] = {}
         self._taken: set[str] = set()
         self._repeats: dict[Path, int] = {}
@@ -29,6 +34,20 @@ class OutputFolders:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OutputFolders, ()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Enclose a call. A folder is locked from its first file until none of this model's calls is under way."""
+        with self._lock:
+            self._calls_under_way += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls_under_way -= 1
+                if not self._calls_under_way:
+                    self._locked_folders.clear()
+                    self._folder_locks.close()
 
     def picture(self, source: str, options: PredictOptions, task: str, *, again: bool) -> Path:
         """Where an image's output goes; its other files take the same stem. With `again`, it keeps an earlier name."""
@@ -63,7 +82,11 @@ class OutputFolders:
         run = (Path.cwd(), options.mode, options.project, options.name)
         if run not in self._folders:
             self._folders[run] = new_run_folder(*run[2:], options.exist_ok, task=task, mode=options.mode)
-        return self._folders[run]
+        folder = self._folders[run]
+        if (resolved := folder.resolve()) not in self._locked_folders:
+            self._folder_locks.enter_context(locked(folder))
+            self._locked_folders.add(resolved)
+        return folder
 
     def _is_free(self, stem: Path) -> bool:
         is_taken = _key(stem) in self._stream_stems or _key(stem) in self._numbered_stems

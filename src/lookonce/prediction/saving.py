@@ -1,6 +1,7 @@
 """Saving one call's results: pictures, videos, labels and crops."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +34,12 @@ class Saver:
         self.is_needed = options.save or options.save_frames or options.save_txt or options.save_crop
         self.folder: Path | None = None
 
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Enclose the call: at its end the videos are finished, and then the folder is unlocked."""
+        with self._folders.in_use(), closing(self):
+            yield
+
     def save(self, source: Input, result: Result) -> Result:
         if not self.is_needed:
             return result
@@ -48,13 +55,14 @@ class Saver:
                 video.recording = video.recording or Recording(video.target, result.orig_shape, moment)
                 video.recording.add(picture, moment)
         self.folder, result.save_dir = target.parent, str(target.parent)
-        if picture is not None and (moment is None or options.save_frames):
-            write_image(picture_path, picture)
         if options.save_txt:
             labels_path(target).unlink(missing_ok=True)  # `save_txt` appends
             result.save_txt(labels_path(target), options.save_conf)
         if options.save_crop:
             result.save_crop(target.parent / "crops", target.name)
+        # The picture comes last: without its label file, it would say that nothing was found.
+        if picture is not None and (moment is None or options.save_frames):
+            write_image(picture_path, picture)
         return result
 
     def _video(self, name: str, moment: Moment) -> _Video:
@@ -67,7 +75,7 @@ class Saver:
 
     def close(self) -> None:
         videos, self._videos = self._videos, {}
-        with ExitStack() as closing:
+        with ExitStack() as stack:
             for video in videos.values():
                 if video.recording:
-                    closing.callback(video.recording.close)
+                    stack.callback(video.recording.close)

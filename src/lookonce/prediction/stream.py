@@ -90,7 +90,7 @@ class _Run:
         workers = int(saver.is_needed and self._predictor.overlapped and not self._source.live)
         found = self._found()
         with (
-            closing(saver),
+            saver.opened(),
             closing(found),
             closing(map_ahead(lambda entry: saver.save(*entry), found, workers)) as saved,
         ):
