@@ -8,7 +8,7 @@ import cv2
 
 from lookonce.errors import LookonceError, UsageError
 from lookonce.geometry.types import Array
-from lookonce.support.files import writing
+from lookonce.support.files import write_whole
 
 
 def write_image(path: Path, pixels: Array) -> None:
@@ -17,9 +17,7 @@ def write_image(path: Path, pixels: Array) -> None:
     encoded, data = cv2.imencode(path.suffix, pixels)
     if not encoded:
         raise LookonceError(f"Cannot save {path}: the picture does not fit that format. Use .png.")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data.tobytes())
+    write_whole(path, data.tobytes(), sync=False)
 
 
 def show_image(pixels: Array, title: str, milliseconds: int) -> None:
