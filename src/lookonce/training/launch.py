@@ -1,8 +1,10 @@
 """The train mode: prepare a job, and run it on as many processes as there are devices."""
 
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,13 @@ from lookonce.engines.devices import parse_devices
 from lookonce.errors import LookonceError, TrainingError, UsageError
 from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.options.train import TrainOptions
+from lookonce.support.files import locked, new_run_folder, writing
 from lookonce.training.job import Job
 from lookonce.training.loggers import check_installed
 from lookonce.training.preparation import new_job
 from lookonce.training.ranks import Ranks, alone, is_lost_rank, started_by_torchrun, under_torchrun, with_helpers
 from lookonce.training.resumption import resumed_job
+from lookonce.training.run_folder import RunFolder
 from lookonce.training.trainer import Callbacks, Trainer
 from lookonce.weights.weights import Weights
 
@@ -31,21 +35,28 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: C
         raise UsageError(f"device={options.device} is not valid: several devices must be all GPUs, or all cpu.")
     check_installed(options.log or ())
 
+    folder_lock = ExitStack()  # taken by the rank that prepares the job, which alone writes
+
     def prepare(device: str, rank_count: int) -> Job:
         single = alone(device, options.threads)
         with TORCH_THREADS.borrowed(single.threads):
-            if not options.resume:
-                return new_job(weights, options, single, rank_count)
-            return resumed_job(
-                Path(options.resume) if isinstance(options.resume, str) else resumable, given, single, rank_count
-            )
+            if options.resume:
+                folder = RunFolder.holding(Path(options.resume) if isinstance(options.resume, str) else resumable).path
+                folder_lock.enter_context(locked(folder))
+                return resumed_job(folder, given, single, rank_count)
+            job = new_job(weights, options, single, rank_count)
+        folder = new_run_folder(options.project, options.name, options.exist_ok, task=job.weights.task, mode="train")
+        folder_lock.enter_context(locked(folder))
+        with writing(folder):
+            RunFolder(folder).set_earlier_run_aside()
+        return replace(job, folder=Path(os.path.abspath(folder)))
 
     def run(job: Job, ranks: Ranks) -> Trainer:
         with _reporting_lost_ranks(job, ranks):
             return Trainer(job, ranks, callbacks).run(time.monotonic() - started)
 
     if started_by_torchrun():
-        with under_torchrun(devices, options.threads) as ranks:
+        with folder_lock, under_torchrun(devices, options.threads) as ranks:
             prepared: Job | LookonceError | None = None
             try:
                 prepared = prepare(str(ranks.device), ranks.count) if ranks.leads else None
@@ -54,16 +65,17 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: C
             if not isinstance(prepared := ranks.from_leader(prepared), Job):
                 raise prepared or TrainingError()
             return run(prepared, ranks)
-    job = prepare(devices[0], len(devices))
-    if len(devices) == 1:
-        return run(job, alone(devices[0], options.threads))
-    if blocks := [name for name in job.weights.architecture.plug_ins if installed_block(name) is None]:
-        raise UsageError(
-            f"The block '{blocks[0]}' is registered in this process alone. For several devices, start the script with "
-            "torchrun, or offer the block as an entry point."
-        )
-    with with_helpers(devices, options.threads) as ranks:
-        return run(ranks.from_leader(job), ranks)
+    with folder_lock:
+        job = prepare(devices[0], len(devices))
+        if len(devices) == 1:
+            return run(job, alone(devices[0], options.threads))
+        if blocks := [name for name in job.weights.architecture.plug_ins if installed_block(name) is None]:
+            raise UsageError(
+                f"The block '{blocks[0]}' is registered in this process alone. For several devices, start the script "
+                "with torchrun, or offer the block as an entry point."
+            )
+        with with_helpers(devices, options.threads) as ranks:
+            return run(ranks.from_leader(job), ranks)
 
 
 @contextmanager

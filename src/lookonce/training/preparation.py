@@ -1,6 +1,5 @@
 """From a call of `train` to the job of a new run."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from lookonce.geometry.letterbox import round_up
 from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
 from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.support.console import notice
-from lookonce.support.files import new_run_folder
 from lookonce.tasks import task_named
 from lookonce.training.augmentation import canvas_shape
 from lookonce.training.data import read_training_data
@@ -27,7 +25,6 @@ from lookonce.training.keeping import (
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import Situation, choose_recipe
 from lookonce.training.rehearsal import rehearsed_score
-from lookonce.training.run_folder import RunFolder
 from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
 from lookonce.training.start import starting_weights, trained_donor
@@ -84,9 +81,7 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     check_freeze(job.recipe.freeze, weights)
     if known.all() and weakest >= _ALREADY_WORKS and _usual_rate_harms(job, ranks, rank_count):
         job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
-    folder = new_run_folder(options.project, options.name, options.exist_ok, task=weights.task, mode="train")
-    RunFolder(folder).set_earlier_run_aside()
-    return replace(job, folder=Path(os.path.abspath(folder)))
+    return job
 
 
 def with_tiles(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:

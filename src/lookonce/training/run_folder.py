@@ -74,7 +74,8 @@ class RunFolder:
             notice(f"The run that was in {self.path} is now in {earlier}.")
 
     def remove_partial_files(self) -> None:
-        for path in self.path.rglob(".*.partial"):
+        """Remove what a killed run was writing. Other folders within this one may belong to other runs."""
+        for path in (*self.path.glob(".*.partial"), *self.best.parent.glob(".*.partial")):
             path.unlink()
 
     def write_arguments(self, job: Job) -> None:
