@@ -17,7 +17,7 @@ from lookonce.media.pictures import Picture
 from lookonce.options.modes import CheckOptions
 from lookonce.results.contact_sheet import contact_sheet
 from lookonce.support.console import format_table, plural
-from lookonce.support.files import new_run_folder, write_whole
+from lookonce.support.files import locked, new_run_folder, write_whole
 
 _SHEET_IMAGES = 24
 _SIZE_EDGES = (TINY, 16, 32, 96)
@@ -36,12 +36,13 @@ def check(options: CheckOptions) -> int:
 
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=dataset.task, mode="check")
     report = "\n\n".join([*sections, dataset.findings.describe(None)]) + "\n"
-    write_whole(folder / "check.txt", report.encode(errors="backslashreplace"))
     saved = f"Every place is listed in {folder / 'check.txt'}"
     skeleton = dataset.keypoints.skeleton if dataset.keypoints else None
-    if entries := list(_sheet_entries(dataset, broken)):
-        write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names)), skeleton))
-        saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
+    with locked(folder):
+        write_whole(folder / "check.txt", report.encode(errors="backslashreplace"))
+        if entries := list(_sheet_entries(dataset, broken)):
+            write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names)), skeleton))
+            saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
 
     faults, warnings = (len(dataset.findings.of_level(level)) for level in ("fault", "warning"))
     home = dataset.source if dataset.source.is_dir() else dataset.source.parent

@@ -1,6 +1,7 @@
 """The val mode: score one model or two, and write what was asked for."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.report.analysis import Analysis, Scored, rival_of
 from lookonce.report.figures import Figures, Rival, title_of
 from lookonce.support.console import format_table, notice
-from lookonce.support.files import new_run_folder, write_whole
+from lookonce.support.files import locked, new_run_folder, write_whole
 from lookonce.weights.loading import load_model
 
 
@@ -33,36 +34,40 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
     if options.verbose:
         print(table)
 
+    folder_lock = ExitStack()
+
     def make_folder() -> Path:
         folder = new_run_folder(options.project, options.name, options.exist_ok, task=model.task, mode="val")
+        folder_lock.enter_context(locked(folder))
         write_whole(folder / "metrics.txt", f"{table}\n".encode(errors="backslashreplace"))
         return folder
 
-    if options.save_json or options.project or options.name:
-        metrics.save_dir = make_folder()
-        if options.save_json:
-            _save_json(metrics.save_dir / "predictions.json", scored, dataset)
-        notice(f"Results are in {metrics.save_dir}")
-    if options.plots:
-        from lookonce.report.writing import PAGE, sparing_the_result, write_report
+    with folder_lock:
+        if options.save_json or options.project or options.name:
+            metrics.save_dir = make_folder()
+            if options.save_json:
+                _save_json(metrics.save_dir / "predictions.json", scored, dataset)
+            notice(f"Results are in {metrics.save_dir}")
+        if options.plots:
+            from lookonce.report.writing import PAGE, sparing_the_result, write_report
 
-        tile, [split] = tile_side(model, options.tile), dataset.splits
-        size = max(input_sides(model, options.imgsz, tile))
-        heading = Figures(
-            name,
-            title_of(dataset.source),
-            model.task,
-            split=split,
-            imgsz=size,
-            tile=tile,
-            least_conf=options.conf,
-            rival=rival,
-        )
-        with sparing_the_result():
-            metrics.save_dir = metrics.save_dir or make_folder()
-            write_report(metrics.save_dir, Analysis(heading, scored, dataset.source))
-            if options.verbose:
-                notice(f"What is wrong, and what to try: {metrics.save_dir / PAGE}")
+            tile, [split] = tile_side(model, options.tile), dataset.splits
+            size = max(input_sides(model, options.imgsz, tile))
+            heading = Figures(
+                name,
+                title_of(dataset.source),
+                model.task,
+                split=split,
+                imgsz=size,
+                tile=tile,
+                least_conf=options.conf,
+                rival=rival,
+            )
+            with sparing_the_result():
+                metrics.save_dir = metrics.save_dir or make_folder()
+                write_report(metrics.save_dir, Analysis(heading, scored, dataset.source))
+                if options.verbose:
+                    notice(f"What is wrong, and what to try: {metrics.save_dir / PAGE}")
     return metrics
 
 
