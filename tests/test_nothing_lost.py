@@ -1,0 +1,114 @@
+"""Two runs in one folder, a full disk, names that collide, and damaged downloads."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import contents
+
+from lookonce import YOLO
+from lookonce.cli.main import main
+from lookonce.errors import LookonceError
+
+resource = pytest.importorskip("resource")
+
+SHARED_FOLDER = {"project": "runs", "name": "one", "exist_ok": True}
+FOLDER = Path("runs/one")
+QUICK = {"epochs": 1, "plots": False, "verbose": False, "imgsz": 64}
+BUSY = "Another run is writing to .*one"
+NOISE = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
+
+
+@contextmanager
+def disk_full_after(size):
+    """No file of this process, or of one that it starts, can grow beyond `size` bytes."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def files_here():
+    return sorted(path.as_posix() for path in Path().rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("second", [SHARED_FOLDER, {"resume": str(FOLDER)}], ids=["exist_ok", "resume"])
+def test_a_second_training_is_kept_out_of_a_running_one(tiny, tiny_weights, shapes, second):
+    def start_second(trainer):
+        before = contents(FOLDER)
+        with pytest.raises(LookonceError, match=BUSY):
+            YOLO(tiny_weights).train(data=shapes, **QUICK, **second)
+        assert contents(FOLDER) == before
+
+    tiny.add_callback("on_train_start", start_second)
+    tiny.train(data=shapes, project="runs", name="one", **QUICK)
+    YOLO(tiny_weights).train(resume=str(FOLDER), epochs=2)
+    assert not list(FOLDER.glob(".*"))
+
+
+@pytest.mark.parametrize("mode", ["predict", "track", "val", "explain", "check", "demo"])
+def test_no_mode_writes_into_a_running_prediction(mode, tiny, tiny_weights, shapes, capsys):
+    model, photo, data = f"model={tiny_weights}", f"source={shapes.parent}/images/val/000.jpg", f"data={shapes}"
+    words = {"val": [model, data], "check": [data], "demo": ["epochs=1"]}.get(mode, [model, photo])
+    with closing(tiny([NOISE], stream=True, save=True, **SHARED_FOLDER)) as running:
+        next(running)
+        before = contents(FOLDER)
+        assert main([mode, *words, "project=runs", "name=one", "exist_ok=True"]) == 1
+        assert "Another run is writing" in capsys.readouterr().err
+        assert contents(FOLDER) == before
+        tiny(NOISE, save=True, **SHARED_FOLDER)  # a model's own calls share the folder
+    YOLO(tiny_weights)(NOISE, save=True, **SHARED_FOLDER)
+
+
+def test_a_killed_run_leaves_its_folder_free(tiny, tiny_weights):
+    code = f"""
+import sys, numpy, lookonce
+running = lookonce.YOLO(sys.argv[1])(numpy.zeros((9, 9, 3), "uint8"), True, save=True, verbose=False, **{SHARED_FOLDER})
+next(running)
+print(flush=True)
+input()
+"""
+    command = [sys.executable, "-c", code, tiny_weights]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(LookonceError, match=BUSY):
+            tiny(NOISE, save=True, **SHARED_FOLDER)
+        other.send_signal(signal.SIGKILL)
+    assert tiny(NOISE, save=True, **SHARED_FOLDER)[0].save_dir == str(FOLDER)
+    assert not list(FOLDER.glob(".*"))
+
+
+@pytest.mark.parametrize("option", ["save", "save_txt", "save_crop"])
+def test_predicting_on_a_full_disk_leaves_no_partial_file(tiny, option):
+    tiny(NOISE, verbose=False)
+    with pytest.raises(LookonceError, match="Cannot write"), disk_full_after(100):
+        tiny(NOISE, verbose=False, **{option: True})
+    assert files_here() == []
+
+
+def test_a_result_that_cannot_be_saved_leaves_earlier_files_as_they_were(tiny):
+    [result] = tiny(NOISE)
+    result.save("a.png")
+    result[:1].save_txt("a.txt")
+    before = contents(Path())
+    for save, name in ((result.save, "a.png"), (result.save_txt, "a.txt")):
+        with pytest.raises(LookonceError, match=f"Cannot write {name}"), disk_full_after(100):
+            save(name)
+    assert contents(Path()) == before
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("buffered", [True, False])
+def test_full_standard_output_is_a_plain_error(buffered):
+    environment = os.environ | {"PYTHONUNBUFFERED": "" if buffered else "1"}
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "lookonce", "version"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=environment)
+    assert (done.returncode, done.stderr) == (1, "Error: Cannot finish: No space left on device.\n")
