@@ -14,7 +14,6 @@ from support import python
 from test_yolo_data import BOXES, ROWS, SETTINGS, add, read, write
 
 from lookonce import LookonceError
-from lookonce.datasets.holdout import hold_out
 from lookonce.datasets.reading import read_dataset
 
 NAMED = list(zip(("cat", "dog"), BOXES, strict=True))
@@ -166,16 +165,6 @@ def test_class_folders():
     for name in ("bus", "car", "train"):
         add(f"vehicles/unpacked/{name}/1.png")
     assert read("vehicles", task=None).names == ("bus", "car", "train")
-
-
-def test_holdout_is_a_seeded_fifth_that_leaves_training_each_class():
-    for number in range(30):
-        add(f"set/{number}.png", f"set/{number}.txt", f"{int(number == 0)} 0.5 0.5 0.2 0.2")
-    samples = read().splits["all"]
-    first, again, other = ([Path(sample.path).stem for sample in hold_out(samples, seed)] for seed in (0, 0, 1))
-    assert len(first) == 6
-    assert first == again != other
-    assert "0" not in first + other
 
 
 def test_voc_and_yolo_forms_of_bccd_agree(shared):

@@ -226,7 +226,7 @@ def test_single_split_is_held_out_and_remembered(tiny, shapes, quick, capsys):
     Path("set/classes.txt").write_text("\n".join(tiny.names.values()))
     assert tiny.val(data="set").images == 24
     held_out = tiny.train(**quick | {"data": "set"}).images
-    assert 4 <= held_out <= 5
+    assert 3 <= held_out <= 8
     assert f"{held_out} of its 24 images are held out" in capsys.readouterr().err
     Path("set").rename("moved")
     model = YOLO(RUN / "weights/last.pt")

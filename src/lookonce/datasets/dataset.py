@@ -1,7 +1,5 @@
 """The one in-memory dataset, whatever format it was read from."""
 
-import hashlib
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -29,12 +27,6 @@ class Sample:
     def read(self) -> Picture:
         pixels, shape = read_image(self.path, upright=self.upright)
         return Picture(self.path, pixels, shape)
-
-    @property
-    def key(self) -> str:
-        """Identifies the image wherever its dataset is moved, without giving its name away."""
-        identity = os.fsencode(os.path.basename(self.path)) + b":%d" % os.path.getsize(self.path)
-        return hashlib.sha256(identity).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookonce.datasets.dataset import Sample
-from lookonce.datasets.holdout import hold_out, recorded_split
+from lookonce.datasets.holdout import hold_out
 from lookonce.datasets.reading import read_dataset
 from lookonce.errors import DataError
 from lookonce.evaluation.classes import some_of
@@ -40,12 +40,10 @@ def read_training_data(options: TrainOptions, task: str, held_out_before: Sequen
         if len(train) < 2:
             raise DataError(f"{dataset.source} has one image. Training needs another, to validate on.")
         # Weights that have trained on this data keep their split, or they would be scored on what they have seen.
-        recorded = recorded_split(train, held_out_before)
-        val = recorded or hold_out(train, options.seed)
-        how = "as the starting weights record" if recorded else f"by seed {options.seed}. The weights record which"
-        notice(f"The data has no validation split, so {len(val)} of its {len(train)} images are held out, {how}.")
-        paths = {sample.path for sample in val}
-        train, held_out = [sample for sample in train if sample.path not in paths], tuple(sample.key for sample in val)
+        split = hold_out(train, options.seed, held_out_before)
+        share = f"{len(split.val)} of its {len(train)} images"
+        notice(f"The data has no validation split, so {share} are held out, {split.method}.")
+        train, val, held_out = split.train, split.val, split.marks
     if options.fraction < 1:
         order = np.random.default_rng(options.seed).permutation(len(train))
         train = [train[index] for index in sorted(order[: max(round(options.fraction * len(train)), 1)])]

@@ -32,7 +32,7 @@ class Data:
     names: tuple[str, ...]
     train: list[Sample]
     val: list[Sample]
-    held_out: tuple[str, ...]  # the keys of `val`, where it was taken out of the training images
+    held_out: tuple[str, ...]  # the marks of the split, where `val` was taken out of the training images
     fingerprint: str
     keypoints: KeypointScheme | None  # where the model has them
 

@@ -48,7 +48,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
             f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
         )
     size = input_size(options, saved.weights, saved.weights.image_size)
-    weights, standing = replace(saved.weights, image_size=size), saved.standing
+    weights, standing = replace(saved.weights, image_size=size, held_out=data.held_out), saved.standing
     options = replace(options, data=str(data.source), imgsz=size)
     options = replace(options, batch=batch_size(options, weights, data, ranks, rank_count))
 
