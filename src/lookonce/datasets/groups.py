@@ -70,7 +70,7 @@ def _members(labels: Array) -> list[list[int]]:
 def _thumbnail(sample: Sample) -> Array:
     """A small grey square without its shading, so that light and a common look do not count as likeness."""
     try:
-        grey = cv2.cvtColor(sample.read((4 * _SIDE, 4 * _SIDE)).pixels, cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(sample.read().pixels, cv2.COLOR_BGR2GRAY)
     except DataError:  # training names all broken images at once
         return np.zeros((_SIDE, _SIDE), np.float32)
     small = cv2.resize(_without_padding(grey), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)

@@ -132,7 +132,7 @@ class _Splitter:
         The stretches are few, so few frames lie next to a training frame, and later frames do not move them.
         """
         ranks: dict[str, dict[str, int]] = defaultdict(dict)
-        held = {}
+        held: dict[str, bool] = {}
         for index in group:
             source = source_of(self._samples[index].path)
             in_folder = ranks[os.path.dirname(source)]
