@@ -89,7 +89,7 @@ def contents(folder):
 
 
 @contextmanager
-def serving(body, *, cut=False):
+def serving(body, *, cut=False, headers=None):
     """A loopback server that answers every path with `body`. Yields its address and the paths asked for."""
     asked = []
 
@@ -97,7 +97,8 @@ def serving(body, *, cut=False):
         def do_GET(self):
             asked.append(self.path)
             self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
+            for name, value in ({"Content-Length": str(len(body))} if headers is None else headers).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body[: len(body) // 2] if cut else body)
 

@@ -9,7 +9,7 @@ from lookonce.architecture.families import refuse_other_families
 from lookonce.architecture.model_file import read_model_file
 from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.support.console import notice
-from lookonce.support.files import cache_folder, missing, writing
+from lookonce.support.files import cache_folder, missing, write_whole, writing
 from lookonce.weights.exported import Exported, Model, graph_file, read_exported
 from lookonce.weights.peer import read_peer_checkpoint
 from lookonce.weights.storage import read_weights
@@ -68,7 +68,7 @@ def locate(path: Path) -> Path:
 
 
 def _fetch_official(target: Path) -> None:
-    from lookonce.support.download import download
+    from lookonce.support.download import check_archive, download
 
     url = f"{(os.environ.get('LOOKONCE_WEIGHTS_URL') or OFFICIAL_URL).rstrip('/')}/{target.name}"
     notice(f"Downloading {target.name}. These weights are by Ultralytics, under the AGPL-3.0 licence, not lookonce's.")
@@ -77,11 +77,12 @@ def _fetch_official(target: Path) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             arrived = Path(folder, target.name)
             try:
-                arrived.write_bytes(download(url, label=target.name))
+                arrived.write_bytes(content := download(url, label=target.name))
+                check_archive(arrived)
                 read_peer_checkpoint(arrived)  # a captive portal's page must not stay in the cache as a model
             except LookonceError as error:
-                cause = "What arrived is not a checkpoint." if isinstance(error, ModelError) else error
+                cause = "What arrived is damaged, or not a checkpoint." if isinstance(error, ModelError) else error
                 raise ModelError(
                     f"{cause} Get {url} on another machine, and put it in the current folder or at {target}."
                 ) from error
-            arrived.replace(target)
+        write_whole(target, content)
