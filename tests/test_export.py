@@ -54,7 +54,7 @@ def test_every_format_predicts_and_validates_as_its_source(task, kind, task_data
     assert_alike(exported(IMAGE, **options)[0], model(IMAGE, **options)[0])
     ours, theirs = (side.val(data=task_data[task], plots=False, **options).fitness for side in (model, exported))
     assert theirs == pytest.approx(ours, abs=0.003)
-    assert not list(Path().glob(".export*"))
+    assert not list(Path().glob(".*"))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The export mode. A file is written aside and compared with its source, and only then takes its place."""
 
 import json
-import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
@@ -19,18 +17,19 @@ from lookonce.errors import LookonceError, UsageError
 from lookonce.export.calibration import calibrate
 from lookonce.export.comparison import compare, compare_nms, drawn_image
 from lookonce.export.int8 import before_and_after, calibration_images
+from lookonce.export.naming import export_path, source_id
 from lookonce.export.onnx_model import onnx_model
 from lookonce.geometry.letterbox import resize, round_up
 from lookonce.geometry.types import Shape
 from lookonce.graph.quantisation import Range
 from lookonce.options.export import ExportOptions
 from lookonce.support.console import plural
-from lookonce.support.files import cache_folder, writing
+from lookonce.support.files import staging_folder
 from lookonce.support.threads import usable_cores
 from lookonce.weights.exported import METADATA_FILE
 from lookonce.weights.weights import Weights
 
-_ENDINGS = {"onnx": ".onnx", "openvino": "_openvino_model", "torchscript": ".torchscript", "ncnn": "_ncnn_model"}
+_STAGED_COPIES = 5  # of the weights, at most: pnnx writes the model in several formats
 
 
 def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
@@ -38,9 +37,7 @@ def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
     _check(weights, options)
     sides = options.imgsz or weights.size
     shape = round_up(sides[0], weights.largest_stride), round_up(sides[-1], weights.largest_stride)
-    is_usable = os.access(source.parent, os.W_OK) and not source.resolve().is_relative_to(cache_folder().resolve())
-    folder = source.parent if is_usable else Path()
-    target = folder / f"{source.stem}{'_int8' * options.int8}{_ENDINGS[options.format]}"
+    target = export_path(source, options)
 
     ranges: dict[Step, Range] = {}
     image, lines = drawn_image(shape), []
@@ -52,22 +49,23 @@ def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
             f"Calibrated on {plural(len(images), 'training image')}. The head's last layers and box branches stay in "
             f"float, and so do {plural(sensitive, 'sensitive value')}."
         )
-    with writing(target), tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+    with staging_folder(target, _STAGED_COPIES * sum(tensor.nbytes for tensor in weights.tensors.values())) as scratch:
         made = Path(scratch, "plain", target.name)
-        graph = plain = _write(made, source.stem, weights, shape, replace(options, nms=False), ranges)
+        graph = plain = _write(made, source, weights, shape, replace(options, nms=False), ranges)
         difference = compare(weights, plain, options, image)
         if options.nms:
             made = Path(scratch, target.name)
-            graph = _write(made, source.stem, weights, shape, options, ranges)
+            graph = _write(made, source, weights, shape, options, ranges)
             compare_nms(plain, graph, options, image)
         if options.int8 and options.verbose:
             lines.append(before_and_after(weights, plain, images, options))
         files = sorted(made.iterdir()) if made.is_dir() else [made]
         megabytes = sum(file.stat().st_size for file in files) / 1e6
-        if made.is_dir():  # whatever else the user keeps in that folder stays
-            target.mkdir(exist_ok=True)
-        for file in files:
-            file.replace(target / file.name if made.is_dir() else target)
+        if made.is_dir() and target.exists():  # whatever else the user keeps in that folder stays
+            for file in files:
+                file.replace(target / file.name)
+        else:
+            made.replace(target)
     if options.verbose:
         agreement = (
             f"its boxes within {difference:.2g} px"
@@ -94,10 +92,11 @@ def _check(weights: Weights, options: ExportOptions) -> None:
 
 
 def _write(
-    path: Path, stem: str, weights: Weights, shape: Shape, options: ExportOptions, ranges: Mapping[Step, Range]
+    path: Path, source: Path, weights: Weights, shape: Shape, options: ExportOptions, ranges: Mapping[Step, Range]
 ) -> Path:
     """Gives the file that holds the graph."""
-    metadata, is_folder = _metadata(stem, weights, shape, options), options.format in ("openvino", "ncnn")
+    stem = source.stem
+    metadata, is_folder = _metadata(source, weights, shape, options), options.format in ("openvino", "ncnn")
     (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
     if is_folder:
         (path / METADATA_FILE).write_text(yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True), "utf-8")
@@ -122,11 +121,12 @@ def _write(
     return path
 
 
-def _metadata(stem: str, weights: Weights, shape: Shape, options: ExportOptions) -> dict[str, Any]:
+def _metadata(source: Path, weights: Weights, shape: Shape, options: ExportOptions) -> dict[str, Any]:
     own: dict[str, Any] = {
         "skeleton": [list(pair) for pair in weights.skeleton or ()],
         "held_out": list(weights.held_out),
         "tile": weights.tile,
+        "source": source_id(source),
     }
     if options.format == "openvino" and not weights.plug_ins:
         own["architecture"] = json.dumps(weights.architecture.to_json())
@@ -134,7 +134,7 @@ def _metadata(stem: str, weights: Weights, shape: Shape, options: ExportOptions)
     if options.nms:
         arguments |= {name: getattr(options, name) for name in ("conf", "iou", "max_det", "agnostic_nms")}
     return {
-        "description": f"{stem}, exported by lookonce",
+        "description": f"{source.stem}, exported by lookonce",
         "version": version("lookonce"),
         "license": "; ".join(dict.fromkeys(ancestor.licence for ancestor in weights.lineage if ancestor.licence)),
         "stride": weights.largest_stride,

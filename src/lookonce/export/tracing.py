@@ -32,17 +32,22 @@ def write_torchscript(
 ) -> None:
     with quiet_tracing():
         traced = torch.jit.trace(*_module(weights, shape, options, options.half), check_trace=False)
-        torch.jit.save(traced, path, _extra_files={TORCHSCRIPT_METADATA: json.dumps(metadata)})
+        _save_traced(traced, path, {TORCHSCRIPT_METADATA: json.dumps(metadata)})
+
+
+def _save_traced(traced: torch.jit.ScriptModule, path: Path, extra_files: dict[str, str]) -> None:
+    """Save through memory, because torch aborts the process when it writes to a full disk."""
+    torch.jit.save(traced, content := io.BytesIO(), _extra_files=extra_files)
+    path.write_bytes(content.getbuffer())
 
 
 def write_ncnn(folder: Path, weights: Weights, shape: Shape, options: ExportOptions) -> None:
     """pnnx's own program, since its Python interface leaves files in the current folder, and ignores a failure."""
     if not (package := find_spec("pnnx")) or not package.origin or not find_spec("ncnn"):
         raise LookonceError("format=ncnn needs pnnx and ncnn. Install lookonce with its 'export' extra.")
-    with tempfile.TemporaryDirectory() as scratch, quiet_tracing():
-        torch.jit.save(
-            torch.jit.trace(*_module(weights, shape, options, False), check_trace=False), f"{scratch}/model.pt"
-        )
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, quiet_tracing():
+        traced = torch.jit.trace(*_module(weights, shape, options, False), check_trace=False)
+        _save_traced(traced, Path(scratch, "model.pt"), {})
         outputs = [f"ncnn{part}={folder.absolute()}/model.ncnn.{part}" for part in ("param", "bin")]
         arguments = ["model.pt", f"inputshape=[1,3,{shape[0]},{shape[1]}]", f"fp16={options.half:d}", *outputs]
         program = Path(package.origin).with_name("pnnx")

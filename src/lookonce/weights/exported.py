@@ -31,11 +31,12 @@ class Exported:
     batch: int  # the images that a pass must have
     has_nms: bool
     keypoint_shape: tuple[int, int] | None
-    # These four are in our own exports only.
+    # These are in our own exports only.
     skeleton: Skeleton | None
     held_out: tuple[str, ...]
     tile: int | None
     architecture: Architecture | None  # where the graph can be taken apart for the tuned path
+    source_id: str | None = None  # tells the exports of two weights files apart
 
     plug_ins: ClassVar[tuple[str, ...]] = ()
 
@@ -87,6 +88,7 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
         tuple(own.get("held_out", ())),
         int(own["tile"]) if own.get("tile") else None,
         architecture,
+        own.get("source"),
     )
 
 

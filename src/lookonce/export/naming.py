@@ -1,0 +1,47 @@
+"""Where an export goes. It replaces an earlier export of the same weights file, and never one of another."""
+
+import hashlib
+import os
+from itertools import count
+from pathlib import Path
+
+from lookonce.errors import ModelError
+from lookonce.options.export import ExportOptions
+from lookonce.support.console import notice
+from lookonce.support.files import cache_folder
+from lookonce.weights.exported import graph_file, read_exported
+
+_ENDINGS = {"onnx": ".onnx", "openvino": "_openvino_model", "torchscript": ".torchscript", "ncnn": "_ncnn_model"}
+
+
+def export_path(source: Path, options: ExportOptions) -> Path:
+    """Name the export after `source`, with a number where another file's export has that name."""
+    folder, ending = _export_folder(source), f"{'_int8' * options.int8}{_ENDINGS[options.format]}"
+    usual = folder / f"{source.stem}{ending}"
+    if _recorded_source(usual) in (None, source_id(source)):
+        return usual
+    numbered = (folder / f"{source.stem}-{number}{ending}" for number in count(2))
+    target = next(path for path in numbered if not path.exists() or _recorded_source(path) == source_id(source))
+    notice(f"{usual} is the export of other weights, so this one is {target}.")
+    return target
+
+
+def source_id(source: Path) -> str:
+    """Identify the weights file in an export's metadata. A path is hashed, because exports are given to others."""
+    if _export_folder(source) == source.parent:
+        return source.name
+    return hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]
+
+
+def _export_folder(source: Path) -> Path:
+    """Choose the folder of `source`, or the current one where that is the cache or cannot be written to."""
+    is_usable = os.access(source.parent, os.W_OK) and not source.resolve().is_relative_to(cache_folder().resolve())
+    return source.parent if is_usable else Path()
+
+
+def _recorded_source(export: Path) -> str | None:
+    try:
+        graph = graph_file(export) if export.exists() else None
+        return read_exported(graph).source_id if graph else None
+    except ModelError:
+        return None
