@@ -170,7 +170,11 @@ class YOLO:
 
     def save(self, filename: str | os.PathLike[str]) -> Path:
         """Write the weights as safetensors: for `model.pt`, `model.safetensors`, which loads under either name."""
-        path = Path(filename).with_suffix(".safetensors")
+        given = Path(filename)
+        stem = given.stem if given.suffix.lower() in (".pt", ".safetensors") else given.name  # `m.v1` has no suffix
+        path = given.with_name(f"{stem}.safetensors")
+        if given.suffix == ".pt" and given.exists():
+            raise UsageError(f"{given} exists, and would be loaded in place of the saved weights. Save them as {path}.")
         save_weights(self.weights, path)
         return path
 
