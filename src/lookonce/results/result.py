@@ -181,19 +181,21 @@ class Result:
         if show:
             show_image(canvas, "lookonce", 0)
         if save:
-            write_image(Path(filename or self._default_filename), canvas)
+            write_image(Path(filename or self._free_filename()), canvas)
         return Image.fromarray(canvas[..., ::-1]) if pil else canvas
 
     def show(self, **drawing: Any) -> None:
         self.plot(show=True, **drawing)
 
     def save(self, filename: str | os.PathLike[str] | None = None, **drawing: Any) -> str:
+        filename = filename or self._free_filename()
         self.plot(save=True, filename=filename, **drawing)
-        return os.fspath(filename or self._default_filename)
+        return os.fspath(filename)
 
-    @property
-    def _default_filename(self) -> str:
-        return f"results_{file_stem(self.path)}{'' if self.frame is None else f'_{self.frame}'}.jpg"
+    def _free_filename(self) -> Path:
+        return _free_picture_path(
+            Path(), f"results_{file_stem(self.path)}{'' if self.frame is None else f'_{self.frame}'}"
+        )
 
     def save_txt(self, txt_file: str | os.PathLike[str], save_conf: bool = False) -> str:
         """Append a YOLO label row for each object. With no objects, no file is made."""
@@ -211,8 +213,7 @@ class Result:
             if not (crop := image[top:bottom, left:right]).size:  # a rotated box may lie outside
                 continue
             folder = Path(save_dir, _safe_name(self.names[number]))
-            paths = (folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}.jpg" for repeat in count(1))
-            write_image(next(path for path in paths if not path.exists()), crop)
+            write_image(_free_picture_path(folder, stem), crop)
 
     def summary(self, normalize: bool = False, decimals: int = 5) -> list[dict[str, Any]]:
         return records(self._objects(), self.names, self.orig_shape if normalize else (1, 1), decimals) or [
@@ -227,6 +228,12 @@ class Result:
 def file_stem(source: str) -> str:
     """The name of a path or a URL, without its suffix, fit to name a file."""
     return _safe_name(Path(without_secrets(source).partition("?")[0] if "://" in source else source).stem)
+
+
+def _free_picture_path(folder: Path, stem: str) -> Path:
+    """Find the first of `stem.jpg`, `stem-2.jpg` and so on that does not exist."""
+    paths = (folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}.jpg" for repeat in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def _safe_name(name: str) -> str:
