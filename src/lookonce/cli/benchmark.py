@@ -1,5 +1,6 @@
 """The benchmark command. Each engine and precision runs in a fresh process, so that its memory is its own."""
 
+import shlex
 import sys
 import tempfile
 import time
@@ -131,5 +132,6 @@ def _advice(ways: list[_Way], figures: list[_Figures], path: Path, data: str | N
     way, _ = max(bearable, key=lambda pair: pair[1].rate)
     how = " ".join(f"{key}={value}" for key, value in way.options.items() if value) or "the model as it is"
     if way.label[1] == "int8":
-        how = f"what this writes: lookonce export model={path} format=openvino int8=True data={data}"
+        command = ["lookonce", "export", f"model={path}", "format=openvino", "int8=True", f"data={data}"]
+        how = f"what this writes: {shlex.join(command)}"
     return f"Recommended, as the fastest{' within one point of the best score' * bool(data)}: use {how}"
