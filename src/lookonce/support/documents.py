@@ -5,10 +5,14 @@ import json
 import os
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from typing import TYPE_CHECKING, Any
+
+import webencodings
 
 from lookonce.errors import DataError
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element as Element
 
 MEBIBYTE = 1 << 20
 MAX_TEXT_BYTES = 64 * MEBIBYTE
@@ -40,10 +44,12 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
 
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Read a text file: UTF-8, unless a byte order mark says otherwise."""
     try:
-        return read_bytes(path, limit).decode("utf-8-sig")
+        return webencodings.decode(read_bytes(path, limit), webencodings.UTF8, errors="strict")[0]
     except UnicodeDecodeError as error:
-        raise DocumentError(path, "the file is not UTF-8 text", "Save it again with the encoding UTF-8.") from error
+        cause = f"the file is not valid {error.encoding.upper()} text"
+        raise DocumentError(path, cause, "Save it again with the encoding UTF-8.") from error
 
 
 def parse_yaml(text: str, path: Path, *, typed: bool) -> Any:
@@ -100,23 +106,18 @@ def read_json(path: str | Path) -> Any:
         raise DocumentError(place, cause, "Export the file again, as UTF-8.") from error
 
 
-def read_xml(path: str | Path) -> Element:
-    from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import iterparse
+def read_xml(path: str | Path) -> "Element":
+    """Parse an XML file and return its root element. Entities are never expanded."""
+    from lxml import etree
 
-    depth = 0
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
     try:
-        for event, element in iterparse(io.BytesIO(read_bytes(path, MAX_XML_BYTES)), ("start", "end")):
-            depth += 1 if event == "start" else -1
-            root = element
-            if depth > MAX_NESTING:
-                raise _too_deep(path)
-    except DefusedXmlException as error:
-        raise DocumentError(path, "the XML declares entities", "Remove its DOCTYPE block.") from error
-    except (ParseError, ValueError, LookupError) as error:
-        place = f"{path}:{error.position[0]}" if isinstance(error, ParseError) else path
-        cause = f"this is not valid XML ({str(error).partition(':')[0]})"
-        raise DocumentError(place, cause, "Export the file again, as UTF-8.") from error
+        root = etree.fromstring(read_bytes(path, MAX_XML_BYTES), parser)
+    except etree.XMLSyntaxError as error:
+        cause = f"this is not valid XML ({error.msg.partition(',')[0].strip()})"
+        raise DocumentError(f"{path}:{error.lineno}", cause, "Export the file again, as UTF-8.") from error
+    if next(root.iter(etree.Entity), None) is not None:
+        raise DocumentError(path, "the XML uses entities", "Write their text in their place.")
     return root
 
 
