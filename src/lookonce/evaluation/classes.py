@@ -13,12 +13,17 @@ from lookonce.support.console import notice
 
 def same_classes(model: Sequence[str], data: Sequence[str]) -> Array:
     """For each of the data's classes, the model's class of that name, or -1. A repeated name matches nothing."""
+    # Exact names come first, because loose matching cannot tell `a` from `A`, or `90` from `-90`.
+    exact = _unique_matches(model, data)
     model_keys, data_keys = [name_key(name) for name in model], [name_key(name) for name in data]
-    if model_keys == data_keys:
-        return np.arange(len(data))
-    counts = Counter(model_keys) | Counter(data_keys)
-    numbers = {key: number for number, key in enumerate(model_keys) if counts[key] == 1}
-    return np.array([numbers.get(key, -1) for key in data_keys])
+    loose = np.arange(len(data)) if model_keys == data_keys else _unique_matches(model_keys, data_keys)
+    return np.where(exact >= 0, exact, loose)
+
+
+def _unique_matches(model: Sequence[str], data: Sequence[str]) -> Array:
+    counts = Counter(model) | Counter(data)
+    numbers = {name: number for number, name in enumerate(model) if counts[name] == 1}
+    return np.array([numbers.get(name, -1) for name in data])
 
 
 def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: list[Sample]) -> Array:
@@ -28,7 +33,7 @@ def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: l
         matches = np.arange(len(dataset.names))
     else:
         matches = same_classes(model, dataset.names)
-    present = np.unique(np.concatenate([sample.objects.classes for sample in samples]))
+    present = np.unique(np.concatenate([sample.objects.classes[~sample.objects.is_crowd] for sample in samples]))
     if unknown := [dataset.names[number] for number in present if matches[number] < 0]:
         raise DataError(
             f"{dataset.source} has objects of classes that the model lacks: {some_of(unknown)}. The model's are "

@@ -1,4 +1,7 @@
-"""COCO's average precision and recall, to the letter of pycocotools, for all images at once."""
+"""COCO's average precision and recall, to the letter of pycocotools, for all images at once.
+
+Difficult objects, which COCO lacks, follow the rule of Pascal VOC and DOTA.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,8 +29,8 @@ class Comparison:
     rows: Array  # of each prediction among all that were found
     true_classes: Array
     true_areas: Array
-    true_crowd: Array
-    true_ignored: Array  # crowds, and objects that this measure cannot score
+    true_reusable: Array  # crowds and difficult objects, which any number of predictions may match
+    true_ignored: Array  # those, and objects that this measure cannot score
     pair_found: Array  # each pair of a prediction and a true object of its class that overlap by half or more
     pair_true: Array
     pair_overlaps: Array
@@ -78,8 +81,10 @@ def compare(
     ranks = _ranks_in_groups(found.classes)
     kept = ranks < limit
     classes, overlaps = found.classes[kept], overlaps[kept]
-    pairs = np.nonzero((overlaps >= THRESHOLDS[0]) & (classes[:, None] == truth.classes))
-    crowd = np.zeros(len(truth), bool) if truth.crowd is None else truth.crowd
+    candidates = (overlaps >= THRESHOLDS[0]) & (classes[:, None] == truth.classes)
+    if truth.difficult is not None and truth.difficult.any():
+        candidates &= _allowed_by_difficulty(overlaps * candidates, truth.difficult)
+    pairs = np.nonzero(candidates)
     return Comparison(
         classes,
         found.scores[kept],
@@ -88,12 +93,21 @@ def compare(
         np.flatnonzero(kept),
         truth.classes,
         _areas(truth),
-        crowd,
-        crowd | unscorable,
+        truth.is_ignored,
+        truth.is_ignored | unscorable,
         pairs[0],
         pairs[1],
         overlaps[pairs],
     )
+
+
+def _allowed_by_difficulty(overlaps: Array, difficult: Array) -> Array:
+    """Return the pairs that may match, as flags of predictions × labels.
+
+    As in VOC, the label with the highest IoU decides: a prediction is ignored only if that one is difficult.
+    """
+    nearest_is_difficult = difficult[overlaps.argmax(axis=1)]
+    return nearest_is_difficult[:, None] == difficult
 
 
 def _areas(objects: Instances) -> Array:
@@ -184,7 +198,7 @@ def _match(whole: Comparison, ignored_truth: Array) -> tuple[Array, Array, Array
         hit[found[starts]], excused[found[starts]] = choice >= len(pairs), (choice >= 0) & (choice < len(pairs))
         _, sizes, thresholds = matched = np.nonzero(choice >= 0)
         chosen = true[choice[matched] % len(pairs)]
-        taken[chosen, sizes, thresholds] = ~whole.true_crowd[chosen]
+        taken[chosen, sizes, thresholds] = ~whole.true_reusable[chosen]
         partners[found[starts]] = np.where(choice[:, 0, 0] >= len(pairs), true[choice[:, 0, 0] % len(pairs)], -1)
     return hit, excused, partners
 

@@ -18,7 +18,7 @@ from lookonce.media.pictures import Picture
 from lookonce.options.modes import ValOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Prediction, Predictor, Unreadable
 from lookonce.support.console import notice, progress
-from lookonce.tasks.task import Task
+from lookonce.tasks.task import Measure, Task
 
 
 class Validator:
@@ -34,16 +34,19 @@ class Validator:
         quiet: bool = False,
     ) -> None:
         """`class_map` holds, for each of the model's classes, the data's class or -1."""
+        if all(sample.objects.is_ignored.all() for sample in samples):
+            raise DataError(
+                f"There is nothing to score in {samples[0].path} and the other validation images: no object, apart "
+                "from crowd regions and difficult ones. Label some ordinary objects, or choose another split."
+            )
         # COCO breaks ties by the images' ids.
         has_ids = all(isinstance(sample.image_id, int) for sample in samples)
         self.samples = sorted(samples, key=lambda sample: sample.image_id or 0) if has_ids else samples
         self._names, self._class_map, self._read = dict(enumerate(names)), class_map, read
         self._task, self._limits = task, [measure.limit for measure in task.measures]
         for index, measure in enumerate(task.measures):
-            skipped = measure.unscorable or (lambda truth: np.zeros(0))
-            if (
-                most := max(len(sample.objects) - int(skipped(sample.objects).sum()) for sample in samples)
-            ) > measure.limit:
+            most = max(_scored_objects(sample.objects, measure) for sample in samples)
+            if most > measure.limit:
                 limit = self._limits[index] = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, options.max_det or 0)
                 raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
                 if not quiet and limit not in self._limits[:index]:
@@ -95,6 +98,11 @@ class Validator:
         """From every image, in the order of `samples`."""
         speed = {part: float(np.mean([image.speed[part] for image in judged])) for part in judged[0].speed}
         return METRICS[self._task.metrics](self._task, judged, self._names, speed)
+
+
+def _scored_objects(truth: Instances, measure: Measure) -> int:
+    unscorable = measure.unscorable(truth) if measure.unscorable else False
+    return int(np.count_nonzero(~(truth.is_crowd | unscorable)))
 
 
 def _misshapen(

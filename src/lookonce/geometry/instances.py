@@ -29,6 +29,7 @@ class Instances:
     probabilities: Array | None = None  # N × classes, where the one object is the whole image
     ids: Array | None = None  # N integers, on tracked objects
     crowd: Array | None = None  # N flags: a region of many objects, neither a hit nor a miss
+    difficult: Array | None = None  # N flags: VOC's and DOTA's objects that are trained on, but not scored
     areas: Array | None = None  # N, where the labels state the object's own area
     places: Array | None = None  # N texts, on labels: the file, and the line or annotation in it
 
@@ -38,6 +39,16 @@ class Instances:
     def __getitem__(self, rows: Array | slice) -> "Instances":
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return Instances(**{name: column[rows] for name, column in columns.items() if column is not None})
+
+    @property
+    def is_crowd(self) -> Array:
+        """N flags, also where the column is absent."""
+        return np.zeros(len(self), bool) if self.crowd is None else self.crowd
+
+    @property
+    def is_ignored(self) -> Array:
+        """N flags for the labels that scoring counts neither as found nor as missed."""
+        return self.is_crowd if self.difficult is None else self.is_crowd | self.difficult
 
     def for_learning(self, columns: Sequence[str]) -> "Instances":
         """Without crowds, and with only these columns beside boxes, classes and polygons."""
