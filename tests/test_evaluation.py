@@ -1,12 +1,16 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from support import tiny_model
+from test_other_data import dota, voc
+from test_yolo_data import add, read
 
 from lookonce import YOLO, LookonceError
 from lookonce.evaluation.metrics import MeasureMetrics
@@ -201,3 +205,60 @@ def test_crowded_images_raise_the_cap(tiny, own_predictions, capsys):
 
 def test_split(tiny, shapes):
     assert [tiny.val(data=shapes, split=split).images for split in ("train", "val", "test")] == [24, 7, 3]
+
+
+def matching(truth, boxes, classes):
+    """For each prediction at IoU 0.5, best first: "hit", "miss" or "ignored". Then the counted labels per class."""
+    found = Instances(np.array(boxes, float), np.array(classes), np.linspace(0.9, 0.5, len(boxes)))
+    scores = score([compare(found, truth, overlaps(found, truth), 100)], 2)
+    outcomes = np.select([scores.matching.hit[:, 0], scores.matching.miss[:, 0]], ["hit", "miss"], "ignored")
+    return outcomes.tolist(), scores.objects.tolist()
+
+
+@pytest.mark.parametrize(
+    ("label", "content"),
+    [
+        ("a.xml", voc().replace("<name>dog", "<difficult>1</difficult><name>dog")),
+        ("a.txt", dota().replace("g 0", "g 1")),
+    ],
+    ids=["VOC", "DOTA"],
+)
+def test_difficult_objects_are_neither_missed_nor_false_positives(label, content):
+    add("set/a.png", f"set/{label}", content)
+    truth = read().splits["all"][0].objects
+    cat, dog, inside_dog = [30, 10, 50, 30], [60, 0, 80, 20], [62, 2, 68, 8]
+    assert matching(truth, [cat, dog, dog, inside_dog], [0, 1, 1, 1]) == (["hit", "ignored", "ignored", "miss"], [1, 0])
+    assert len(truth.for_learning(())) == 2
+
+
+def test_the_nearest_label_decides_whether_a_prediction_is_on_a_difficult_object():
+    ordinary, difficult = [0, 0, 20, 20], [4, 0, 24, 20]
+    truth = Instances(np.array([ordinary, difficult], float), np.zeros(2, int), difficult=np.array([False, True]))
+    assert matching(truth, [difficult, ordinary, ordinary], [0, 0, 0]) == (["ignored", "hit", "miss"], [1, 0])
+
+
+def test_a_split_of_only_difficult_objects_is_refused(tiny):
+    add("set/a.png", "set/a.txt", dota().replace("cat 0", "star 1").replace("dog 0", "circle 1"))
+    with pytest.raises(LookonceError, match="nothing to score"):
+        tiny.val(data="set")
+
+
+def test_a_run_keeps_its_order_of_numbered_class_folders(task_data, monkeypatch):
+    for name, number in {"circle": "0", "triangle": "90", "square": "180", "star": "270"}.items():
+        for split in ("train", "val"):
+            shutil.copytree(task_data["classify"] / split / name, f"set/{split}/{number}")
+    model = tiny_model("classify")
+    with monkeypatch.context() as patch:  # a run that numbered the classes in another order
+        patch.setattr("lookonce.datasets.formats.class_folders.sorted", partial(sorted, key=int), raising=False)
+        run = model.train(data="set", epochs=1, imgsz=32).save_dir
+    assert read(task=None).names == ("0", "180", "270", "90")
+
+    resumed = YOLO(run / "weights/last.pt")
+    trained = resumed.train(resume=True, epochs=2)
+    assert list(resumed.names.values()) == ["0", "90", "180", "270"]
+    images = sorted(Path("set/val").glob("*/*.jpg"))
+    right = [
+        resumed.names[result.probs.top1] == image.parent.name
+        for image, result in zip(images, resumed(images), strict=True)
+    ]
+    assert trained.top1 == resumed.val(data="set").top1 == pytest.approx(np.mean(right))

@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from support import python
-from test_yolo_data import BOXES, ROWS, SETTINGS, add, read, write
+from test_yolo_data import BOXES, ROWS, SETTINGS, add, assert_refused, read, training_data, write
 
 from lookonce import LookonceError
 from lookonce.datasets.reading import read_dataset
+from lookonce.evaluation.classes import same_classes
 
 NAMED = list(zip(("cat", "dog"), BOXES, strict=True))
 
@@ -22,7 +23,10 @@ NAMED = list(zip(("cat", "dog"), BOXES, strict=True))
 def voc(width=80, height=40):
     box = "<bndbox><xmin>{}.0</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
     part = "<part><name>head</name></part>"
-    objects = "".join(f"<object>{part}<name>{name}</name>{box.format(*sides)}</object>" for name, sides in NAMED)
+    objects = "".join(
+        f"<object>{part}<name>{name}</name>{box.format(x1 + 1, y1 + 1, x2, y2)}</object>"
+        for name, (x1, y1, x2, y2) in NAMED
+    )
     return f"<annotation><size><width>{width}</width><height>{height}</height></size>{objects}</annotation>"
 
 
@@ -174,7 +178,10 @@ def test_voc_and_yolo_forms_of_bccd_agree(shared):
         twins = {Path(sample.path).name: sample.objects for sample in converted.splits[split]}
         assert len(twins) == len(samples)
         for sample in samples:
-            np.testing.assert_allclose(sample.objects.boxes, twins[Path(sample.path).name].boxes, atol=1)
+            # The conversion took VOC's first pixel for an edge.
+            np.testing.assert_allclose(
+                sample.objects.boxes + np.array([1, 1, 0, 0]), twins[Path(sample.path).name].boxes, atol=1.01
+            )
             np.testing.assert_array_equal(sample.objects.classes, twins[Path(sample.path).name].classes)
 
 
@@ -221,7 +228,7 @@ for source in sys.argv[1:]:
         "nested",
         "entities",
         "entities",
-        "nested",
+        "depth",
         "class ids",
         "64 MiB",
     ]
@@ -285,3 +292,112 @@ def test_any_json_gives_labels_or_our_error(name, data):
         parent = parent[key]
     parent[key] = data.draw(JSON_VALUES)
     assert_read_or_refused(name, json.dumps(document))
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "Shift_JIS", "UTF-16"])
+def test_xml_is_read_in_its_declared_encoding(encoding):
+    text = f'<?xml version="1.0" encoding="{encoding}"?>{voc().replace("cat", "猫")}'
+    add("set/a.png", "set/a.xml", text.encode(encoding))
+    dataset = read()
+    assert (dataset.names, dataset.splits["all"][0].objects.boxes.tolist()) == (("dog", "猫"), BOXES)
+
+
+def test_voc_counts_pixels_from_one():
+    box = "<object><name>a</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    written = [(1, 1, 80, 40), (11, 21, 11, 30), (0, 0, 9, 9), (5, 5, 5, 5)]
+    add("set/a.png", "set/a.xml", f"<annotation>{''.join(box.format(*sides) for sides in written)}</annotation>")
+    assert read().splits["all"][0].objects.boxes.tolist() == [[0, 0, 80, 40], [10, 20, 11, 30], [0, 0, 9, 9]]
+
+
+def test_labelmes_reserved_labels_are_no_classes():
+    content = json.loads(labelme())
+    for name in ("__ignore__", "_background_"):
+        content["shapes"].append({"label": name, "points": [[2, 2], [20, 2], [20, 14]]})
+    add("set/a.png", "set/a.json", json.dumps(content))
+    dataset = read()
+    objects = dataset.splits["all"][0].objects
+    assert dataset.names == ("cat", "dog")
+    np.testing.assert_allclose(objects.for_learning(()).boxes, BOXES, atol=1e-6)
+    regions = objects[objects.crowd]
+    assert (regions.classes.tolist(), regions.boxes.tolist()) == ([0, 1], [[2, 2, 20, 14]] * 2)
+
+    content = json.loads(coco())
+    content["categories"].append({"id": 0, "name": "_background_"})
+    add("converted/a.png", "converted/all.json", json.dumps(content))
+    assert read("converted").names == ("cat", "dog")
+
+
+def test_cvats_brush_masks_are_objects_and_cocos_crowds_are_not():
+    content = json.loads(coco(iscrowd=1, area=400))
+    for annotation, start in zip(content["annotations"], (30 * 40 + 10, 60 * 40), strict=True):
+        counts = [start, *[20] * 39]
+        annotation["segmentation"] = {"size": [40, 80], "counts": [*counts, 40 * 80 - sum(counts)]}
+    content["annotations"][0]["attributes"] = {"occluded": False}
+    add("set/images/default/a.png", "set/annotations/instances_default.json", json.dumps(content))
+    learnt = read(task="segment").splits["all"][0].objects.for_learning(["masks"])
+    assert (learnt.boxes.tolist(), learnt.masks[0].pixels().sum()) == (BOXES[:1], 400)
+
+
+def test_roboflows_rotated_boxes_take_the_yamls_classes():
+    for split in ("train", "valid"):
+        add(f"set/{split}/images/a.png", f"set/{split}/labelTxt/a.txt", dota().replace("cat", "wild-cat"))
+    write("set/data.yaml", "train: ../train/images\nval: ../valid/images\nnames: [dog, wild cat]")
+    data = training_data(task="obb")
+    assert data.names == ("dog", "wild cat")
+    for [sample] in (data.train, data.val):
+        assert (sample.objects.classes.tolist(), sample.objects.boxes.tolist()) == ([1, 0], BOXES)
+    write("set/data.yaml", "train: ../train/images\nnames: [dog]")
+    assert_refused("`wild-cat` is not in `names`")
+
+
+@pytest.mark.parametrize(
+    ("folders", "named"),
+    [
+        ("stop yield train valid test", "test, train, valid"),
+        ("cat dog test", "test"),
+        ("JPEGImages SegmentationClass SegmentationObject", "JPEGImages, SegmentationClass, SegmentationObject"),
+        ("train/image train/mask val/image val/mask", "image, mask"),
+    ],
+)
+def test_parts_of_a_dataset_are_no_classes(folders, named):
+    for folder in folders.split():
+        add(f"set/{folder}/a.png")
+    assert_refused(f"folders named {named} are", task="classify")
+
+
+@pytest.mark.parametrize("names", [("mask", "no_mask"), ("invalid", "valid"), ("0", "180", "270", "90")])
+def test_class_folders_are_sorted_as_text(names):
+    for name in names:
+        add(f"set/{name}/a.png")
+    assert read(task=None).names == names
+
+
+def test_classes_that_differ_only_in_case_or_sign_match_by_their_exact_names():
+    assert same_classes(["90", "-90", "a", "A"], ["-90", "90", "A", "a"]).tolist() == [1, 0, 3, 2]
+
+
+@pytest.mark.parametrize("with_yaml", [False, True])
+@pytest.mark.parametrize(
+    ("label", "content", "found"),
+    [
+        ("images/_annotations.csv", "filename,class,xmin,ymin,xmax,ymax\n0.png,plate,24,16,72,30", "CSV table"),
+        ("boxes.csv", "images/0.png,24,16,72,30,plate", "CSV table"),
+        ("annotations.xml", '<annotations><image name="0.png"><box label="plate"/></image></annotations>', "CVAT"),
+        ("label_2/0.txt", "Car 0 0 0 24 16 72 30 1 1 1 0 0 9 0", "KITTI"),
+        ("labels/0.txt", "Car 0.00 0 -1.57 24 16 72 30 1 1 1 0 0 9 0", "KITTI"),
+        ("annotations/0.txt", "24,16,48,14,1,4,0,0", "VisDrone"),
+        ("annotations/0.txt", "0 .5 .5 .5 .5", "YOLO rows, but in the folder `annotations`"),
+    ],
+)
+def test_labels_that_are_not_read_are_named(label, content, found, with_yaml):
+    add("set/images/0.png", f"set/{label}", content)
+    if with_yaml:
+        write("set/data.yaml", "train: images\nnames: [plate]")
+    assert_refused(f"{Path(label).name}: the labels are .*{found}")
+
+
+def test_image_labelled_only_in_another_format_is_no_background():
+    for number in range(9):
+        add(f"set/{number}.png", f"set/{number}.txt")
+    add("set/9.png", "set/9.xml", voc())
+    assert_refused(r"only in another format[\s\S]*9\.xml")

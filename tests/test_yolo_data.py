@@ -10,7 +10,11 @@ import pytest
 from PIL import Image
 
 from lookonce import LookonceError
+from lookonce.cli.check import check
 from lookonce.datasets.reading import read_dataset
+from lookonce.options.modes import CheckOptions
+from lookonce.options.train import TrainOptions
+from lookonce.training.data import read_training_data
 
 ROWS = "0 0.5 0.5 0.25 0.5\n1 0.875 0.25 0.25 0.5\n"
 BOXES = [[30, 10, 50, 30], [60, 0, 80, 20]]
@@ -43,6 +47,18 @@ def read(source="set", **options):
     dataset = read_dataset(source, **options)
     dataset.findings.enforce(source)
     return dataset
+
+
+def training_data(source="set", task="detect", **options):
+    return read_training_data(TrainOptions(data=source, **options), task, ())
+
+
+def assert_refused(message, source="set", task="detect"):
+    """By the reader that `check` uses, and by `train`."""
+    with pytest.raises(LookonceError, match=message):
+        read(source, task=None if task == "classify" else task)
+    with pytest.raises(LookonceError, match=message):
+        training_data(source, task)
 
 
 def assert_clean(source="set", names=("cat", "dog")):
@@ -220,7 +236,7 @@ def test_faulty_row_is_named_with_its_line(row, message):
 def test_all_faults_come_at_once():
     lay_out()
     write("set/labels/train/0.txt", "7 0.5 0.5 0.1 0.1\n0 40 20 10 10")
-    write("set/labels/train/1.txt", ROWS.encode("utf-16"))
+    write("set/labels/train/1.txt", b"\xff" + ROWS.encode())
     write("set/images/val/0.png", "not an image")
     add("set/images/val/1.jpg")
     with pytest.raises(LookonceError, match="5 faults"):
@@ -264,11 +280,11 @@ def test_label_under_another_name_is_a_fault(name):
 
 
 def test_warnings_do_not_stop(capsys):
-    lay_out(settings=SETTINGS.replace("images/val", "images/train"))
+    lay_out(settings=SETTINGS + "test: images/val\n")
     write("set/labels/train/gone.txt", ROWS)
     read()
     said = capsys.readouterr().err
-    assert "val is the same as train" in said
+    assert "val and test share images" in said
     assert "gone.txt" in said
 
 
@@ -307,3 +323,123 @@ def test_edit_of_the_same_size_and_time_shows():
     label.write_text(ROWS.replace("1 0.875", "0 0.875"))
     os.utime(label, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert read().splits["train"][0].objects.classes.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_text_with_a_byte_order_mark_is_read(encoding):
+    lay_out(settings=None)
+    write("set/labels/train/0.txt", f"\ufeff{ROWS}".encode(encoding))
+    write("set/classes.txt", "\ufeffMöwe\r\n猫\r\n".encode(encoding))
+    assert_clean(names=("Möwe", "猫"))
+    write("set/data.yaml", f"\ufeff{SETTINGS}".replace("cat", "Möwe").encode(encoding))
+    assert_clean(names=("Möwe", "dog"))
+
+
+def test_classes_that_are_scored_but_never_trained_are_all_named(capsys):
+    names = [f"kind{letter}" for letter in "abcdefghijkl"]
+    write("set/data.yaml", SETTINGS.replace("cat, dog", ", ".join(names)))
+    rows = [f"{number} 0.5 0.5 0.2 0.2\n" for number in range(len(names))]
+    add("set/images/train/0.png", "set/labels/train/0.txt", rows[0])
+    add("set/images/val/0.png", "set/labels/val/0.txt", "".join(rows))
+    untrained = ", ".join(names[1:])
+    assert check(CheckOptions(data="set")) == 0
+    assert untrained in capsys.readouterr().out
+    training_data()
+    assert untrained in capsys.readouterr().err
+
+    write("set/labels/val/0.txt", "".join(rows[1:]))
+    assert check(CheckOptions(data="set")) == 1
+    with pytest.raises(LookonceError, match=untrained):
+        training_data()
+    assert training_data(single_cls=True).names == ("item",)
+
+
+def test_flip_idx_must_be_its_own_inverse():
+    lay_out(settings=SETTINGS + "kpt_shape: [4, 3]\nflip_idx: [0, 2, 3, 1]\n")
+    assert_refused("it sends 1 to 2, 2 to 3, 3 to 1, and")
+
+
+def scattered_boxes(count=30):
+    random = np.random.default_rng(0)
+    return np.hstack([random.uniform(0.2, 0.8, (count, 2)), random.uniform(0.1, 0.3, (count, 2))])
+
+
+def add_rows(rows):
+    add("set/a.png", "set/a.txt", "".join("0 " + " ".join(f"{value:g}" for value in row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize(("count", "dimensions"), [(1, 2), (2, 2), (17, 2), (2, 3), (4, 3)])
+def test_poses_without_kpt_shape_are_not_polygons(count, dimensions):
+    boxes = scattered_boxes()
+    offsets = np.random.default_rng(1).uniform(-0.5, 0.5, (len(boxes), count, 2))
+    points = np.ones((len(boxes), count, dimensions))
+    points[..., :2] = boxes[:, None, :2] + offsets * boxes[:, None, 2:]
+    add_rows(np.hstack([boxes, points.reshape(len(boxes), -1)]))
+    assert_refused(rf"kpt_shape: \[{count}, {dimensions}\]")
+
+
+def test_a_single_pose_without_kpt_shape_is_not_a_polygon():
+    add_rows([[0.125, 0.4, 0.15, 0.4, 0.1, 0.3, 0.15, 0.5]])
+    assert_refused("kpt_shape")
+
+
+@pytest.mark.parametrize("corners", [4, 5, 10])
+def test_centred_polygons_of_one_length_are_not_poses(corners):
+    angles = np.arange(corners) * 2 * np.pi / corners
+    radii = np.where(np.arange(corners) % 2, 0.03, 0.1)
+    star = 0.5 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    add_rows([np.vstack([star, star[:1]]).ravel() + shift for shift in (0, 0.01, 0.02)])
+    assert len(read(task="segment").splits["all"][0].objects) == 3
+
+
+@pytest.mark.parametrize("ids", [[1], [1, 2], [37]])
+def test_rows_with_a_score_and_a_track_id_are_not_triangles(ids):
+    add_rows([[*box, 0.91, number] for box, number in zip(scattered_boxes(), ids, strict=False)])
+    assert_refused("a score and a track id")
+
+
+def test_channels_is_never_ignored():
+    lay_out(settings=SETTINGS + "channels: 5\n")
+    assert_refused("`channels` is 5")
+    Image.new("RGB", (80, 40), (255, 0, 0)).save("set/images/train/0.png")
+    for channels, pixel in ((3, [0, 0, 255]), (1, [76, 76, 76])):
+        write("set/data.yaml", f"{SETTINGS}channels: {channels}\n")
+        assert training_data().train[0].read().pixels[0, 0].tolist() == pixel
+
+
+def test_links_neither_loop_nor_repeat_files():
+    for split in ("train", "val"):
+        for number, day in enumerate("aabbb"):
+            add(f"set/images/{split}/{day}/{number}.png", f"set/labels/{split}/{day}/{number}.txt")
+    os.rename("set/images/val/b", "elsewhere")
+    links = {"train/a/to-b": "../b", "train/b/to-a": "../a", "train/0": "b", "train/self": "self"}
+    links |= {"val/b": "../../../elsewhere", "val/c": "../../../elsewhere", "val/b/back": "../set/images"}
+    for link, target in links.items():
+        os.symlink(target, f"set/images/{link}")
+    assert_clean(names=("0", "1"))
+    write("set/data.yaml", SETTINGS)
+    assert_clean()
+
+
+def test_two_lists_for_one_split_are_joined():
+    for job in ("job1", "job2"):
+        add(f"set/{job}/obj_train_data/0.png", f"set/{job}/obj_train_data/0.txt")
+        write(f"set/{job}/train.txt", "data/obj_train_data/0.png\n")
+    assert [Path(sample.path).parts[-3] for sample in read().splits["train"]] == ["job1", "job2"]
+
+
+def test_validation_images_are_never_trained_on():
+    def paths(samples):
+        return {os.path.realpath(sample.path) for sample in samples}
+
+    lay_out()
+    for train, val, total in (("images/train", "./images/train/", 5), ("images", "images/val", 10)):
+        write("set/data.yaml", f"train: {train}\nval: {val}\nnames: [cat, dog]")
+        for number in range(5):  # unlike each other, so that they can be held out one by one
+            noise = np.random.default_rng(number).integers(0, 256, (40, 80, 3), np.uint8)
+            Image.fromarray(noise).save(f"set/images/train/{number}.png")
+        data = training_data()
+        assert not paths(data.train) & paths(data.val)
+        assert len(data.train) + len(data.val) == total
+    write("set/data.yaml", "train: images/train\nval: images\nnames: [cat, dog]")
+    assert_refused("every training image is also in val")

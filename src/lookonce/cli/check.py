@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from lookonce.datasets.dataset import Dataset
+from lookonce.datasets.coverage import report_untrained_classes
+from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.inspection import inspect_images
 from lookonce.datasets.reading import read_dataset
 from lookonce.datasets.sizes import TINY, short_sides, tiny_objects
@@ -26,6 +27,9 @@ _SIZE_EDGES = (TINY, 16, 32, 96)
 def check(options: CheckOptions) -> int:
     dataset = read_dataset(options.data, options.task, backgrounds=options.backgrounds)
     broken = inspect_images(dataset, visible=options.verbose)
+    if (train := dataset.splits.get("train")) and not dataset.findings.about("train").has_faults:
+        for split, samples in dataset.splits.items():
+            report_untrained_classes(dataset.names, train, samples, dataset.findings.about(split))
     sections = [
         f"{dataset.source}\nFormat: {dataset.format}. Checked for the {dataset.task} task.",
         _splits(dataset),
@@ -55,17 +59,22 @@ def check(options: CheckOptions) -> int:
     return 1 if faults else 0
 
 
+def _objects(sample: Sample) -> Instances:
+    """Return an image's labels without its crowd and ignore regions."""
+    return sample.objects[~sample.objects.is_crowd]
+
+
 def _splits(dataset: Dataset) -> str:
     rows = []
     for split, samples in dataset.splits.items():
-        counts = [len(sample.objects) for sample in samples]
+        counts = [len(_objects(sample)) for sample in samples]
         rows.append((split, len(counts), counts.count(0), sum(counts), max(counts, default=0)))
     return format_table(("split", "images", "without objects", "objects", "most in an image"), rows)
 
 
 def _classes(dataset: Dataset) -> str:
     counts = [
-        Counter(number for sample in samples for number in sample.objects.classes.tolist())
+        Counter(number for sample in samples for number in _objects(sample).classes.tolist())
         for samples in dataset.splits.values()
     ]
     rows = [(number, name, *(count[number] for count in counts)) for number, name in enumerate(dataset.names)]
@@ -92,4 +101,4 @@ def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, Pi
         shown = [sample for sample in readable if len(sample.objects)] or readable
         count = min(_SHEET_IMAGES // len(dataset.splits), len(shown))
         for sample in (shown[index * len(shown) // count] for index in range(count)):
-            yield f"{split}: {os.path.basename(sample.path)}", sample.read(), sample.objects
+            yield f"{split}: {os.path.basename(sample.path)}", sample.read(), _objects(sample)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from lookonce.datasets.findings import Findings
@@ -23,9 +24,12 @@ class Sample:
     upright: bool = True  # False where the labels were made without the EXIF orientation
     image_id: int | str | None = None  # COCO's
     label_file: str = ""
+    grey: bool = False  # whether colour is dropped, as `channels: 1` asks
 
     def read(self) -> Picture:
         pixels, shape = read_image(self.path, upright=self.upright)
+        if self.grey:
+            pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         return Picture(self.path, pixels, shape)
 
 

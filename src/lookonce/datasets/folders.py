@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,21 +27,38 @@ _COMPANIONS = re.compile(
 
 
 def files_under(root: str | Path) -> list[str]:
-    """Every file, in a fixed order, apart from hidden ones, archivers' leftovers and the output of runs."""
-    found, seen = [], set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        real = os.path.realpath(folder)
-        seen.add(real)
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith(".")
-            and name not in ("__MACOSX", "@eaDir")
-            and not (name == "runs" and _RUN_FOLDERS.intersection(os.listdir(os.path.join(folder, name))))
-            and not _leads_back(os.path.join(folder, name), real, seen)
-        )
-        found += [f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith(".")]
-    return found
+    """List every file in a fixed order, apart from hidden ones, archivers' leftovers and the output of runs.
+
+    Links to folders are followed last, and never to a folder that the same split already has.
+    """
+    listings: dict[str, list[str]] = {}
+    seen: set[tuple[str | None, str]] = set()
+    starts = deque([os.fspath(root)])
+    while starts:
+        for folder, subfolders, names in os.walk(starts.popleft()):
+            identity = (split_of(folder + os.sep, Path(root)), os.path.realpath(folder))
+            if identity in seen:
+                subfolders.clear()
+                continue
+            seen.add(identity)
+            listings[folder] = sorted(name for name in names if not name.startswith("."))
+            subfolders[:] = sorted(name for name in subfolders if not _is_litter(folder, name))
+            paths = (os.path.join(folder, name) for name in subfolders)
+            starts += [path for path in paths if os.path.islink(path) and not _leads_up(path)]
+    folders = sorted(listings, key=lambda folder: folder.split(os.sep))
+    return [f"{folder}{os.sep}{name}" for folder in folders for name in listings[folder]]
+
+
+def _is_litter(parent: str, name: str) -> bool:
+    if name == "runs":
+        return not _RUN_FOLDERS.isdisjoint(os.listdir(os.path.join(parent, name)))
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def _leads_up(link: str) -> bool:
+    """Whether a link points at a folder that it lies in, by its real path or by the way that it was reached."""
+    target = os.path.realpath(link)
+    return any(Path(os.path.realpath(parent)).is_relative_to(target) for parent in Path(link).parents)
 
 
 def images_among(files: list[str], findings: Findings) -> list[str]:
@@ -55,13 +72,6 @@ def images_among(files: list[str], findings: Findings) -> list[str]:
             kind = f"*{suffix}" if (suffix := os.path.splitext(name)[1].lower()) else name
             findings.add("note", f"files named {kind} are not images or labels, and are passed over", file, unit="file")
     return images
-
-
-def _leads_back(subfolder: str, parent: str, seen: set[str]) -> bool:
-    if not os.path.islink(subfolder):
-        return False
-    target = os.path.realpath(subfolder)
-    return target in seen or Path(parent).is_relative_to(target)
 
 
 def stem_of(path: str) -> str:

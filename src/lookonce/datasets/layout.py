@@ -25,6 +25,7 @@ class Label:
     encoded_mask: Any = None
     crowd: bool = False
     area: float | None = None
+    difficult: bool = False
 
 
 @dataclass(slots=True)
@@ -55,6 +56,7 @@ class Layout:
     category_ids: dict[str, dict[int, int]] = field(default_factory=dict)
     keypoints: KeypointScheme | None = None
     stated_classes: int | None = None  # how many there are, where they have no names
+    grey: bool = False  # whether the images are to be read as one channel
 
 
 def enclosing_box(outline: Sequence[float]) -> tuple[float, float, float, float]:

@@ -76,7 +76,8 @@ class ObjectBuilder:
         outlined = bool(label.polygons or label.encoded_mask)
         kind = "poses" if label.keypoints else "rotated boxes" if label.rotated else "polygons" if outlined else "boxes"
         # COCO states a box beside every outline, so that nothing is derived.
-        self._kinds.add(kind if label.area is None else "boxes")
+        if not label.crowd:
+            self._kinds.add(kind if label.area is None else "boxes")
         serves = {
             "detect": label.box is not None,
             "segment": outlined or label.crowd,
@@ -126,6 +127,8 @@ class ObjectBuilder:
 
     def _other_columns(self, labels: list[Label], boxes: Array, scale: Array, shape: Shape) -> dict[str, Array]:
         columns: dict[str, Array] = {}
+        if any(label.difficult for label in labels):
+            columns["difficult"] = np.array([label.difficult for label in labels])
         if not any(
             label.polygons or label.encoded_mask or label.keypoints or label.crowd or label.area is not None
             for label in labels

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
 from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.findings import Findings
+from lookonce.datasets.folders import files_under
+from lookonce.datasets.formats.unread import refuse_unread_labels
 from lookonce.datasets.recognition import recognise
 from lookonce.datasets.scan import scan_split
 from lookonce.errors import DataError, UsageError
@@ -40,12 +43,14 @@ def read_dataset(
             except DocumentError as error:
                 findings.about(split).unreadable(error)
                 splits[split] = []
+        if layout.format == "YOLO":
+            _explain_lack_of_labels(source, [sample for samples in splits.values() for sample in samples])
     except OSError as error:
         raise DataError(
             f"Cannot read {error.filename or source}: {error.strerror}. Check the path and its rights."
         ) from error
     findings.keep_splits(set(splits))
-    _warn_of_shared_images(splits, findings)
+    _separate_splits(splits, findings)
 
     names = layout.names
     if names is None:
@@ -70,15 +75,37 @@ def read_dataset(
     )
 
 
-def _warn_of_shared_images(splits: dict[str, list[Sample]], findings: Findings) -> None:
-    paths = {split: {sample.path for sample in samples} for split, samples in splits.items()}
+def _explain_lack_of_labels(source: Path, samples: list[Sample]) -> None:
+    """Where not one object was read, raise an error for labels nearby that are in another format or place."""
+    if not samples or any(len(sample.objects) for sample in samples):
+        return
+    images = [sample.path for sample in samples]
+    home = source if source.is_dir() else source.parent
+    common = Path(os.path.commonpath(list(map(os.path.dirname, images))))
+    # A data.yaml may lie far above its images, among files that have nothing to do with them.
+    nearby = [folder for folder in (common.parent.parent, common.parent, common) if folder.is_relative_to(home)]
+    refuse_unread_labels(files_under(nearby[0] if nearby else common), images)
+
+
+def _separate_splits(splits: dict[str, list[Sample]], findings: Findings) -> None:
+    """Take the validation images out of `train`, and warn of images that other splits share."""
+    real_folder = cache(os.path.realpath)
+
+    def real_path(sample: Sample) -> str:
+        folder, name = os.path.split(sample.path)
+        return os.path.join(real_folder(folder), name)
+
+    paths = {split: set(map(real_path, samples)) for split, samples in splits.items()}
+    if leaked := paths.get("train", set()) & paths.get("val", set()):
+        if leaked == paths["train"]:
+            remedy = "Remove the val split, and a part of the images is held out for it."
+            findings.add("fault", "every training image is also in val", remedy=remedy)
+        else:
+            splits["train"] = [sample for sample in splits["train"] if real_path(sample) not in leaked]
+            for path in sorted(leaked):
+                findings.add("note", "images that are also in val are left out of train", path, unit="image")
+        paths["train"] -= leaked
     for first, second in combinations(paths, 2):
-        shared = paths[first] & paths[second]
-        cause = (
-            f"{second} is the same as {first}"
-            if paths[first] == paths[second]
-            else f"{first} and {second} share images"
-        )
-        for path in sorted(shared):
+        for path in sorted(paths[first] & paths[second]):
             remedy = "A score on images that the model trained on, or was chosen by, is too high. Keep them apart."
-            findings.add("warning", cause, path, remedy, "image")
+            findings.add("warning", f"{first} and {second} share images", path, remedy, "image")

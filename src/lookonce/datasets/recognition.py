@@ -1,6 +1,7 @@
 """Telling which format a file or folder is in."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,12 +17,14 @@ from lookonce.datasets.folders import (
 )
 from lookonce.datasets.formats import class_folders, coco, data_yaml, dota, labelme, voc, yolo
 from lookonce.datasets.formats.named_labels import Annotation, read_layout
+from lookonce.datasets.formats.unread import refuse_unread_labels
 from lookonce.datasets.layout import Layout
 from lookonce.errors import DataError
 from lookonce.support.documents import DocumentError, read_text
 
 _YAML = (".yaml", ".yml")
 _SNIFFED_FILES = 20
+_HAS_OBJECTS = re.compile(r'<bndbox|"points"|\A\s*[\d.]+([ \t]+-?[\d.]+){4}')  # VOC, LabelMe, YOLO or DOTA
 
 
 def recognise(source: Path, task: str, findings: Findings) -> Layout:
@@ -79,6 +82,8 @@ def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
 
     # Where no label has an image's name, the kind that there is most of gives the most helpful faults.
     suffix = max(labels, key=lambda suffix: (len(paired[suffix]), len(labels[suffix])))
+    if not paired[suffix] and task != "classify":
+        refuse_unread_labels(files, images)
     if not paired[suffix] and (layout := class_folders.open_folder(root, images, findings)):
         return layout
     if suffix != ".txt" and not paired[suffix] and len(labels[suffix]) == 1:
@@ -93,6 +98,7 @@ def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
     else:
         layout = yolo.open_folder(root, files, images, findings)
     _mention_others(layout.format, {other: found for other, found in paired.items() if other != suffix}, findings)
+    _require_one_format(layout.format, paired, suffix, findings)
     return layout
 
 
@@ -106,6 +112,16 @@ def _holds_dota(files: list[str]) -> bool:
             if dota.is_dota(read_text(file)):
                 return True
     return False
+
+
+def _require_one_format(format_name: str, paired: dict[str, list[str]], suffix: str, findings: Findings) -> None:
+    """Report images that are labelled only in another format, since they would be trained on as backgrounds."""
+    labelled = set(map(stem_of, paired[suffix]))
+    for file in (file for found in paired.values() for file in found if stem_of(file) not in labelled):
+        with suppress(DocumentError):
+            if _HAS_OBJECTS.search(read_text(file)):
+                cause = f"most labels are {format_name}, but some images are labelled only in another format"
+                findings.add("fault", cause, file, f"Save these as {format_name} too.", "file")
 
 
 def _mention_others(format_name: str, others: dict[str, list[str]], findings: Findings) -> None:

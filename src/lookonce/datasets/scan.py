@@ -35,7 +35,7 @@ def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, finding
             elif entry.image_id is None and entry.label_file:
                 _check_own_label(entry, owners, findings)
             try:
-                samples.append(_sample(entry, builder))
+                samples.append(_sample(entry, builder, layout.grey))
             except DocumentError as error:
                 findings.unreadable(error)
     builder.finish(content.stray_classes)
@@ -44,10 +44,13 @@ def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, finding
         cause = "no labels were found: not one image has an object" if samples else "there are no images"
         where = os.path.dirname(samples[0].path) if samples else None
         findings.add("fault", cause, where, "Check the split's path, and that its labels were exported.")
+    elif not findings.has_faults and all(sample.objects.is_ignored.all() for sample in samples):
+        cause = "every label is a crowd region, an ignore region or a difficult object, so none counts"
+        findings.add("warning", cause, samples[0].label_file, "Set `iscrowd` and `difficult` to 0 on ordinary objects.")
     return samples
 
 
-def _sample(entry: Entry, builder: ObjectBuilder) -> Sample:
+def _sample(entry: Entry, builder: ObjectBuilder, grey: bool) -> Sample:
     header, stated = read_header(entry.image), entry.stated_shape
     upright = stated in (None, header.shape)
     if not upright and not (header.turned and stated == header.shape[::-1]):
@@ -58,9 +61,8 @@ def _sample(entry: Entry, builder: ObjectBuilder) -> Sample:
             "Use the images that were labelled, or scale the labels and their stated size.",
         )
     shape = stated or header.shape
-    return Sample(
-        entry.image, shape, builder.build(entry.labels or [], shape), upright, entry.image_id, entry.label_file
-    )
+    objects = builder.build(entry.labels or [], shape)
+    return Sample(entry.image, shape, objects, upright, entry.image_id, entry.label_file, grey)
 
 
 def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -> None:
@@ -83,7 +85,7 @@ def _judge_missing_labels(
     accept = "If they show no objects, pass backgrounds=True."
     if len(unlabelled) == total:
         first = unlabelled[0]
-        remedy = "Each image needs a label file of its own name there. For a format other than YOLO, pass its folder."
+        remedy = "Each image needs a label file of its own name there. COCO, VOC and LabelMe take no data.yaml."
         findings.add("fault", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
         return
 

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
 from lookonce.errors import UsageError
 from lookonce.evaluation.metrics import Metrics
 from lookonce.geometry.letterbox import round_up
@@ -82,6 +85,18 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     if known.all() and weakest >= _ALREADY_WORKS and _usual_rate_harms(job, ranks, rank_count):
         job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
     return job
+
+
+def in_class_order(data: Data, names: tuple[str, ...]) -> Data:
+    """Renumber the data's classes to follow `names`, if those are the same classes in another order."""
+    if data.names == names or sorted(data.names) != sorted(set(names)):
+        return data
+    numbers = np.array([names.index(name) for name in data.names])
+
+    def renumbered(sample: Sample) -> Sample:
+        return replace(sample, objects=replace(sample.objects, classes=numbers[sample.objects.classes]))
+
+    return replace(data, names=names, train=list(map(renumbered, data.train)), val=list(map(renumbered, data.val)))
 
 
 def with_tiles(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:

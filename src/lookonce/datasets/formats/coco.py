@@ -11,7 +11,7 @@ from typing import Any
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, in_split_order, split_among, split_named
 from lookonce.datasets.formats.coco_keypoints import keypoint_scheme
-from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, stated_shape
+from lookonce.datasets.formats.named_labels import BACKGROUND_NAMES, MALFORMED, finite_numbers, stated_shape
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_json
@@ -95,10 +95,7 @@ def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
         categories = sorted(
             (category["id"], "" if category["name"] is None else str(category["name"]).strip())
             for category in content["categories"]
-            # Roboflow lists the parent of all classes as a category.
-            if not (
-                category.get("supercategory") == "none" and category["name"] in parents and category["id"] not in used
-            )
+            if category["id"] in used or not _is_placeholder(category, parents)
         )
         if len(dict(categories)) != len(categories) or not all(name for _, name in categories):
             raise ValueError
@@ -106,6 +103,12 @@ def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
         remedy = "Each category needs a `name` and an `id` of its own, and each annotation a `category_id`."
         raise DocumentError(path, "the categories cannot be read", remedy) from None
     return categories
+
+
+def _is_placeholder(category: dict[str, Any], parents: set[Any]) -> bool:
+    """Roboflow lists the parent of all classes as a category, and LabelMe's converter the background."""
+    is_parent = category.get("supercategory") == "none" and category["name"] in parents
+    return is_parent or category["name"] in BACKGROUND_NAMES
 
 
 def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], findings: Findings) -> SplitContent:
@@ -161,8 +164,11 @@ def _label(annotation: dict[str, Any], category: int, place: str) -> Label:
     if len(keypoints) % 3:
         raise ValueError
     area = None if annotation.get("area") is None else finite_numbers([annotation["area"]])[0]
-    crowd = bool(int(annotation.get("iscrowd") or 0))
-    [degrees] = finite_numbers([(annotation.get("attributes") or {}).get("rotation") or 0])
+    attributes = annotation.get("attributes") or {}
+    # CVAT, which gives every shape an `occluded` attribute, sets `iscrowd` to say that a mask is run-length encoded.
+    is_cvat_mask = encoded is not None and "occluded" in attributes
+    crowd = bool(int(annotation.get("iscrowd") or 0)) and not is_cvat_mask
+    [degrees] = finite_numbers([attributes.get("rotation") or 0])
     label = Label(place, category, box, polygons, keypoints, encoded_mask=encoded, crowd=crowd, area=area)
     return turned(label, degrees)
 

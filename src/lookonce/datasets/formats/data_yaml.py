@@ -1,5 +1,6 @@
 """`data.yaml`: the class names, and where each split's images are."""
 
+import os
 import re
 from difflib import get_close_matches
 from functools import partial
@@ -8,9 +9,9 @@ from typing import Any
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import files_under, images_among, in_split_order, split_named
-from lookonce.datasets.formats import yolo
+from lookonce.datasets.formats import dota, yolo
 from lookonce.datasets.formats.locations import Locator
-from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers
+from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, read_layout
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.media.images import is_image_name
@@ -53,25 +54,73 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
     if not describes_data(settings):
         remedy = "Write lines such as `train: images/train`, `val: images/val` and `names: [cat, dog]`."
         raise DocumentError(path, "this does not say where the images are", remedy)
-    keypoints = _keypoint_scheme(settings, path)
-    locator = Locator(path, "".join(_paths(settings, "path", path)), roboflow="roboflow" in settings)
-
-    def read_split(key: str, split: str) -> SplitContent:
-        about = findings.about(split)
-        located = (locator.split_location(written, key, about) for written in _paths(settings, key, path))
-        images = [image for location in located if location for image in _images_at(location, locator, about)]
-        if not images and "download" in settings:
-            about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
-        shape = (keypoints.count, keypoints.dimensions) if keypoints else None
-        return yolo.read_split(list(dict.fromkeys(images)), shape, about, names)
-
-    splits = {split: partial(read_split, key, split) for split, key in _split_keys(settings, path, findings).items()}
+    keypoints, grey = _keypoint_scheme(settings, path), _is_grey(settings, path)
     names, (count, *_) = _names(settings, path), _whole_numbers(settings, "nc", path) or (None,)
     if count is not None and count > MAX_CLASSES:
         raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
     if names is not None and count not in (None, len(names)):
         findings.add("fault", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
-    return Layout("YOLO", names, dict(splits), in_fractions=True, keypoints=keypoints, stated_classes=count)
+    if grey:
+        findings.add("note", "the images are read in grey, as `channels: 1` asks")
+
+    locator = Locator(path, "".join(_paths(settings, "path", path)), roboflow="roboflow" in settings)
+    locations = _split_locations(settings, path, locator, findings)
+
+    def images_of(split: str) -> list[str]:
+        about = findings.about(split)
+        images = [image for location in locations[split] for image in _images_at(location, locator, about)]
+        if not images and "download" in settings:
+            about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
+        return list(dict.fromkeys(images))
+
+    def read_split(split: str) -> SplitContent:
+        shape = (keypoints.count, keypoints.dimensions) if keypoints else None
+        return yolo.read_split(images_of(split), shape, findings.about(split), names)
+
+    if label_files := _dota_files([location for found in locations.values() for location in found]):
+        members = {split: images_of(split) for split in locations}
+        images = [image for found in members.values() for image in found]
+        layout = read_layout("DOTA", path.parent, images, members, label_files, dota.parse, findings, names)
+    else:
+        splits = {split: partial(read_split, split) for split in locations}
+        layout = Layout("YOLO", names, dict(splits), in_fractions=True, keypoints=keypoints, stated_classes=count)
+    layout.grey = grey
+    return layout
+
+
+def _split_locations(
+    settings: dict[str, Any], path: Path, locator: Locator, findings: Findings
+) -> dict[str, list[Path]]:
+    """Find each split's folders and lists. A `val` that only repeats `train` is no split."""
+    locations = {}
+    for split, key in _split_keys(settings, path, findings).items():
+        found = [locator.split_location(written, key, findings.about(split)) for written in _paths(settings, key, path)]
+        locations[split] = [location for location in found if location]
+    train, val = (set(map(os.path.realpath, locations.get(split, []))) for split in ("train", "val"))
+    if train and train == val and not findings.about("val").has_faults:
+        remedy = "To train on all the images and score those same ones, pass split=train."
+        findings.add("note", "`val` repeats `train`, so the data is taken to have no validation split", remedy=remedy)
+        del locations["val"]
+    return locations
+
+
+def _dota_files(locations: list[Path]) -> list[str]:
+    """List the label files in `labelTxt`, where Roboflow's export of rotated boxes has them in place of `labels`."""
+
+    def existing(name: str) -> list[Path]:
+        folders = (yolo.label_folder(location, name) for location in locations)
+        return [folder for folder in folders if folder and folder.is_dir()]
+
+    folders = [] if existing("labels") else existing("labelTxt")
+    return [file for folder in folders for file in files_under(folder) if file.lower().endswith(".txt")]
+
+
+def _is_grey(settings: dict[str, Any], path: Path) -> bool:
+    channels = _whole_numbers(settings, "channels", path) or (3,)
+    if channels not in ((1,), (3,)):
+        cause = f"`channels` is {settings['channels']}, but only images of 1 or 3 channels can be read"
+        raise DocumentError(path, cause, "Save the three bands that matter as RGB images, and remove `channels`.")
+    return channels == (1,)
 
 
 def _keypoint_scheme(settings: dict[str, Any], path: Path) -> KeypointScheme | None:
@@ -85,11 +134,17 @@ def _keypoint_scheme(settings: dict[str, Any], path: Path) -> KeypointScheme | N
         cause = "`kpt_oks_sigmas` is not a list of numbers, or `skeleton` not a list of pairs"
         raise DocumentError(path, cause, "Correct it.") from None
     try:
-        return KeypointScheme(
+        scheme = KeypointScheme(
             shape[0], shape[1] if len(shape) == 2 else 0, flip_index, sigmas or None, skeleton or None
         )
     except ValueError as error:
         raise DocumentError(path, str(error), "Correct it.") from None
+    mirror = scheme.flip_index or ()
+    if unpaired := [point for point, other in enumerate(mirror) if mirror[other] != point]:
+        entries = ", ".join(f"{point} to {mirror[point]}" for point in unpaired)
+        remedy = "Swap left and right keypoints in pairs, and let the others keep their numbers."
+        raise DocumentError(path, f"`flip_idx` is not a mirror: it sends {entries}, and not back", remedy)
+    return scheme
 
 
 def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str]:

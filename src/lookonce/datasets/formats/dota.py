@@ -20,11 +20,11 @@ def parse(file: str, findings: Findings) -> Annotation:
     for number, line in enumerate(read_text(file).splitlines(), start=1):
         if not (words := line.split()) or line.strip().lower().startswith(_HEADERS):
             continue
-        if len(words) > 9 and words[-1].isdigit():
-            words.pop()
+        difficulty = words.pop() if len(words) > 9 and words[-1].isdigit() else "0"
         try:
             corners, name = finite_numbers(words[:8]), " ".join([words[8], *words[9:]])
-            labels.append(Label(f"{file}:{number}", name, enclosing_box(corners), [corners], rotated=True))
+            box, difficult = enclosing_box(corners), difficulty != "0"
+            labels.append(Label(f"{file}:{number}", name, box, [corners], rotated=True, difficult=difficult))
         except MALFORMED:
             place, remedy = f"{file}:{number}: {line[:60]!r}", "A row is `x1 y1 x2 y2 x3 y3 x4 y4 name difficulty`."
             findings.add("fault", "a row is not a rotated box with a name", place, remedy, "row")

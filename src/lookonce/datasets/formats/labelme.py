@@ -4,7 +4,14 @@ import math
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.named_labels import MALFORMED, Annotation, finite_numbers, stated_shape
+from lookonce.datasets.formats.named_labels import (
+    BACKGROUND_NAMES,
+    IGNORE_NAME,
+    MALFORMED,
+    Annotation,
+    finite_numbers,
+    stated_shape,
+)
 from lookonce.datasets.layout import Label, enclosing_box
 from lookonce.support.documents import DocumentError, read_json
 
@@ -28,6 +35,9 @@ def parse(file: str, findings: Findings) -> Annotation:
         except MALFORMED:
             findings.add("fault", "a shape has no label, or no usable points", place, "Draw it again.", "shape")
             continue
+        if label.category in BACKGROUND_NAMES:
+            continue
+        label.crowd = label.category == IGNORE_NAME
         # Polygons of one label and one group are the parts of one object.
         grouped = shape.get("group_id") is not None and label.polygons
         whole = groups.setdefault((label.category, str(shape["group_id"])), label) if grouped else label

@@ -4,10 +4,11 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from lookonce.datasets.dataset import name_key
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.folders import natural_order, split_of, stem_of
 from lookonce.datasets.layout import Entry, Label, Layout, already_read
@@ -15,6 +16,9 @@ from lookonce.geometry.types import Shape
 from lookonce.support.documents import DocumentError
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+# LabelMe's reserved labels, which its converters carry into other formats. Neither is a class.
+IGNORE_NAME = "__ignore__"
+BACKGROUND_NAMES = ("_background_", "__background__")
 
 
 @dataclass
@@ -48,8 +52,9 @@ def read_layout(
     label_files: list[str],
     parse: Callable[[str, Findings], Annotation],
     findings: Findings,
+    stated_names: list[str] | None = None,
 ) -> Layout:
-    """Every split is parsed, since class numbers come from all the names there are, in alphabetical order."""
+    """Parse every split, since class numbers come from all the names there are, unless `stated_names` gives them."""
     by_stem = defaultdict(list)
     for file in label_files:
         by_stem[stem_of(file)].append(file)
@@ -57,9 +62,9 @@ def read_layout(
     strays = sorted(set(label_files) - set(paired.values()))
     suffix = os.path.splitext(label_files[0])[1]
 
-    contents, names = {}, set()
+    contents: dict[str, list[Entry]] = {}
     for split, members in splits.items():
-        entries = []
+        entries = contents[split] = []
         for image in members:
             if (label_file := paired[image]) is None:
                 entries.append(Entry(image, None, f"{stem_of(image)}{suffix}"))
@@ -70,9 +75,36 @@ def read_layout(
                 findings.about(split).unreadable(error)
                 continue
             entries.append(Entry(image, annotation.labels, label_file, annotation.stated_shape))
-            names |= {str(label.category) for label in annotation.labels}
-        contents[split] = already_read(entries, [file for file in strays if split_of(file, root) in (split, None)])
-    return Layout(format_name, sorted(names, key=natural_order), contents)
+
+    labels = [label for entries in contents.values() for entry in entries for label in entry.labels or []]
+    found_names = {str(label.category) for label in labels if not label.crowd}
+    names = stated_names or sorted(found_names, key=natural_order)
+    # Exports may respell a name in their rows: Roboflow writes `small car` as `small-car`.
+    numbers = {name_key(name): number for number, name in enumerate(names)}
+    numbers |= {name: number for number, name in enumerate(names)}
+    layout = Layout(format_name, names, {})
+    for split, entries in contents.items():
+        for entry in entries:
+            entry.labels = entry.labels and _numbered(entry.labels, numbers, len(names), findings.about(split))
+        own_strays = [file for file in strays if split_of(file, root) in (split, None)]
+        layout.splits[split] = already_read(entries, own_strays)
+    return layout
+
+
+def _numbered(labels: list[Label], numbers: dict[str, int], class_count: int, findings: Findings) -> list[Label]:
+    """Replace class names by their numbers. An ignore region becomes a crowd region of every class."""
+    numbered = []
+    for label in labels:
+        name = str(label.category)
+        if label.crowd:
+            numbered += [replace(label, category=number) for number in range(class_count)]
+        elif (number := numbers.get(name, numbers.get(name_key(name)))) is not None:
+            label.category = number
+            numbered.append(label)
+        else:
+            remedy = "Add it to `names`, or correct these rows."
+            findings.add("fault", f"the class `{name}` is not in `names`", label.place, remedy, "row")
+    return numbered
 
 
 def _nearest(image: str, candidates: list[str], root: Path) -> str | None:

@@ -19,8 +19,9 @@ from lookonce.datasets.folders import (
     stem_of,
 )
 from lookonce.datasets.formats.locations import Locator
+from lookonce.datasets.formats.yolo_outlines import ROWS_TO_JUDGE, check_outlines
 from lookonce.datasets.formats.yolo_rows import parse_rows
-from lookonce.datasets.layout import Entry, Layout, SplitContent
+from lookonce.datasets.layout import Entry, Label, Layout, SplitContent
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_text
 
@@ -35,12 +36,14 @@ def open_folder(root: Path, files: list[str], images: list[str], findings: Findi
 
 def _listed_splits(root: Path, files: list[str], images: list[str], findings: Findings) -> dict[str, list[str]]:
     """Darknet and CVAT put `train.txt` and `valid.txt` beside the images' folder."""
-    stems, groups = set(map(stem_of, images)), {}
+    stems = set(map(stem_of, images))
+    groups: dict[str, list[str]] = {}
     for file in files:
         split = split_named(stem_of(file)) if file.lower().endswith(".txt") and stem_of(file) not in stems else None
         if split and is_image_name(os.path.basename(read_text(file).strip().partition("\n")[0].strip())):
             locator = Locator(Path(file), str(root), roboflow=False)
-            groups[split] = locator.listed_images(Path(file), findings.about(split))
+            listed = locator.listed_images(Path(file), findings.about(split))
+            groups[split] = list(dict.fromkeys([*groups.get(split, []), *listed]))
     if groups:
         mention_unlisted(images, {image for members in groups.values() for image in members}, findings)
     return in_split_order(groups)
@@ -72,15 +75,20 @@ def read_split(
         folders[home].mention_conflicts(names, findings)
 
     def entries() -> Iterator[Entry]:
+        first_rows: list[Label] = []
         for image in images:
             folder, stem = folders[os.path.dirname(image)], stem_of(image)
             if (file := folder.files.get(stem)) is None:
                 yield Entry(image, None, f"{folder.path}{os.sep}{stem}.txt")
                 continue
             try:
-                yield Entry(image, parse_rows(read_text(file), file, keypoint_shape, findings), file)
+                labels = parse_rows(read_text(file), file, keypoint_shape, findings)
             except DocumentError as error:
                 findings.unreadable(error)
+                continue
+            first_rows += labels[: ROWS_TO_JUDGE - len(first_rows)]
+            yield Entry(image, labels, file)
+        check_outlines(first_rows, findings)
 
     strays = [file for folder in folders.values() for file in folder.strays]
     return SplitContent(entries(), len(images), strays, list(_classes_in(strays, keypoint_shape)))
@@ -99,7 +107,7 @@ class _LabelFolder:
     def __init__(self, images: Path) -> None:
         # The images that are there, and not those of the split, since a list may name only some of a folder.
         self._stems = {stem_of(name) for name in os.listdir(images) if is_image_name(name)}
-        mirror = _mirror(images)
+        mirror = label_folder(images, "labels")
         self.path = mirror or images
         self._beside, self._mirrored = _text_files(images), _text_files(mirror) if mirror else {}
         self.files = self._beside | self._mirrored
@@ -126,14 +134,14 @@ def _is_split_in_images(folder: Path) -> bool:
     return "images" in map(str.lower, names) and any(map(split_named, names))
 
 
-def _mirror(images: Path) -> Path | None:
-    """The folder with its last `images` changed to `labels`, each in any letter case."""
+def label_folder(images: Path, name: str) -> Path | None:
+    """Return the folder with its last `images` changed to `name`, each in any letter case."""
     parts = images.parts
     for index in reversed(range(len(parts))):
         if parts[index].lower() in ("images", "jpegimages"):
             parent = Path(*parts[:index])
-            return (child_named(parent, "labels") or parent / "labels").joinpath(*parts[index + 1 :])
-    return child_named(images, "labels") if images.is_dir() else None
+            return (child_named(parent, name) or parent / name).joinpath(*parts[index + 1 :])
+    return child_named(images, name) if images.is_dir() else None
 
 
 def _text_files(folder: Path) -> dict[str, str]:

@@ -8,6 +8,7 @@ from lookonce.datasets.layout import Label, enclosing_box
 # Beyond this, a number cannot be a fraction that has slipped over the edge.
 _LARGEST_FRACTION = 2.0
 _FORMS = "A row is `class cx cy w h`, or `class x1 y1 x2 y2 x3 y3 ...` for a polygon, separated by spaces."
+TRACKER_COLUMNS = ("rows end in two extra columns, a score and a track id", "Remove the last two numbers of each.")
 
 
 def parse_rows(text: str, file: str, keypoint_shape: tuple[int, int] | None, findings: Findings) -> list[Label]:
@@ -41,9 +42,11 @@ def _parse_row(words: list[str], place: str, keypoint_shape: tuple[int, int] | N
     if keypoint_shape is not None and len(values) != 4:
         keypoints, values = _keypoints(values[4:], keypoint_shape), values[:4]
     elif len(values) != 4 and (len(values) < 6 or len(values) % 2):
-        hint = "A sixth number is a saved prediction's score: remove it." if len(values) == 5 else ""
+        hint = "A sixth number is a saved prediction's score or track id: remove it." if len(values) == 5 else ""
         hint = hint or "For keypoints, set kpt_shape in data.yaml."
         raise _BadRowError("a row is neither a box nor a polygon", f"{_FORMS} {hint}")
+    if len(values) > 4 and values[-1] > _LARGEST_FRACTION and values[-1].is_integer() and max(values[:-1]) <= 1:
+        raise _BadRowError(*TRACKER_COLUMNS)
     if max(values + keypoints[::3] + keypoints[1::3]) > _LARGEST_FRACTION:
         remedy = "Divide x and width by the image's width, and y and height by its height."
         raise _BadRowError("coordinates are in pixels, where fractions from 0 to 1 belong", remedy)
