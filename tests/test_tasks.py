@@ -224,7 +224,7 @@ def test_a_new_head_fits_eight_images(shared, suffix, data, measure):
             shutil.copyfile(image, folder / image.name)
         shutil.copytree("eight/train", "eight/val")
     model = YOLO(f"yolov8n-{suffix}.yaml").load(shared / "weights/yolov8n.pt")
-    options = {"epochs": 200, "imgsz": 320 if data else 64, "batch": 8, "val": False}
+    options = {"epochs": 200, "imgsz": 320 if data else 64, "batch": 8, "val": False, "split": "train"}
     metrics = model.train(data="data.yaml" if data else "eight", save=False, **options)
     print(metrics)
     assert (getattr(metrics, measure).map50 if data else metrics.top1) > 0.8

@@ -156,11 +156,11 @@ def test_weights_remember_their_tile(task, task_data):
     assert model.track(photo, conf=0)[0].orig_shape == (96, 96)
 
 
-def test_dota_trains_as_it_is(shared, capsys):
+def test_dota_trains_as_it_is(shared):
     """Its two images have no class in common."""
     options = {"data": shared / "exports/dota-raw", "tile": 256, "imgsz": 64, "epochs": 1, "conf": 0.5}
-    assert tiny_model("obb").train(**options).images == 1
-    assert "No training image has" in capsys.readouterr().err
+    with pytest.raises(LookonceError, match="no training image has any class that is scored"):
+        tiny_model("obb").train(**options)
     assert tiny_model("obb").train(split="train", **options).images == 2
 
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lookonce.datasets.coverage import report_untrained_classes
 from lookonce.datasets.dataset import Sample
+from lookonce.datasets.findings import Findings
 from lookonce.datasets.holdout import hold_out
 from lookonce.datasets.reading import read_dataset
 from lookonce.errors import DataError
-from lookonce.evaluation.classes import some_of
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
 from lookonce.tasks import task_named
@@ -47,11 +48,9 @@ def read_training_data(options: TrainOptions, task: str, held_out_before: Sequen
     if options.fraction < 1:
         order = np.random.default_rng(options.seed).permutation(len(train))
         train = [train[index] for index in sorted(order[: max(round(options.fraction * len(train)), 1)])]
-    learnt, scored = (
-        {number for sample in part for number in sample.objects.classes.tolist()} for part in (train, val)
-    )
-    if unseen := [dataset.names[number] for number in sorted(scored - learnt)]:
-        notice(f"No training image has {some_of(unseen)}, so the model will not learn to find them in validation.")
+    coverage = Findings(options.split)
+    report_untrained_classes(dataset.names, train, val, coverage)
+    coverage.enforce(dataset.source)
     keypoints = dataset.keypoints if "keypoints" in task_named(task).columns else None
     return Data(dataset.source, task, dataset.names, train, val, held_out, _fingerprint([*train, *val]), keypoints)
 

@@ -15,6 +15,7 @@ from lookonce.training.preparation import (
     batch_size,
     check_freeze,
     fitted_to_task,
+    in_class_order,
     input_size,
     planned_epochs,
     starting_metrics,
@@ -38,6 +39,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     options = _resumed_options(saved, given, folder)
     data = read_training_data(options, saved.weights.task, saved.weights.held_out)
     data = with_new_classes(data, saved.kept) if saved.kept else data
+    data = in_class_order(data, saved.weights.names)
     options = fitted_to_task(options, data)
     options, data = with_tiles(replace(options, tile=saved.weights.tile), data)
     shape = data.keypoints and (data.keypoints.count, data.keypoints.dimensions)
