@@ -43,8 +43,9 @@ def coverage(images, trials, population=10_000, blurs=(0.08, 0.085)):
     (first, second), random, held = true_scores(blurs, population), np.random.default_rng(2), []
     for _ in range(trials):
         matchings = (score(part, len(SHARES)).matching for part in simulated_images(random, images, blurs))
-        one, other = (average_precisions(matching, len(SHARES), draw_images(images)).scores for matching in matchings)
-        alone, paired = interval(one, images), difference(one, other)
+        one, other = (average_precisions(matching, len(SHARES), draw_images(images)) for matching in matchings)
+        alone = interval(one.scores, one.images, one.examples)
+        paired = difference(one.scores, other.scores, one.images, one.examples)
         held.append((alone.low <= first <= alone.high, paired.low <= first - second <= paired.high))
     return np.mean(held, axis=0)
 
@@ -61,13 +62,14 @@ def real_coverage(weights, data, images, trials):
     truth = score(population, classes).twelve_numbers()[0]
     for chosen in random.integers(len(population), size=(trials, images)):
         matching = score([population[index] for index in chosen], classes).matching
-        _, low, high = interval(average_precisions(matching, classes, draw_images(images)).scores, images)
+        resampled = average_precisions(matching, classes, draw_images(images))
+        _, low, high = interval(resampled.scores, resampled.images, resampled.examples)
         held.append(low <= truth <= high)
     return np.mean(held)
 
 
 if __name__ == "__main__":
-    for count in (20, 50, 200):
+    for count in (12, 20, 50, 200):
         alone, paired = coverage(count, 1000, 100_000)
         print(f"{count:4} images: the score is covered in {alone:.1%} of trials, and a difference in {paired:.1%}")
     for weights, data in (("bccd-n", "bccd"), ("yolov8n", "coco256")):

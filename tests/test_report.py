@@ -15,11 +15,14 @@ from support import python, tiny_model, with_random_statistics
 from lookonce import YOLO, LookonceError
 from lookonce.cli.main import main
 from lookonce.evaluation.accuracy import ClassMetrics
-from lookonce.evaluation.bootstrap import average_precisions, draw_images, interval
+from lookonce.evaluation.bootstrap import Interval, average_precisions, draw_images, interval
 from lookonce.evaluation.diagnosis import KINDS, Diagnosis
 from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.scorer import compare, score
 from lookonce.geometry.instances import Instances
+from lookonce.report.advice import advise
+from lookonce.report.analysis import Scored, rival_of
+from lookonce.report.figures import ClassFigures, Figures
 from lookonce.tasks import TASKS
 from lookonce.tasks.detect import overlaps
 from lookonce.weights.storage import save_weights
@@ -117,7 +120,7 @@ def test_a_draw_scores_as_its_images_would():
 
 
 def test_interval_covers_the_true_score():
-    assert 0.9 <= coverage(images=60, trials=100)[0] < 1
+    assert coverage(images=60, trials=100)[0] >= 0.93
 
 
 def test_a_classifiers_interval_is_the_binomial_one():
@@ -238,9 +241,81 @@ def test_two_models_are_compared_on_the_same_images(shared, capsys, visit):
     assert capsys.readouterr().out.rstrip().endswith(good.name)
     assert f"{good.name} is better" in visit("runs/detect/val/report.html").inner_text("main")
     gain = YOLO(good).val(data=data, against=good, plots=False).gain["box mAP"]
-    assert gain == (0, 0, 0)
+    assert gain.value == 0 and -0.02 < gain.low == -gain.high < 0
     with pytest.raises(LookonceError, match="cannot be compared"):
         YOLO(good).val(data=data, against=shared / "weights/yolov8n-seg.pt")
+
+
+def bccd_part(shared, count, labeller=None):
+    """The first validation images of bccd, with their own labels or a model's."""
+    for kind in ("images", "labels"):
+        Path(f"part/{kind}").mkdir(parents=True)
+    for image in sorted((shared / "bccd/images/val").iterdir())[:count]:
+        shutil.copyfile(image, f"part/images/{image.name}")
+        label = shutil.copyfile(shared / f"bccd/labels/val/{image.stem}.txt", f"part/labels/{image.stem}.txt")
+        if labeller:
+            boxes = labeller(image, conf=0.6, verbose=False)[0].boxes
+            np.savetxt(label, np.column_stack([boxes.cls, boxes.xywhn]), "%g")
+    Path("part/classes.txt").write_text("Platelets\nRBC\nWBC")
+    return "part"
+
+
+def test_two_images_give_no_winner_interval_or_threshold(shared, capsys, visit):
+    good = YOLO(shared / "weights/bccd-n.pt")
+    save_weights(replace(good.weights, image_size=96), Path("blurred.safetensors"))
+    metrics = good.val(data=bccd_part(shared, 2), against="blurred.safetensors")
+    assert metrics.gain["box mAP"].value > 0.2 and metrics.gain["box mAP"][1:] == (-1, 1)
+    assert capsys.readouterr().out.rstrip().endswith("cannot be told")
+    text = visit(metrics.save_dir / "report.html").inner_text("main")
+    assert not any(claim in text for claim in ("is better", "95%:", "best conf", "best threshold", "2 all images"))
+    [advice] = figures_of(metrics)["advice"]
+    assert "2 labelled images" in advice["finding"]
+
+
+@pytest.mark.parametrize(("wins", "is_told"), [(0, False), (4, False), (5, False), (8, True)])
+def test_a_classifiers_verdict_agrees_with_the_sign_test(wins, is_told):
+    def scored(mistakes):
+        answers = [Instances(np.zeros((1, 4)), np.array([number]), np.ones(1)) for number in (0, 1)]
+        ranks = [1] * mistakes + [0] * (200 - mistakes)
+        judged = [SimpleNamespace(truth=answers[0], found=answers[rank], rank=rank) for rank in ranks]
+        return Scored(judged, judged, ClassMetrics(TASKS["classify"], judged, {0: "a", 1: "b"}, {}))
+
+    gain = rival_of(scored(0), scored(wins), "other", 64).gain["top-1"]
+    assert (gain.low > 0) == is_told and gain.low < gain.value < gain.high
+
+
+def test_a_perfect_score_comes_with_no_errors_and_no_suspects(shared):
+    model = YOLO(shared / "weights/bccd-n.pt")
+    figures = figures_of(model.val(data=bccd_part(shared, 10, model)))
+    assert figures["scores"]["box mAP"]["value"] > 0.99 and figures["scores"]["box mAP"]["low"] <= 0.7
+    assert len(figures["suspects"]) <= sum(entry["count"] for entry in figures["errors"]) <= 1
+
+
+def test_nothing_found_gives_no_best_threshold_and_no_blame_on_the_model(tiny, shapes, capsys, visit):
+    data = shutil.copytree(shapes.parent, "set")
+    Path("set/data.yaml").write_text(json.dumps({"val": "images/train", "names": list(tiny.names.values())}))
+    metrics = tiny.val(data=data, conf=0.999)
+    assert "F1 is best" not in capsys.readouterr().out
+    text = visit(metrics.save_dir / "report.html").inner_text("main")
+    assert not any(claim in text for claim in ("best conf", "conf=0.00", "at any score", "Train longer", "Add train"))
+    [advice] = figures_of(tiny.val(data=data))["advice"]
+    assert "finds almost nothing" in advice["finding"]
+
+
+def test_the_best_threshold_is_not_below_the_one_that_was_scored(shared, capsys):
+    figures = figures_of(YOLO(shared / "weights/bccd-n.pt").val(data=bccd_part(shared, 2), conf=0.7))
+    assert figures["conf"] >= 0.7 and f"conf={figures['conf']:.3f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("reach", "is_advised"), [(0.1, False), (0.01, True)])
+@pytest.mark.parametrize("last", [0.45, 0.55])
+def test_advice_on_epochs_needs_a_change_beyond_the_noise(last, reach, is_advised):
+    scores = {"top-1": Interval(0.5, 0.5 - reach, 0.5 + reach)}
+    history = [{"epoch": at + 1, "metrics/accuracy_top1": value} for at, value in enumerate([0.4, 0.5, 0.5, last])]
+    only = ClassFigures("a", 99, 99, False, 0.5, 0.5, scores, 0, [], [], [])
+    figures = Figures("model", "data", "classify", history, 2, scores=scores, classes=[only])
+    figures.images = figures.labelled_images = 99
+    assert any(advice.section == "training" for advice in advise(figures)) == is_advised
 
 
 def test_a_classifiers_errors_are_all_counted_and_its_suspects_are_firm(shared):

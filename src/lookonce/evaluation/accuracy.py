@@ -55,7 +55,8 @@ class ClassMetrics:
         np.add.at(right, self.targets, draws * (self.ranks < 1)[:, None])
         np.add.at(totals, self.targets, draws)
         by_class = np.divide(right, totals, out=np.full_like(right, np.nan), where=totals > 0)
-        return {"top-1": Resampled(right.sum(axis=0) / totals.sum(axis=0), by_class)}
+        top1 = right.sum(axis=0) / totals.sum(axis=0)
+        return {"top-1": Resampled(top1, by_class, self.images, np.array([self.images]))}
 
     @property
     def results_dict(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ from lookonce.evaluation.scorer import RECALLS, Matching
 from lookonce.geometry.types import Array
 
 RESAMPLINGS = 200
-_DEVIATIONS = 1.96
+FEWEST_IMAGES = 10  # with objects. The spread among fewer says too little about other images
 # What a ragged curve gains from its envelope falls as images^(-2/3), so a half's excess tells the split's own bias.
 _BIAS_PER_EXCESS = 1 / (2 ** (2 / 3) - 1)
 _CELLS_AT_ONCE = 1 << 22
@@ -25,6 +25,8 @@ class Resampled(NamedTuple):
 
     scores: Array
     by_class: Array
+    images: int  # that have objects
+    examples: Array  # behind each term of the score's mean: a class's objects for mAP, and all images for top-1
 
 
 def draw_images(count: int) -> Array:
@@ -36,24 +38,35 @@ def draw_images(count: int) -> Array:
     return np.vstack([np.ones(count), halves]).T.astype(np.float32, order="C")
 
 
-def interval(scores: Array, images: int) -> Interval:
-    """The 95% interval, from the score of each draw. Its low end allows for AP coming out high on few images."""
-    value, reach, excess = _summary(scores)
-    # Where all images agree, the spread says nothing, and three in so many others may still differ.
-    reach = reach if reach > 1e-6 else 3 / images
-    return Interval(value, max(value - reach - _BIAS_PER_EXCESS * max(excess, 0), 0.0), min(value + reach, 1.0))
+def interval(scores: Array, images: int, examples: Array | None = None) -> Interval:
+    """The 95% interval, from the score of each draw. On too few images it is the whole range.
+
+    `images` and `examples` are as in `Resampled`. The low end allows for AP coming out high on few images.
+    """
+    value, reach, excess = _summary(scores, images, np.array([images]) if examples is None else examples)
+    # The rule of three: however well the images agree, three in so many others may be all wrong, or all right.
+    unseen = 3 / max(images, 1)
+    low = min(value - reach - _BIAS_PER_EXCESS * max(excess, 0), value * (1 - unseen))
+    high = max(value + reach, value + (1 - value) * unseen)
+    return Interval(value, max(low, 0.0), min(high, 1.0))
 
 
-def difference(first: Array, second: Array) -> Interval:
-    """Of two models' scores on the same draws."""
-    value, reach, _ = _summary(first - second)
-    return Interval(value, value - reach, value + reach)
+def difference(first: Array, second: Array, images: int, examples: Array) -> Interval:
+    """The 95% interval of two models' difference on the same draws. On too few images it is the whole range."""
+    value, reach, _ = _summary(first - second, images, examples)
+    return Interval(value, max(value - reach, -1.0), min(value + reach, 1.0))
 
 
-def _summary(scores: Array) -> tuple[float, float, float]:
-    """The split's own score, how far 95% of the halves reach from their mean, and that mean less the score."""
+def _summary(scores: Array, images: int, examples: Array) -> tuple[float, float, float]:
+    """The split's own score, the half-width of its 95% interval, and how far the halves score above it."""
     value, halves = float(np.nan_to_num(scores[0])), scores[1:][~np.isnan(scores[1:])]
-    return (value, _DEVIATIONS * float(halves.std()), float(halves.mean()) - value) if len(halves) else (value, 0, 0)
+    if images < FEWEST_IMAGES:
+        return value, np.inf, 0.0
+    # Halves cannot show an outcome that the split lacks, so each term gets the variance of one more success and one
+    # more failure, as in Agresti and Coull's interval; but no more than that of a uniform score.
+    unseen_variance = np.minimum(2 / (examples + 1.0) ** 2, 1 / 12).sum() / len(examples) ** 2
+    student_t = 1.96 + 2.4 / (images - 2)  # its 97.5% quantile, to within 0.01
+    return value, student_t * float(np.sqrt(halves.var() + unseen_variance)), float(halves.mean()) - value
 
 
 def average_precisions(matching: Matching, class_count: int, draws: Array) -> Resampled:
@@ -67,7 +80,12 @@ def average_precisions(matching: Matching, class_count: int, draws: Array) -> Re
             by_class[number, part] = _of_class(matching, rows, draws[:, part], np.maximum(objects[part], 1))
         by_class[number, objects == 0] = np.nan
     present = (~np.isnan(by_class)).sum(axis=0)
-    return Resampled(np.where(present > 0, np.nansum(by_class, axis=0) / np.maximum(present, 1), np.nan), by_class)
+    return Resampled(
+        np.where(present > 0, np.nansum(by_class, axis=0) / np.maximum(present, 1), np.nan),
+        by_class,
+        len(np.unique(matching.true_images[matching.counted])),
+        np.unique(matching.true_classes[matching.counted], return_counts=True)[1],
+    )
 
 
 def _of_class(matching: Matching, rows: Array, draws: Array, objects: Array) -> Array:

@@ -1,5 +1,6 @@
 """Scores under the names that YOLOv8 scripts read."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -30,6 +31,9 @@ class MeasureMetrics:
         self.f1 = 2 * self.p * self.r / np.maximum(self.p + self.r, 1e-12)
         self.map, self.map50, self.map75 = _mean(self.ap), _mean(self.ap50), _mean(self.all_ap[:, 5])
         self.mp, self.mr = _mean(self.p), _mean(self.r)
+        # The threshold of `p` and `r`. Where F1 is best with every prediction, it lies just under the weakest of them.
+        weakest = scores.matching.scores.min() if len(scores.matching.scores) else 0.0
+        self.confidence = max(round(scores.confidence, 3), math.ceil(1000 * weakest - 1) / 1000)
         # By class number. A class without objects gets the mean, so that the array's mean is `map`.
         self.maps = np.full(len(scores.objects), self.map)
         self.maps[self.ap_class_index] = self.ap
@@ -97,9 +101,13 @@ class ObjectMetrics:
         titles = [
             f"{part.name} {name}" if part is not self.box else name for part in self.measures for name in _FIGURES
         ]
-        confidences = " and ".join(f"{part.scores.confidence:.3f}" for part in self.measures)
+        confidences = " and ".join(f"{part.confidence:.3f}" for part in self.measures)
         table = format_table(("class", "images", "objects", *titles), cells)
-        return f"{table}\nPrecision and recall are at conf={confidences}, where F1 is best."
+        if not self.box.f1.any():
+            return f"{table}\n" + (
+                "No labelled object was found." if scores.objects.any() else "No object is labelled."
+            )
+        return f"{table}\nPrecision and recall are at conf={confidences}, where F1 is best on these images."
 
     def __repr__(self) -> str:
         return self.table()

@@ -11,7 +11,7 @@ import numpy as np
 
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.sizes import TINY, tiny_objects
-from lookonce.evaluation.bootstrap import Resampled, difference, draw_images, interval
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval, Resampled, difference, draw_images, interval
 from lookonce.evaluation.diagnosis import KINDS, Case, Diagnosis
 from lookonce.evaluation.judged import Judged
 from lookonce.evaluation.metrics import MeasureMetrics, Metrics, ObjectMetrics
@@ -21,9 +21,8 @@ from lookonce.geometry.types import Array
 from lookonce.prediction.thresholds import OTHERS
 from lookonce.report.crops import Crop
 from lookonce.report.figures import (
+    LOWEST_CONF,
     NEGLIGIBLE,
-    RARE,
-    RARE_IMAGES,
     STEPS,
     ClassFigures,
     ErrorFigures,
@@ -37,7 +36,6 @@ from lookonce.tasks.detect import BOXES
 
 GALLERY, MOST_SUSPECTS = 12, 1000
 _LEAST_SUSPICION = 0.5
-_LOWEST_STEP = 5  # below it, val's several classes at one point are far from what predict gives
 _FOREIGN = "another class"  # a classifier's answer that the data has no name for
 _SHAPES = {"seg": "poor mask", "pose": "poor keypoints"}
 
@@ -54,19 +52,33 @@ class Scored:
     def resampled(self) -> dict[str, Resampled]:
         return self.metrics.resampled(draw_images(len(self.samples)))
 
+    @property
+    def labelled_images(self) -> int:
+        return min(part.images for part in self.resampled.values())
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        return {name: interval(part.scores, part.images, part.examples) for name, part in self.resampled.items()}
+
+    def examples_of(self, number: int) -> tuple[int, Array]:
+        """How many images have a class, and an array of one value: how many objects it has."""
+        matching = self.metrics.matching
+        places = matching.true_images[matching.counted & (matching.true_classes == number)]
+        return len(np.unique(places)), np.array([len(places)])
+
 
 def rival_of(own: Scored, other: Scored, model: str, size: int) -> Rival:
-    mine, theirs = own.resampled, other.resampled
-    by_class = zip(
-        own.metrics.names.values(), *(list(side.values())[-1].by_class for side in (mine, theirs)), strict=True
-    )
-    return Rival(
-        model,
-        size,
-        {name: interval(part.scores, len(own.samples)) for name, part in theirs.items()},
-        {name: difference(mine[name].scores, theirs[name].scores) for name in mine},
-        {name: difference(first, second) for name, first, second in by_class if not np.isnan(first[0])},
-    )
+    gain = {
+        name: difference(part.scores, other.resampled[name].scores, part.images, part.examples)
+        for name, part in own.resampled.items()
+    }
+    mine, theirs = (list(side.resampled.values())[-1].by_class for side in (own, other))
+    gain_by_class = {
+        name: difference(mine[number], theirs[number], *own.examples_of(number))
+        for number, name in own.metrics.names.items()
+        if not np.isnan(mine[number, 0])
+    }
+    return Rival(model, size, other.intervals, gain, gain_by_class)
 
 
 class Analysis:
@@ -80,24 +92,26 @@ class Analysis:
         self._names = {at: f"{name} ({at})" if repeats[name] > 1 else name for at, name in metrics.names.items()}
         self._names[len(self._names)] = _FOREIGN
         self._diagnosis = Diagnosis(metrics.matching, scored.judged, (measures or [BOXES])[0].overlaps)
-        self._conf = round(metrics.scores.confidence, 3) if isinstance(metrics, ObjectMetrics) else 0.0
+        self._conf = max(metrics.box.confidence, heading.least_conf) if isinstance(metrics, ObjectMetrics) else 0.0
         self._curves = self._diagnosis.curves(len(self._names))
         self.crops: dict[int, Crop] = {}  # by the `id` of an example
 
         self.figures = figures = replace(heading, images=len(scored.samples), conf=self._conf)
-        figures.scores = {name: interval(part.scores, figures.images) for name, part in scored.resampled.items()}
+        figures.scores = scored.intervals
+        figures.labelled_images = scored.labelled_images
         figures.metrics, figures.classes = metrics.results_dict, self._classes()
         figures.confusions = [
             (self._names.get(labelled), self._names.get(found), count)
             for labelled, found, count in self._diagnosis.confusions(self._conf).tolist()
         ]
-        suspects = self._diagnosis.suspects(_LEAST_SUSPICION)[:MOST_SUSPECTS]
+        # A detection under the best threshold is one that the model does not stand by.
+        suspects = self._diagnosis.suspects(max(_LEAST_SUSPICION, self._conf))[:MOST_SUSPECTS]
         figures.suspects = [self._example(*self._diagnosis.objects_of(case)) for case in suspects]
         if not isinstance(metrics, ObjectMetrics):
             figures.errors = [self._errors("wrong class", 1 - metrics.top1)]
             return
         own = {entry.name: entry.conf for entry in figures.classes if not entry.is_rare}
-        if own and 1 < len(repeats) == len(metrics.names) and OTHERS not in repeats:
+        if own and figures.recommends_conf and 1 < len(repeats) == len(metrics.names) and OTHERS not in repeats:
             figures.conf_by_class = own | {OTHERS: self._conf}
         figures.errors = [self._errors(kind, self._gain(kind)) for kind in KINDS] + self._poor_shapes(metrics)
         figures.sizes = _sizes(metrics, scored.judged)
@@ -124,10 +138,10 @@ class Analysis:
         present = np.unique(matching.true_classes[matching.counted])
         self.figures.other_false_alarms = np.delete(alarms, present, axis=0).sum(axis=0).tolist()
         for number in present.tolist():
-            places = matching.true_images[matching.counted & (matching.true_classes == number)]
-            objects, images = len(places), len(np.unique(places))
+            images, examples = self._scored.examples_of(number)
+            objects = int(examples[0])
             balance = hits[number] / (hits[number] + alarms[number] + objects)  # half of F1
-            balance[:_LOWEST_STEP], is_rare = 0, objects < RARE or images < RARE_IMAGES
+            balance[: round(LOWEST_CONF * STEPS)], is_rare = 0, images < FEWEST_IMAGES
             best = np.flatnonzero(balance == balance.max())
             entries.append(
                 ClassFigures(
@@ -137,7 +151,10 @@ class Analysis:
                     is_rare,
                     float(right[number] / max(right[number] + wrong[number], 1)),
                     float(right[number] / objects),
-                    {name: interval(part.by_class[number], images) for name, part in self._scored.resampled.items()},
+                    {
+                        name: interval(part.by_class[number], images, examples)
+                        for name, part in self._scored.resampled.items()
+                    },
                     self._conf if is_rare or not balance.any() else int(best[len(best) // 2]) / STEPS,
                     self._curves[number].round(3).tolist(),
                     hits[number].tolist(),
@@ -167,7 +184,7 @@ class Analysis:
                 subjects = [
                     f"{self._names[number]} taken for {name}" for number, name in zip(true, subjects, strict=True)
                 ]
-        shown = min(len(subjects), GALLERY) or GALLERY * (gain >= 10 * NEGLIGIBLE)
+        shown = min(len(subjects), GALLERY) or GALLERY * (gain >= NEGLIGIBLE)
         cases = map(Case, rows[:shown].tolist(), labels.tolist())
         examples = [self._example(*self._diagnosis.objects_of(case)) for case in cases]
         return ErrorFigures(kind, len(subjects), gain, _commonest(subjects), examples)

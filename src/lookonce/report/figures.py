@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lookonce.evaluation.bootstrap import Interval
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval
 
-RARE, RARE_IMAGES = 10, 5  # a class with fewer objects, or in fewer images, is too rare to judge
+LOWEST_CONF = 0.05  # below it, val's several classes at one point are far from what predict gives
+_WORKING_MAP50 = 0.05
 NEGLIGIBLE = 0.0005  # a gain that rounds to nothing
 STEPS = 100  # of the thresholds from 0
 
@@ -28,7 +29,7 @@ class ClassFigures:
     name: str
     objects: int
     images: int
-    is_rare: bool
+    is_rare: bool  # in too few images to judge
     precision: float  # at the report's `conf`
     recall: float
     scores: dict[str, Interval]
@@ -51,7 +52,7 @@ class Example:
 @dataclass
 class ErrorFigures:
     kind: str
-    count: int  # above the report's `conf`
+    count: int  # above the report's `conf`; for "missed", the objects without a prediction at any score
     gain: float  # of mAP50 or top-1, were all of this kind mended
     mostly: str | None  # the class, or the pair, that has most of them
     examples: list[Example]
@@ -83,6 +84,7 @@ class Figures:
     # The rest is there once the model has been scored.
     split: str = ""
     images: int = 0
+    labelled_images: int = 0  # those with objects
     imgsz: int = 0
     tile: int | None = None
     least_conf: float = 0.0  # of the predictions that were scored
@@ -100,3 +102,25 @@ class Figures:
     errors: list[ErrorFigures] = field(default_factory=list)
     suspects: list[Example] = field(default_factory=list)
     rival: Rival | None = None
+
+    @property
+    def has_enough_images(self) -> bool:
+        """Whether an interval, a verdict or advice about the model can rest on the split."""
+        return self.labelled_images >= FEWEST_IMAGES
+
+    @property
+    def finds_almost_nothing(self) -> bool:
+        return self.metrics.get("metrics/mAP50(B)", 1.0) < _WORKING_MAP50
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the user's `conf` kept weak predictions from being scored."""
+        return self.task != "classify" and self.least_conf > LOWEST_CONF
+
+    @property
+    def supports_advice(self) -> bool:
+        return self.has_enough_images and not self.finds_almost_nothing and not self.is_cut_off
+
+    @property
+    def recommends_conf(self) -> bool:
+        return self.supports_advice and self.conf >= LOWEST_CONF

@@ -12,6 +12,7 @@ import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lookonce.geometry.types import Array
+from lookonce.support.console import plural
 from lookonce.support.files import write_whole
 
 
@@ -30,6 +31,7 @@ def _templates() -> Environment:
     )
     templates.filters["points"] = lambda share, sign="": "-" if math.isnan(share) else f"{100 * share:{sign}.1f}"
     templates.filters["count"] = "{:,}".format
+    templates.filters["plural"] = plural
     return templates
 
 

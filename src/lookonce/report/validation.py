@@ -8,6 +8,7 @@ from pathlib import Path
 from lookonce.datasets.dataset import Dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES
 from lookonce.evaluation.coco_results import image_ids, result_rows
 from lookonce.evaluation.metrics import Metrics
 from lookonce.evaluation.validate import validator_for
@@ -16,7 +17,7 @@ from lookonce.options.modes import ValOptions
 from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.report.analysis import Analysis, Scored, rival_of
 from lookonce.report.figures import Figures, Rival, title_of
-from lookonce.support.console import format_table, notice
+from lookonce.support.console import format_table, notice, plural
 from lookonce.support.files import locked, new_run_folder, write_whole
 from lookonce.weights.loading import load_model
 
@@ -30,7 +31,10 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
         name, other_name = _told_apart(path, Path(options.against))
         scored, rival = _compared(validator, engines, options, options.against, other_name)
         scored.metrics.gain = rival.gain
-    metrics, table = scored.metrics, scored.metrics.table() + (f"\n\n{_verdict(name, rival)}" if rival else "")
+    metrics, table = (
+        scored.metrics,
+        scored.metrics.table() + (f"\n\n{_verdict(name, rival, scored.labelled_images)}" if rival else ""),
+    )
     if options.verbose:
         print(table)
 
@@ -57,7 +61,7 @@ def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:
                 name,
                 title_of(dataset.source),
                 model.task,
-                split=split,
+                split="held-out" if len(scored.samples) < len(dataset.splits[split]) else split,
                 imgsz=size,
                 tile=tile,
                 least_conf=options.conf,
@@ -100,7 +104,7 @@ def _compared(
     if not shared:
         raise DataError(f"{options.data} has no images that both models held out. Compare them on other data.")
     if len(shared) < max(len(validator.samples), len(second.samples)):
-        notice(f"Comparing on the {len(shared)} images that neither model has trained on.")
+        notice(f"Comparing on the {plural(len(shared), 'image')} that neither model records as a training image.")
     for side in (validator, second):
         side.samples = [sample for sample in side.samples if sample.path in shared]
     scored = _scored(validator, engines)
@@ -108,12 +112,12 @@ def _compared(
     return scored, rival_of(scored, _scored(second, Engines(other)), name, size)
 
 
-def _verdict(name: str, rival: Rival) -> str:
+def _verdict(name: str, rival: Rival, images: int) -> str:
     rows = []
     for measure, gain in rival.gain.items():
         theirs = rival.scores[measure].value
         better = name if gain.low > 0 else rival.model if gain.high < 0 else "cannot be told"
-        span = f"{gain.low:+.3f} to {gain.high:+.3f}"
+        span = f"{gain.low:+.3f} to {gain.high:+.3f}" if images >= FEWEST_IMAGES else "too few images"
         rows.append((measure, f"{theirs + gain.value:.3f}", f"{theirs:.3f}", f"{gain.value:+.3f}", span, better))
     return format_table(("", name, rival.model, "difference", "95% interval", "better"), rows)
 

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookonce.errors import LookonceError
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES
 from lookonce.report.advice import ERRORS, advise
 from lookonce.report.analysis import Analysis
 from lookonce.report.crops import draw_crops
-from lookonce.report.figures import RARE, RARE_IMAGES, STEPS, Example, Figures
+from lookonce.report.figures import NEGLIGIBLE, STEPS, Example, Figures
 from lookonce.report.page import Axis, Chart, Line, write_page
 from lookonce.support.console import notice
 from lookonce.support.files import write_whole
@@ -88,7 +89,8 @@ def write_figures(
         ],
         conf_option=f"conf={shlex.quote(json.dumps(figures.conf_by_class or figures.conf, ensure_ascii=False))}",
         meanings=ERRORS,
-        rare=(RARE, RARE_IMAGES),
+        fewest=FEWEST_IMAGES,
+        negligible=NEGLIGIBLE,
         shown_suspects=_SHOWN_SUSPECTS,
     )
     write_whole(folder / "report.json", json.dumps(_plain(figures), allow_nan=False).encode())
@@ -116,7 +118,8 @@ def _training_charts(history: list[dict[str, float]]) -> Iterator[Chart]:
         ]
         if lines := [line for line in lines if line.points]:
             across = Axis.over("epoch", [0, history[-1]["epoch"]], 1)
-            yield Chart(title, across, Axis.over("", (y for line in lines for _, y in line.points)), lines)
+            up = Axis.over("", (y for line in lines for _, y in line.points), factor / 1000)
+            yield Chart(title, across, up, lines)
 
     keys = dict.fromkeys(key for row in history for key in row)
     scores = [key for key in keys if key.startswith(("metrics/mAP", "metrics/accuracy"))]
