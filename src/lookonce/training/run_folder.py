@@ -45,6 +45,10 @@ class RunFolder:
         return self.path / "weights" / "best.safetensors"
 
     @property
+    def peak(self) -> Path:
+        return self.path / "weights" / "peak.safetensors"
+
+    @property
     def last(self) -> Path:
         return self.path / "weights" / "last.safetensors"
 
