@@ -30,8 +30,8 @@ def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:
         f"On {ranks.device} in {precision}, with {processes}{plural(ranks.threads, 'thread')}. Saving to {job.folder}\n"
         f"Recipe ({options.recipe}): {chosen}"
     )
-    if job.best.score is not None:
-        notice(f"To beat: a score of {job.best.score:.3f}, of {_origin(job.best.epoch)}.")
+    if (peak := job.peak or job.best).score is not None:
+        notice(f"To beat: a score of {peak.score:.3f}, of {_origin(peak.epoch)}.")
 
 
 def status(loss: float, seconds_left: float) -> str:

@@ -51,6 +51,7 @@ class Job:
     standing: Standing
     learner_state: dict[str, Array] | None = None
     kept: Weights | None = None  # under keep_classes: the model that the run's own weights are grafted on
+    peak: Weights | None = None  # on resuming: the weights with the highest score so far, which may be `best`
 
     def whole(self, weights: Weights) -> Weights:
         """The model that the user gets."""

@@ -26,6 +26,7 @@ from lookonce.training.recipe import with_options
 from lookonce.training.run_folder import RunFolder, SavedRun
 from lookonce.weights.grafting import single_head
 from lookonce.weights.storage import read_weights
+from lookonce.weights.weights import Weights
 
 # These describe a machine or a call, so a resumed run takes them anew.
 _NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")
@@ -59,16 +60,19 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         epochs = planned_epochs(options, weights, data, ranks, rank_count)
     _check_unfinished(standing, options, given, folder)
 
-    best = replace(weights, score=None)
-    if folder.best.exists():
-        best = single_head(replace(read_weights(folder.best), origin=None), -1)
+    contenders = [_own_head(folder.best) if folder.best.exists() else replace(weights, score=None)]
+    if folder.peak.exists():
+        contenders.append(_own_head(folder.peak))
     same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
     if not same_steps:
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
         standing = replace(standing, step=0, loss_sums=[])
-    if standing.epoch and (not same_steps or best.score is None or {"imgsz", "conf", "iou", "max_det"} & given.keys()):
-        best = replace(best, image_size=size)
-        best = replace(best, score=starting_metrics(best, data, options, ranks).fitness)
+    scores_hold = same_steps and not {"imgsz", "conf", "iou", "max_det"} & given.keys()
+    if standing.epoch and (not scores_hold or contenders[0].score is None):
+        resized = [replace(each, image_size=size) for each in contenders]
+        contenders = [replace(each, score=starting_metrics(each, data, options, ranks).fitness) for each in resized]
+    # Of equal scores, the earlier is the peak, as in a run that was never stopped.
+    best, peak = contenders[0], max(contenders, key=lambda each: (each.score or 0, -(each.epoch or 0)))
     recipe = with_options(saved.recipe, given)
     check_freeze(recipe.freeze, weights)
     notice(f"Resuming {folder.path} in epoch {standing.epoch + 1}.")
@@ -83,7 +87,13 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         replace(standing, finished=False),
         saved.learner_state,
         saved.kept,
+        peak,
     )
+
+
+def _own_head(path: Path) -> Weights:
+    """Read saved weights, without the model that `keep_classes` joined them to."""
+    return single_head(replace(read_weights(path), origin=None), -1)
 
 
 def _check_unfinished(standing: Standing, options: TrainOptions, given: dict[str, Any], folder: RunFolder) -> None:

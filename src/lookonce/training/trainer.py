@@ -27,6 +27,7 @@ from lookonce.training.ranks import Ranks
 from lookonce.training.reporting import RunReport
 from lookonce.training.run_folder import RunFolder
 from lookonce.training.scoring import Scorer
+from lookonce.training.selection import Selection
 from lookonce.training.sizing import training_precision
 from lookonce.weights.storage import save_weights
 from lookonce.weights.weights import Weights
@@ -51,7 +52,6 @@ class Trainer:
         self.metrics: dict[str, float] = {}  # the latest row of results.csv
         self.fitness: float | None = None
         self.stop = False
-        self._best_scored: Scored | None = None
         self._closing_seconds = 0.0  # what validating and saving took last time
 
     @property
@@ -71,7 +71,7 @@ class Trainer:
             while not self._standing.finished:
                 self._train_epoch()
                 self._close_epoch()
-            best = self._best_scored or self._scorer.score(self.best_weights)[0]
+            best = self._selection.best_results()
             self.final_metrics = best.metrics
             self._write_report(best)
         if self._interruption.signal:  # too late to lose anything, but the program must still end
@@ -82,7 +82,7 @@ class Trainer:
         self.best_weights = self._job.whole(self.best_weights)
         self._emit("on_train_end")
         # The model keeps this object, and need not keep the images.
-        del self._learner, self._batches, self._scorer, self._best_scored, self._report
+        del self._learner, self._batches, self._scorer, self._selection, self._report
         return self
 
     def _set_up(self) -> None:
@@ -92,6 +92,7 @@ class Trainer:
             share = len(samples) / sum(map(len, splits)) / ranks.on_this_host
             store.fill(samples, ranks.threads, share=share, visible=self._verbose)
         self._batches, self._scorer = make_batches(job, stores[0], ranks), Scorer(job.data, options, stores[1], ranks)
+        self._selection = Selection(job.best, job.peak or job.best, lambda weights: self._scorer.score(weights)[0])
 
         loss = loss_for(job.weights, options)
         self._learner = Learner(job.weights, self._schedule, loss, options, ranks)
@@ -110,7 +111,7 @@ class Trainer:
         if self._ranks.leads:
             self._folder.remove_partial_files()
             self._folder.write_arguments(self._job)
-            save_weights(self._job.whole(self.best_weights), self.best)
+            self._save_best()
         if self._job.learner_state is None:
             self._save(self._job.weights)
         self._write_report()
@@ -197,18 +198,28 @@ class Trainer:
         scored, losses = self._scorer.score(weights)
         metrics = scored.metrics
         weights, self.fitness = replace(weights, score=metrics.fitness), metrics.fitness
-        if not self.best_fitness or metrics.fitness > self.best_fitness:  # until anything is found, later is better
-            self.best_weights, self._best_scored = weights, scored
+        self._selection.add(weights, scored)
+        if self._selection.best is not self.best_weights:
+            self.best_weights = self._selection.best
             if self._ranks.leads:
-                save_weights(self._job.whole(weights), self.best)
+                self._save_best()
         scores = {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
         return weights, scores | {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=False)}
+
+    def _save_best(self) -> None:
+        """Write `best`, and the peak if that is another. In this order, a kill at any moment leaves the peak saved."""
+        best, peak = self._selection.best, self._selection.peak
+        if peak is not best:
+            save_weights(self._job.whole(peak), self._folder.peak)
+        save_weights(self._job.whole(best), self.best)
+        if peak is best:
+            self._folder.peak.unlink(missing_ok=True)
 
     def _told_to_stop(self) -> bool:
         return bool(self._ranks.highest(self.stop)[0])
 
     def _out_of_patience(self) -> bool:
-        waited = self._standing.epoch - (self.best_weights.epoch or 0)
+        waited = self._standing.epoch - (self._selection.peak.epoch or 0)
         if out := self.args.val and 0 < self.args.patience <= waited:
             self._say(f"Stopping: no better score in the last {plural(waited, 'epoch')} (patience).")
         return out
