@@ -13,6 +13,7 @@ from lookonce.errors import DataError
 from lookonce.geometry.types import Array
 from lookonce.media.containers import is_cut_short
 from lookonce.media.pictures import USUAL_RATE, Moment
+from lookonce.media.size_changes import SizeChanges
 
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .ts .mts .wmv .asf .flv .3gp".split())
 _TRIES_AFTER_DAMAGE = 300  # OpenCV reports a damaged frame as it does the end of the file
@@ -27,10 +28,11 @@ class VideoFile:
     def __init__(self, path: str, name: str | None = None) -> None:
         self.path, self.name = path, name or path
         self._signature: tuple[int, int] | None = None
+        self.changes_size = False  # in the frames read so far
 
     def frames(self, stride: int) -> Iterator[tuple[Moment, Array]]:
-        """Upright, as a player shows them. A file that is cut short or damaged raises after all that it has."""
-        cursor = _Cursor(self)
+        """Upright, and each at its own size. A file that is cut short or damaged raises after all that it has."""
+        cursor = _Cursor(self, watch_size=os.path.isfile(self.path))  # a pipe cannot be read twice
         self._signature = _signature(self.path)
         while cursor.advance():
             if (cursor.number - 1) % stride == 0:
@@ -59,7 +61,7 @@ class VideoFile:
         cursor, wanted = _LATEST.cursor, frame.moment
         for exact in (False, True):
             if exact or cursor is None or cursor.video is not self or cursor.seconds >= wanted.seconds:
-                cursor = _LATEST.cursor = _Cursor(self)
+                cursor = _LATEST.cursor = _Cursor(self, watch_size=self.changes_size)
             if not exact and (wanted.seconds - cursor.seconds) * cursor.rate > _SEEK_BEYOND:
                 cursor.seek(wanted.seconds - 1)
             while (cursor.number < wanted.number if exact else cursor.seconds < wanted.seconds) and cursor.advance():
@@ -90,7 +92,7 @@ def _signature(path: str) -> tuple[int, int] | None:
 
 
 class _Cursor:
-    def __init__(self, video: VideoFile) -> None:
+    def __init__(self, video: VideoFile, *, watch_size: bool) -> None:
         self.video, self._capture = video, cv2.VideoCapture()
         # As bytes, since OpenCV crashes on a name that is not UTF-8.
         path: Any = os.fsencode(video.path)
@@ -102,6 +104,7 @@ class _Cursor:
         rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
         self.rate, self.count = rate if 0 < rate <= 1000 else USUAL_RATE, int(count) if 0 < count < 1e9 else None
         self.number, self.seconds, self.has_frame, self.damaged = 0, -1.0, False, False
+        self._sizes = SizeChanges(path, self._capture) if watch_size else None
 
     def advance(self) -> bool:
         failures = next((tries for tries in range(_TRIES_AFTER_DAMAGE) if self._capture.grab()), None)
@@ -110,6 +113,8 @@ class _Cursor:
             stated = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             self.seconds = stated if stated > self.seconds else self.seconds + 1 / self.rate
             self.number, self.damaged = self.number + 1 + failures, self.damaged or failures > 0
+            if self._sizes:
+                self._sizes.advance(stated, after_damage=failures > 0)
         return self.has_frame
 
     def seek(self, seconds: float) -> None:
@@ -119,6 +124,9 @@ class _Cursor:
         retrieved, pixels = self._capture.retrieve()
         if not retrieved:
             raise DataError(f"{self.video.name}: frame {self.number} cannot be decoded. Convert the file to H.264.")
+        if self._sizes and self._sizes.is_changed:
+            self.video.changes_size = True
+            return self._sizes.restored(pixels)
         return pixels
 
 
