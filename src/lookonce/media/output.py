@@ -2,13 +2,15 @@
 
 import os
 import sys
+from itertools import count
 from pathlib import Path
 
 import cv2
 
 from lookonce.errors import LookonceError, UsageError
 from lookonce.geometry.types import Array
-from lookonce.support.files import write_whole
+from lookonce.support.console import notice
+from lookonce.support.files import write_whole, writing
 
 
 def write_image(path: Path, pixels: Array) -> None:
@@ -18,6 +20,22 @@ def write_image(path: Path, pixels: Array) -> None:
     if not encoded:
         raise LookonceError(f"Cannot save {path}: the picture does not fit that format. Use .png.")
     write_whole(path, data.tobytes(), sync=False)
+
+
+def mark_partial(path: Path) -> Path:
+    """Rename a file that could not be finished to `NAME.partial`, so that it does not pass for whole."""
+    names = (Path(f"{path}.partial{repeat if repeat > 1 else ''}") for repeat in count(1))
+    partial = next(name for name in names if not name.exists())
+    try:
+        path.rename(partial)
+        notice(f"{path} could not be finished. What was written is in {partial.name}.")
+    except FileNotFoundError:
+        pass
+    except OSError:  # some file systems need space even to rename
+        with writing(path):
+            path.unlink()
+        notice(f"{path} could not be finished, and is removed.")
+    return partial
 
 
 def show_image(pixels: Array, title: str, milliseconds: int) -> None:

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from lookonce.errors import LookonceError
 from lookonce.geometry.letterbox import resize
 from lookonce.geometry.types import Array, Shape
+from lookonce.media.containers import is_finished_mp4
+from lookonce.media.output import mark_partial
 from lookonce.media.pictures import Moment
 from lookonce.support.console import notice
 from lookonce.support.files import writing
@@ -23,53 +26,90 @@ _SECONDS_PER_KEYFRAME = 2
 
 
 class Recording:
-    """Encodes in a thread of its own. If nobody closes it, the file is finished when the object or the program ends."""
+    """Encodes in a thread of its own. If nobody closes it, the file is finished when the object or the program ends.
+
+    A file that cannot be written to its end is renamed to `NAME.mp4.partial`.
+    """
 
     def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
-        self._path, self._shape = path, shape
+        self._shape = shape
         self._start = self._latest = first.seconds
-        with writing(path):
-            path.touch()
-            self._encoder = (_H264 if find_spec("av") else _Mpeg4)(path, _even(shape), first)
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="lookonce-encoder")
-        self._pending: Future[None] | None = None
-        self._finish = weakref.finalize(self, _finish, self._thread, self._encoder)
+        self._writer = _Writer(path, _even(shape), first)
+        self._finish = weakref.finalize(self, self._writer.close_unasked)
 
     def add(self, pixels: Array, moment: Moment) -> None:
-        """The pixels must not change afterwards."""
-        self._wait()
+        """The pixels must not change afterwards. A frame of another size than the first is fitted between bars."""
         rows, columns = (side % 2 for side in self._shape)
-        pixels = resize(pixels, self._shape)  # a camera may come back at another size
+        pixels = _between_bars(pixels, self._shape)
         if rows or columns:
             pixels = cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
         if moment.is_live:
             self._start += max(moment.seconds - self._latest - LONGEST_GAP_SECONDS, 0)
         self._latest = moment.seconds
-        self._pending = self._thread.submit(self._encoder.add, pixels, moment.seconds - self._start)
+        self._writer.add(pixels, moment.seconds - self._start)
 
-    def close(self) -> None:
-        try:
-            self._wait()
-        finally:
+    def close(self, is_whole: bool = True) -> None:
+        if self._finish.detach():
+            self._writer.close(is_whole)
+
+
+class _Writer:
+    """The encoder and its thread, apart from the `Recording` so that they can outlive it."""
+
+    def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
+        self._path = path
+        with writing(path):
+            path.touch()
+            try:
+                self._encoder = (_H264 if find_spec("av") else _Mpeg4)(path, shape, first)
+            except Exception:
+                path.unlink(missing_ok=True)
+                raise
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="lookonce-encoder")
+        self._pending: Future[None] | None = None
+
+    def add(self, pixels: Array, seconds: float) -> None:
+        if self._pending:
             with writing(self._path):
-                self._finish()
+                self._pending.result()
+        self._pending = self._thread.submit(self._encoder.add, pixels, seconds)
 
-    def _wait(self) -> None:
-        pending, self._pending = self._pending, None
-        with writing(self._path):
-            if pending:
-                pending.result()
+    def close(self, is_whole: bool) -> None:
+        """Without `is_whole`, the run has failed already, and a second error would only hide the first."""
+        with suppress(RuntimeError):  # the collector may call this in that very thread
+            self._thread.shutdown()
+        failure = self._pending.exception() if self._pending and self._pending.done() else None
+        try:
+            self._encoder.close()
+        except Exception as error:
+            failure = failure or error
+        if failure or not is_whole:
+            mark_partial(self._path)
+        if failure and is_whole:
+            with writing(self._path):
+                raise failure
+
+    def close_unasked(self) -> None:
+        try:
+            self.close(is_whole=True)
+        except LookonceError as error:  # there is no caller to catch it
+            notice(f"Error: {error}")
+
+
+def _between_bars(pixels: Array, shape: Shape) -> Array:
+    if pixels.shape[:2] == shape:
+        return pixels
+    scale = min(shape[0] / pixels.shape[0], shape[1] / pixels.shape[1])
+    height, width = (max(round(side * scale), 1) for side in pixels.shape[:2])
+    top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
+    canvas = np.zeros((*shape, 3), np.uint8)
+    canvas[top : top + height, left : left + width] = resize(pixels, (height, width))
+    return canvas
 
 
 def _even(shape: Shape) -> Shape:
     """Colour is stored for each two by two pixels."""
     return shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
-
-
-def _finish(thread: ThreadPoolExecutor, encoder: "_H264 | _Mpeg4") -> None:
-    with suppress(RuntimeError):  # the collector may call this in that very thread
-        thread.shutdown()
-    encoder.close()
 
 
 class _H264:
@@ -112,19 +152,23 @@ class _Mpeg4:
 
     def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
         notice(f"{path.name} is MPEG-4 Part 2, which browsers do not play. lookonce's 'video' extra writes H.264.")
-        self._period, self._written = first.period, 0
+        self._path, self._period, self._written = path, first.period, 0
         self._previous: Array | None = None
         self._file = cv2.VideoWriter(
             str(path.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), 1 / first.period, shape[::-1]
         )
         if not self._file.isOpened():
-            raise LookonceError(f"Cannot write {path}: OpenCV cannot encode it. Install lookonce's 'video' extra.")
+            raise OSError("the disk is full, or this OpenCV cannot encode video and lookonce's 'video' extra is needed")
 
     def add(self, pixels: Array, seconds: float) -> None:
         due = round(seconds / self._period)
         for slot in range(self._written, due + 1):
-            self._file.write(pixels if slot == due or self._previous is None else self._previous)
+            frame = pixels if slot == due or self._previous is None else self._previous
+            if self._file.write(frame) is False:  # OpenCV 4 answers None, whatever happens
+                raise OSError("a frame could not be written")
         self._written, self._previous = max(self._written, due + 1), pixels
 
     def close(self) -> None:
-        self._file.release()
+        self._file.release()  # this reports no error
+        if not is_finished_mp4(str(self._path)):
+            raise OSError("its end could not be written")

@@ -3,12 +3,14 @@
 import os
 import tempfile
 import weakref
+from pathlib import Path
 from typing import Literal
 
 from lookonce.addresses import without_secrets
 from lookonce.errors import DataError
 from lookonce.media.images import is_image_name
 from lookonce.media.video import VideoFile, is_video_name
+from lookonce.support.files import writing
 
 Kind = Literal["image", "video", "live"]
 LIVE_SCHEMES = ("rtsp://", "rtsps://", "rtmp://", "rtmps://", "srt://", "tcp://", "udp://")
@@ -56,6 +58,6 @@ def downloaded_video(url: str) -> VideoFile:
     handle, path = tempfile.mkstemp(prefix="lookonce-")
     video = VideoFile(path, without_secrets(url))
     weakref.finalize(video, os.unlink, path)
-    with open(handle, "wb") as file:
+    with writing(Path(path)), open(handle, "wb") as file:
         download_into(file, url)
     return video

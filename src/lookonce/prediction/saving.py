@@ -73,9 +73,9 @@ class Saver:
             self._videos[name] = _Video(Path(f"{stem}.mp4"))
         return self._videos[name]
 
-    def close(self) -> None:
+    def close(self, is_whole: bool = True) -> None:
         videos, self._videos = self._videos, {}
         with ExitStack() as stack:
             for video in videos.values():
                 if video.recording:
-                    stack.callback(video.recording.close)
+                    stack.callback(video.recording.close, is_whole)
