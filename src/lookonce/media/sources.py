@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +16,7 @@ from PIL import Image
 from lookonce.addresses import without_secrets
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.geometry.types import Array
+from lookonce.media.finding import matching_files, natural_order
 from lookonce.media.images import from_array, from_pillow, is_image_name, read_image
 from lookonce.media.live import LiveSources
 from lookonce.media.pictures import Picture
@@ -22,6 +24,7 @@ from lookonce.media.remote import LIVE_SCHEMES, UrlKinds, downloaded_video, is_u
 from lookonce.media.video import StoredFrame, VideoFile, checksum, is_video_name
 from lookonce.support.documents import read_bytes, read_text
 from lookonce.support.files import missing
+from lookonce.support.threads import in_groups
 
 MAX_IMAGE_BYTES = 2 << 30
 
@@ -57,6 +60,8 @@ class Source:
     inputs: Iterable[Input]
     count: int | None  # unknown for an iterator, and where there are videos
     live: LiveSources | None = None  # in place of the inputs
+    # In place of the inputs: those of an iterator's items, a batch at a time. Its next item may not exist yet.
+    batches: Iterator[Iterable[Input]] | None = None
 
 
 class _Video(NamedTuple):
@@ -71,14 +76,16 @@ class _Live(NamedTuple):
 _Entry: TypeAlias = Input | _Video | _Live
 
 
-def open_source(source: Any, stride: int = 1, buffered: bool = False) -> Source:
-    """An iterator is followed lazily."""
+def open_source(source: Any, stride: int = 1, buffered: bool = False, batch: int = 1) -> Source:
+    """Find what a source names. An iterator is asked for `batch` items at a time, and only when they are needed."""
     if source is None:
         raise UsageError("This needs a source, such as source=photo.jpg. (cv2.imread gives None for a bad path.)")
-    entries = _expand(source, count(), UrlKinds(), lazy=isinstance(source, Iterator))
+    expand = partial(_expand, numbers=count(), kinds=UrlKinds(), lazy=isinstance(source, Iterator))
     if isinstance(source, Iterator):
-        return Source(_inputs(entries, stride), None)
-    listed = list(entries)
+        items = (list(expand(item)) for item in source)
+        batches = (_inputs(chain.from_iterable(group), stride) for group in in_groups(items, batch))
+        return Source((), None, batches=batches)
+    listed = list(expand(source))
     if addresses := [entry.address for entry in listed if isinstance(entry, _Live)]:
         if len(addresses) < len(listed):
             raise _live_among_files(addresses[0])
@@ -114,7 +121,7 @@ def _expand(source: Any, numbers: Iterator[int], kinds: UrlKinds, lazy: bool) ->
     elif isinstance(source, Image.Image):
         yield _in_memory(getattr(source, "filename", "") or f"image{next(numbers)}.jpg", from_pillow(source))
     elif isinstance(source, np.ndarray) and source.ndim < 4:
-        # A generator may fill the same buffer with its next frame while this one is still under way.
+        # A generator may fill the same buffer with its next frame, while a result still shows this one.
         yield _in_memory(f"image{next(numbers)}.jpg", from_array(source.copy() if lazy else source))
     elif isinstance(source, list | tuple | Iterator | np.ndarray):
         for part in source:
@@ -156,7 +163,8 @@ def _named(name: str, kinds: UrlKinds) -> list[_Entry]:
         return [_addressed(name, kinds, found=False)]
     path = Path(name).expanduser()
     if path.is_dir():
-        files = [entry.path for entry in os.scandir(path.absolute()) if _is_media(entry.name) and not entry.is_dir()]
+        files = [entry.path for entry in os.scandir(path.absolute()) if _is_media(entry.name)]
+        files = [file for file in files if not os.path.isdir(file)]
         if not files:
             pattern = path / "**" / "*"
             raise DataError(f"The folder {path} holds no images or videos. To search its subfolders, give '{pattern}'.")
@@ -171,12 +179,11 @@ def _named(name: str, kinds: UrlKinds) -> list[_Entry]:
     elif path.exists():
         return [_file(str(path.absolute()), found=False)]
     elif glob.has_magic(name):
-        matches = glob.glob(str(path), recursive=True)
-        files = [os.path.abspath(match) for match in matches if _is_media(os.path.basename(match))]
+        files = [file for file in matching_files(path) if _is_media(os.path.basename(file))]
         if not files:
             raise MissingFileError(f"No image or video matches {name} (looked from {Path.cwd()}). Check the pattern.")
     elif re.search(r"\w\w:.*@", name):  # not quoted, since it may hold a password
         raise UsageError("The source is no file, and no address either. Write it as rtsp://user:password@host/path.")
     else:
         raise missing(path, "source")
-    return [_file(file, found=True) for file in sorted(files)]
+    return [_file(file, found=True) for file in sorted(files, key=natural_order)]

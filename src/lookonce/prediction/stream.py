@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
+from lookonce.geometry.instances import Instances
 from lookonce.media.output import show_image
 from lookonce.media.sources import Input, Source, open_source
 from lookonce.options.modes import PredictOptions
@@ -19,8 +20,15 @@ from lookonce.support.threads import map_ahead
 
 KEPT_LIVE_RESULTS = 32
 
-# From a prediction, and the function that makes a result of objects, to the result. Tracking is one.
-Stage = Callable[[Prediction[Input], Callable[[Any], Result]], Result]
+
+class Stage:
+    """The step from a prediction to its result. Tracking replaces this one."""
+
+    def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
+        return result_of(prediction.objects)
+
+    def mark_partial(self) -> None:
+        """Rename the files that are under way, since a write has failed and they will not be finished."""
 
 
 class ResultStream(Iterator[Result]):
@@ -33,11 +41,12 @@ class ResultStream(Iterator[Result]):
         source: Any,
         options: PredictOptions,
         folders: OutputFolders,
-        stage: Stage = lambda prediction, result_of: result_of(prediction.objects),
+        stage: Stage | None = None,
     ) -> None:
-        opened = open_source(source, options.vid_stride, options.stream_buffer)
-        predictor = Predictor(engines, options, len(opened.live) if opened.live else opened.count)
-        run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage)
+        opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
+        at_once = len(opened.live) if opened.live else options.batch if opened.batches else opened.count
+        predictor = Predictor(engines, options, at_once)
+        run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage or Stage())
         self.unreadable = run.unreadable  # of the files in a folder or pattern that were passed over
         # The generator must not refer to `self`, or an abandoned stream would keep its threads until a collection.
         self._results, self._is_live = run.results(), opened.live is not None
@@ -86,11 +95,13 @@ class _Run:
 
     def results(self) -> Generator[Result]:
         saver, options, done = self._saver, self._options, 0
-        # A frame of a live source must not wait for the next one.
-        workers = int(saver.is_needed and self._predictor.overlapped and not self._source.live)
+        # A frame of a live source or an iterator must not wait for the next one.
+        may_work_ahead = not (self._source.live or self._source.batches)
+        workers = int(saver.is_needed and self._predictor.overlapped and may_work_ahead)
         found = self._found()
         with (
             saver.opened(),
+            self._marking_partial_files(),
             closing(found),
             closing(map_ahead(lambda entry: saver.save(*entry), found, workers)) as saved,
         ):
@@ -106,6 +117,18 @@ class _Run:
         if saver.folder and options.verbose:
             notice(f"Results are in {saver.folder}")
 
+    @contextmanager
+    def _marking_partial_files(self) -> Iterator[None]:
+        """Where one file cannot be written, the others of the stream end early too."""
+        try:
+            yield
+        except Exception as error:
+            cause = error.__cause__ or error
+            if isinstance(cause, OSError) and not isinstance(error, DataError | ConnectionError):
+                self._saver.close(is_whole=False)
+                self._stage.mark_partial()
+            raise
+
     def _found(self) -> Generator[tuple[Input, Result]]:
         for outcome in self._outcomes():
             if not isinstance(outcome, Unreadable):
@@ -118,7 +141,8 @@ class _Run:
 
     def _outcomes(self) -> Generator[Prediction[Input] | Unreadable[Input]]:
         if self._source.live is None:
-            yield from self._predictor.run(self._source.inputs, Input.read)
+            for inputs in self._source.batches or [self._source.inputs]:
+                yield from self._predictor.run(inputs, Input.read)
             return
         with closing(self._source.live.rounds(self._predictor.settings.lanes)) as rounds:
             for pictures in rounds:
