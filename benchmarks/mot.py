@@ -36,6 +36,7 @@ def track(name):
     seconds = 0
     for sequence in SEQUENCES:
         rows = np.loadtxt(SHARED / "mot17" / sequence / "det/det.txt", delimiter=",", dtype=np.float32)
+        rows[:, 2:4] -= 1  # MOTChallenge counts pixels from 1
         detections = np.column_stack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6], rows[:, 6], 0 * rows[:, 6]])
         wrap, update = new_tracker(name, sequence)
         frames = [wrap(detections[rows[:, 0] == frame + 1]) for frame in range(described(sequence)["seqLength"])]
@@ -43,7 +44,7 @@ def track(name):
         found = list(map(update, frames))
         seconds += time.perf_counter() - started
         lines = [
-            f"{frame},{track:.0f},{x1},{y1},{x2 - x1},{y2 - y1},1,-1,-1,-1\n"
+            f"{frame},{track:.0f},{x1 + 1},{y1 + 1},{x2 - x1},{y2 - y1},1,-1,-1,-1\n"
             for frame, tracks in enumerate(found, start=1)
             for x1, y1, x2, y2, track, *_ in tracks
         ]

@@ -1,16 +1,22 @@
 import csv
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from support import tiny_model, with_random_statistics, write_video
+from lap import lapjv
+from support import numbered_frame, tiny_model, with_random_statistics, write_video
 
 from lookonce import YOLO, LookonceError, Tracker
 from lookonce.cli.main import main
+from lookonce.geometry.boxes import intersection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.rotated import upright_boxes
+from lookonce.options.modes import TrackOptions
+from lookonce.tasks import task_named
+from lookonce.tracking import association
 from lookonce.tracking.counting import LineCounter, ZoneCounter
 from lookonce.weights.storage import save_weights
 
@@ -194,3 +200,116 @@ def test_cars_are_counted(shared, capsys):
         "present",
         "visited",
     ]
+
+
+@pytest.mark.parametrize("score", [0.26, 0.4, 0.6])
+@pytest.mark.parametrize("speed", [0, 16])
+def test_a_steady_weak_object_gets_an_id_within_five_frames(score, speed):
+    assert ids([[], *([box(speed * step, score=score)] for step in range(30))])[5:] == [[1]] * 26
+
+
+def detecting(monkeypatch, rows_in):
+    """Let every model find the rows (x1, y1, x2, y2, score, class) that `rows_in` gives for a frame's shape."""
+
+    def decode(candidates, selection, letterbox):
+        rows = np.array(rows_in(letterbox.original), float).reshape(-1, 6)
+        rows = rows[rows[:, 4] > selection.threshold]
+        return Instances(rows[:, :4], rows[:, 5].astype(int), rows[:, 4])
+
+    monkeypatch.setitem(vars(task_named("detect")), "decode", decode)
+
+
+def test_an_object_above_a_given_conf_gets_an_id(tiny, monkeypatch):
+    detecting(monkeypatch, lambda shape: [box(0, score=0.12)])
+    frames = [numbered_frame(0)] * 5
+    assert [len(tiny.track(frames, **options)[-1]) for options in ({}, {"conf": 0.1})] == [0, 1]
+    Path("mine.yaml").write_text("new_track_thresh: 0.5")
+    assert not len(tiny.track(frames, conf=0.1, tracker="mine.yaml")[-1])
+
+
+@pytest.mark.parametrize("lengths", [[55], [62, 62, 44, 42, 60, 41], [64, 42]])
+def test_an_object_detected_as_two_classes_is_counted_once(lengths):
+    """The truck's box is longer than the car's, by an amount that varies."""
+    tracker, counter = Tracker(), LineCounter(np.array([[-99, 100], [99, 100.0]]))
+    for step, length in enumerate(np.resize(lengths, 40)):
+        rows = tracker.update([box(0, 4 * step, 0.85, 2), [0, 4 * step, length, 4 * step + 40, 0.8, 7]])
+        counter.update(Instances(rows[:, :4], rows[:, 6].astype(int), ids=rows[:, 4].astype(int)), tracker.alive)
+        assert rows[:, 4].tolist() == [1]
+    assert counter.totals == {(2, "in"): 1}
+
+
+def test_objects_of_two_classes_that_meet_or_ride_together_stay_two():
+    assert ids([box(4 * step), box(200 - 4 * step, number=1)] for step in range(50)) == [[1, 2]] * 50
+    assert ids([box(4 * step), box(4 * step, 11, number=1)] for step in range(20))[4:] == [[1, 2]] * 16
+
+
+LEFT, RIGHT = [(0, 0), (40, 0), (40, 60)], [(50, 0), (90, 0), (90, 60)]
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        [LEFT, RIGHT],
+        np.array([LEFT, RIGHT]),
+        [np.ravel(LEFT), np.ravel(RIGHT)],
+        [[0, 0, 40, 60], [50, 0, 90, 60]],
+        str([LEFT, RIGHT]),
+        "[0,0,40,0,40,60] [50,0,90,0,90,60]",
+    ],
+)
+def test_two_zones_are_never_joined(zone):
+    with pytest.raises(LookonceError, match="several zones"):
+        TrackOptions.parse({"zone": zone})
+
+
+def test_one_zone_may_be_written_in_many_ways():
+    contour = np.array(LEFT)[:, None]
+    for zone in (LEFT, [LEFT], iter(LEFT), contour, np.ravel(LEFT), str(LEFT), "0,0,40,0,40,60", "0 0 40 0 40 60"):
+        assert TrackOptions.parse({"zone": zone}).zone == (0, 0, 40, 0, 40, 60)
+
+
+def test_mot_files_count_pixels_from_one(tiny, monkeypatch):
+    detecting(monkeypatch, lambda shape: [box(0, 10)])
+    tiny.track(numbered_frame(0), save_mot=True)
+    assert Path("runs/detect/track/frames.mot.txt").read_text() == "1,1,1.00,11.00,40.00,40.00,0.900,-1,-1,-1\n"
+
+
+def test_tracks_and_guides_follow_a_change_of_size(tiny, monkeypatch):
+    detecting(monkeypatch, lambda shape: [box(shape[1] / 2, shape[0] / 4, side=shape[0] / 4)])
+    frames = [np.zeros((64 * scale, 96 * scale, 3), np.uint8) for scale in (1, 1, 3, 3)]
+    last = tiny.track(frames, line=[0, 40, 96, 40], zone=[40, 0, 96, 0, 96, 40, 40, 40])[-1]
+    assert (last.boxes.id.tolist(), last.overlay.line) == ([1], (0, 120, 288, 120))
+    assert last.counts == {"circle": {"in": 0, "out": 0, "present": 1, "visited": 1}}
+
+
+def test_the_trackers_memory_grows_with_the_objects_and_not_with_their_pairs():
+    def peak_bytes(objects):
+        tracker, rows = Tracker(), np.array([box(30 * (n % 40), 30 * (n // 40)) for n in range(objects)])
+        tracemalloc.start()
+        assert len(ids([rows] * 3, tracker)[-1]) == objects
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    peak_bytes(100)  # which imports what is needed
+    assert peak_bytes(1000) < 15 * peak_bytes(100)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sparse_pairs_and_matches_are_those_of_the_full_table(seed):
+    from lookonce.tracking.neighbours import intersecting_pairs
+
+    random = np.random.default_rng(seed)
+    corners, sizes = random.integers(-200, 200, (2, 150, 2)), random.integers(1, 60, (2, 150, 2))
+    sizes[:, 0] = 900
+    first, second = np.concatenate([corners, corners + sizes], axis=2).astype(float)
+    rows, columns = intersecting_pairs(first, second)
+    np.testing.assert_array_equal([rows, columns], np.nonzero(intersection(first, second)))
+
+    table = np.full((150, 150), 9.0)
+    table[rows, columns] = random.integers(0, 13, len(rows)) / 10  # with ties, and some that are too dear
+    matches = association.cheapest_matches(rows, columns, table[rows, columns], 150)
+    best = lapjv(table, extend_cost=True, cost_limit=association.MAX_COST)[1]
+    gains = [(association.MAX_COST - table[found >= 0, found[found >= 0]]).sum() for found in (matches, best)]
+    assert len(set(matches) - {-1}) == np.count_nonzero(matches >= 0)
+    assert gains[0] == pytest.approx(gains[1])

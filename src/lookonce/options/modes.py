@@ -1,11 +1,11 @@
 """What predict, track, val, check, info and demo accept. Each option's text is its line in `--help`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from lookonce.errors import UsageError
-from lookonce.options.parsing import Options, option
+from lookonce.options.parsing import Options, holds_several_shapes, option
 from lookonce.options.peer import DRAWING, TRAINING
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
@@ -120,13 +120,30 @@ class TrackOptions(PredictOptions):
     mode = "track"
 
     conf: float | dict[str, float] = option(
-        0.1, "detections above this reach the tracker, which uses weak ones to hold its tracks", 0, 1
+        0.1, "detections above this reach the tracker; unless it is given, those below 0.25 only hold tracks", 0, 1
     )
     persist: bool = option(False, "go on with the tracks of the last call")
     tracker: str = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or such a file of your own")
     line: tuple[float, ...] | None = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
     zone: tuple[float, ...] | None = option(None, "count what is in the polygon x1,y1,x2,y2,x3,y3,...", -1e6, 1e6)
     save_mot: bool = option(False, "save the tracks in MOTChallenge's text format")
+    given_conf = 1.0  # no option: the lowest `conf` that the caller gave, since objects above that must get ids
+
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        # An iterator of points, such as zip(xs, ys), can be read only once.
+        given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
+        for name in ("line", "zone"):
+            if holds_several_shapes(given.get(name)):
+                raise UsageError(f"{name} holds several {name}s, and track counts in one. Make a call for each.")
+        return super().typed(given)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        options = cls(**(values := cls.typed(given)))
+        conf = values.get("conf", 1.0)
+        object.__setattr__(options, "given_conf", min(conf.values(), default=1.0) if isinstance(conf, dict) else conf)
+        return options
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,5 +1,6 @@
 """From keywords or command-line text to a mode's typed options."""
 
+import ast
 import math
 import numbers
 import os
@@ -15,6 +16,7 @@ from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.peer import NEUTRAL_VALUES, PEER_OPTIONS, WITHOUT_EFFECT
 from lookonce.support.documents import DocumentError, parse_yaml
 
+_MISSING_COMMA = re.compile(r"(?<=[\d\])])\s+(?=[-\d\[(])|(?<=[\])])(?=[\[(])")  # between two numbers or lists
 _TYPE_WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -120,6 +122,21 @@ def _flattened(value: Any) -> list[Any]:
     """Points may come in pairs."""
     is_nested = isinstance(value, Iterable) and not isinstance(value, str)
     return [part for member in value for part in _flattened(member)] if is_nested else [value]
+
+
+def holds_several_shapes(points: Any) -> bool:
+    """Whether coordinates, as nested lists or as text, are grouped into more than one run of several points."""
+    if isinstance(points, str):
+        try:
+            points = ast.literal_eval(_MISSING_COMMA.sub(",", points.strip()))
+        except (ValueError, SyntaxError):
+            return False  # converting it will say what is wrong
+    try:
+        while len(points) == 1 and not isinstance(points, str):
+            [points] = points
+        return any(len(_flattened(member)) > 2 for member in points)
+    except TypeError:  # not a list
+        return False
 
 
 def _in_words(kind: Any) -> str:

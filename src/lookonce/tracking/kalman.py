@@ -47,6 +47,12 @@ def corrected(states: Array, boxes: Array, scores: Array) -> Array:
     return states
 
 
+def rescale(states: Array, across: float, down: float) -> None:
+    factors = np.array([across, down, across, down])
+    states[:, :_PLACE_VARIANCE] *= factors
+    states[:, _PLACE_VARIANCE:] *= factors**2
+
+
 def follow_camera(states: Array, motion: Array) -> None:
     """`motion` is 2 × 3: a turn, a zoom and a shift from the last frame to this one."""
     states[:, :2, :2] = states[:, :2, :2] @ motion[:, :2].T

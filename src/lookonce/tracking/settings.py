@@ -1,4 +1,4 @@
-"""A tracker's settings, under the keys of the peer's tracker files."""
+"""A tracker's settings, under the keys of ultralytics' tracker files."""
 
 import os
 from dataclasses import dataclass, fields
@@ -18,7 +18,7 @@ class TrackerSettings(Options):
     track_high_thresh: float = option(0.66, "weaker ones come second, and must overlap their track more", 0, 1)
     new_track_thresh: float = option(0.25, "weaker ones start no track", 0, 1)
     match_thresh: float = option(0.88, "the most that 1 - IoU of a track and its detection may be", 0, 1)
-    tai_thr: float = option(0.75, "a detection that overlaps a tracked one more than this starts no track", 0, 1)
+    tai_thr: float = option(0.7, "a detection that overlaps a tracked one more than this starts no track", 0, 1)
     track_buffer: int | None = option(None, "the frames for which a lost track is kept", 0)
     min_track_len: int | None = option(None, "the frames after which a new track gets its id", 0)
     gmc_method: str | None = option("sparseOptFlow", "none, for a camera that does not move")
@@ -31,7 +31,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "bytetrack.yaml": {"gmc_method": "none"},
 }
 _USE_FRAMES = ("botsort", "tracktrack", "deepocsort")
-# The inner weights of the peer's own trackers. Every such file has some.
+# The inner weights of ultralytics' trackers. Every such file has some.
 _OTHERS = frozenset(
     "fuse_score proximity_thresh appearance_thresh lost_match_thr iou_weight reid_weight conf_weight angle_weight "
     "penalty_p penalty_q reduce_step delta_t inertia use_byte alpha_fixed_emb reset_velocity_offset_occ "
@@ -40,12 +40,15 @@ _OTHERS = frozenset(
 )
 
 
-def read_settings(name: str | os.PathLike[str]) -> TrackerSettings:
+def read_settings(name: str | os.PathLike[str], conf: float = 1.0) -> TrackerSettings:
+    """Read a preset or a tracker file. The score thresholds that it does not set are at most `conf`."""
+    keys = ("track_low_thresh", "new_track_thresh")
+    defaults: dict[str, Any] = {key: min(getattr(TrackerSettings, key), conf) for key in keys}
     path = Path(name).expanduser()
     if not path.is_file():
         if (preset := _PRESETS.get(f"{str(name).removesuffix('.yaml')}.yaml")) is None:
             raise missing(path, f"tracker file (ours are {', '.join(_PRESETS)})")
-        return TrackerSettings(**preset)
+        return TrackerSettings(**defaults | preset)
     given = parse_yaml(read_text(path, MAX_YAML_BYTES), path, typed=False)
     if not isinstance(given, dict):
         raise UsageError(f"{path} is not a tracker file. It holds lines such as `track_buffer: 60`.")
@@ -60,6 +63,6 @@ def read_settings(name: str | os.PathLike[str]) -> TrackerSettings:
     if others := sorted(given.keys() & _OTHERS):
         notice(f"{path}: lookonce's tracker weighs its matches in its own way, and does not use {', '.join(others)}.")
     try:
-        return TrackerSettings.parse({key: given[key] for key in given.keys() & known})
+        return TrackerSettings.parse(defaults | {key: given[key] for key in given.keys() & known})
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -20,14 +21,18 @@ FRAMES_PER_SECOND = 30  # the unit of time in here
 # A lost track is waited for by the evidence that it had, up to a limit; and for a few frames, however slow they are.
 _PATIENCE, _PATIENCE_PER_EVIDENCE = 30, 2.9
 _FEWEST_CHANCES, _LONGEST_STEP = 3, 30
-# A new track gets its id at once from a sure detection, or else when the squares of its scores have added up.
-_SURE, _EVIDENCE = 0.78, 2.4
+# A new track gets its id at once from a sure detection, when the squares of its scores have added up, or at the latest
+# after a streak of so many frames, each with a score that could start a track.
+_SURE, _EVIDENCE, _MOST_FRAMES_WITHOUT_ID = 0.78, 2.4, 5
+_SUSPECT_IOU = 0.5  # a track that starts so far on another may be a second box of that object
 _CARRIED = 0.63  # the share of the others' surprise by which an unseen track is moved
 _WEAK_OVERLAP = 0.27  # that a weak detection needs with its track
+_LAST_RESORT = 0.01  # the least that a new track's match gains, as a share of its IoU
 _MOST_CONVICTION = 15.0  # in a class: so much score for others is needed to change it
 _TRACK = np.dtype(
-    [(name, np.int64) for name in ("id", "class", "hits", "misses")]
+    [(name, np.int64) for name in ("id", "class", "hits", "misses", "streak")]
     + [(name, np.float64) for name in ("unseen", "evidence", "score", "conviction", "angle")]
+    + [(name, np.bool_) for name in ("suspect", "met_other_class")]
 )
 
 
@@ -80,6 +85,7 @@ class Tracker:
         if frame is None:
             self._carry_along(boxes, matches)
         matches = np.append(matches, self._start(boxes, scores, found.classes, matches))
+        matches = self._drop_second_boxes(boxes, found.classes, matches)
         self._absorb(boxes, scores, found.classes, matches)
 
         shown = np.flatnonzero((matches >= 0) & (self._tracks["id"] > 0))
@@ -88,6 +94,10 @@ class Tracker:
         if found.rotated is None:
             tracked = replace(tracked, boxes=to_corners(self._states[shown, kalman.PLACE]))
         return tracked
+
+    def rescale(self, across: float, down: float) -> None:
+        """Move the tracks into a frame that is so many times as wide and as high as the last."""
+        kalman.rescale(self._states, across, down)
 
     def _advance(self, frames: float) -> None:
         tracks, buffer = self._tracks, self.settings.track_buffer
@@ -103,19 +113,25 @@ class Tracker:
 
     def _match(self, boxes: Array, scores: Array, classes: Array) -> Array:
         """Strong and weak detections compete in one assignment, as in TrackTrack."""
-        tracks, weak, expected = self._tracks, scores < self.settings.track_high_thresh, self._states[:, kalman.PLACE]
+        expected = self._states[:, kalman.PLACE]
         if boxes.shape[1] == 5:
-            expected = np.column_stack([expected, tracks["angle"]])
-        overlap, closeness = association.overlaps(expected, boxes)
+            expected = np.column_stack([expected, self._tracks["angle"]])
+        rows, columns, iou, closeness = association.overlaps(expected, boxes)
+        # From here on, each array has a row for each pair of a track and a detection that intersect.
+        tracks, expected, speeds = self._tracks[rows], expected[rows], self._states[rows, kalman.SPEED]
+        boxes, scores, classes = boxes[columns], scores[columns], classes[columns]
+        weak, is_new = scores < self.settings.track_high_thresh, tracks["id"] == 0
         costs = 1 - closeness + association.change_of_size(expected, boxes) + association.WEAK_DETECTION * weak
-        costs += association.CHANGE_OF_SCORE * np.abs(tracks["score"][:, None] - scores)
-        costs += association.change_of_direction(expected, self._states[:, kalman.SPEED], tracks["unseen"], boxes)
-        costs += association.OTHER_CLASS * (tracks["class"][:, None] != classes)
-        costs += (association.LOST_TRACK * (tracks["misses"] > 0) + association.NEW_TRACK * (tracks["id"] == 0))[
-            :, None
-        ]
+        costs += association.CHANGE_OF_SCORE * np.abs(tracks["score"] - scores)
+        costs += association.change_of_direction(expected, speeds, tracks["unseen"], boxes)
+        costs += association.OTHER_CLASS * (tracks["class"] != classes)
+        costs += association.LOST_TRACK * (tracks["misses"] > 0) + association.NEW_TRACK * is_new
+        # A new track knows no speed yet. However dear, it may take a detection that no other track touches.
+        is_uncontested = is_new & (np.bincount(columns)[columns] == 1)
+        costs = np.where(is_uncontested, np.minimum(costs, association.MAX_COST - _LAST_RESORT * iou), costs)
         needed = 1 - self.settings.match_thresh
-        return association.cheapest_matches(costs, overlap > np.where(weak, max(needed, _WEAK_OVERLAP), needed))
+        allowed = iou > np.where(weak, max(needed, _WEAK_OVERLAP), needed)
+        return association.cheapest_matches(rows[allowed], columns[allowed], costs[allowed], len(self._tracks))
 
     def _carry_along(self, boxes: Array, matches: Array) -> None:
         """Where all matched tracks are surprised alike, the camera has moved, and has taken the unseen ones with it."""
@@ -132,16 +148,38 @@ class Tracker:
         if not len(free):
             return free
         free = free[np.argsort(-scores[free], kind="stable")]
-        for index, rivals in zip(
-            free, association.overlaps(boxes[free], boxes)[0] > self.settings.tai_thr, strict=True
-        ):
-            taken[index] = not (rivals & taken).any()
+        pairs = association.overlaps(boxes[free], boxes)
+        close = pairs.iou > self.settings.tai_thr
+        rivals: defaultdict[int, list[int]] = defaultdict(list)
+        for row, column in zip(pairs.rows[close].tolist(), pairs.columns[close].tolist(), strict=True):
+            rivals[row].append(column)
+        for row, index in enumerate(free.tolist()):
+            taken[index] = not any(taken[rival] for rival in rivals[row])
         started = free[taken[free]]
         tracks = np.zeros(len(started), _TRACK)
         tracks["class"] = classes[started]
         self._tracks = np.concatenate([self._tracks, tracks])
         self._states = np.concatenate([self._states, kalman.started(boxes[started, :4])])
         return started
+
+    def _drop_second_boxes(self, boxes: Array, classes: Array, matches: Array) -> Array:
+        """End the tracks that follow another track's object under a second class, and return the others' matches.
+
+        Only a track that started on another object is suspected, so that two objects which meet keep their ids.
+        """
+        tracks, seen = self._tracks, np.flatnonzero(matches >= 0)
+        watched = seen[tracks["suspect"][seen] | (tracks["hits"][seen] == 0)]
+        if not len(watched):
+            return matches
+        pairs = association.overlaps(boxes[matches[watched]], boxes[matches[seen]])
+        younger, older = watched[pairs.rows], seen[pairs.columns]  # tracks are in the order in which they started
+        is_on_older = (older < younger) & (pairs.iou > _SUSPECT_IOU)
+        is_on_other_class = is_on_older & (classes[matches[older]] != classes[matches[younger]])
+        tracks["suspect"][younger[is_on_older]] = True
+        tracks["met_other_class"][younger[is_on_other_class]] = True
+        ended = younger[is_on_other_class & (pairs.iou > self.settings.tai_thr)]
+        self._tracks, self._states = np.delete(tracks, ended), np.delete(self._states, ended, axis=0)
+        return np.delete(matches, ended)
 
     def _absorb(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> None:
         self._tracks["misses"] += 1
@@ -156,16 +194,18 @@ class Tracker:
         self._states[seen[known]] = kalman.corrected(self._states[seen[known]], boxes[known, :4], scores[known])
         tracks["misses"], tracks["unseen"], tracks["score"], tracks["angle"] = 0, 0, scores, boxes[:, -1]
         tracks["hits"] += 1
+        tracks["streak"] = np.where(scores >= self.settings.new_track_thresh, tracks["streak"] + 1, 0)
         tracks["evidence"] += scores**2
         conviction = tracks["conviction"] + np.where(tracks["class"] == classes, scores, -scores)
         tracks["class"] = np.where(conviction < 0, classes, tracks["class"])
         tracks["conviction"] = np.minimum(np.abs(conviction), _MOST_CONVICTION)
 
         if (length := self.settings.min_track_len) is None:
-            proven = (tracks["evidence"] >= _EVIDENCE) | (scores >= _SURE)
+            is_evident = (tracks["evidence"] >= _EVIDENCE) | (scores >= _SURE) | self._is_first_frame
+            proven = (is_evident & ~tracks["met_other_class"]) | (tracks["streak"] >= _MOST_FRAMES_WITHOUT_ID)
         else:
-            proven = tracks["hits"] >= length
-        for index in np.flatnonzero((proven | self._is_first_frame) & (tracks["id"] == 0)):
+            proven = (tracks["hits"] >= length) | self._is_first_frame
+        for index in np.flatnonzero(proven & (tracks["id"] == 0)):
             tracks["id"][index] = self._issued = self._issued + 1
         self._tracks[seen], self._is_first_frame = tracks, False
 
