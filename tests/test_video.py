@@ -2,6 +2,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -175,3 +176,145 @@ def test_a_long_outage_is_shortened_in_the_recording():
         file.add(numbered_frame(0), moment)
     file.close()
     np.testing.assert_allclose(times_in("live.mp4")[0], [0, 1, 61, 62], atol=1e-3)
+
+
+SHAPES = [(64, 96), (192, 128), (64, 96)]
+
+
+def changing_video(name, codec):
+    """Twelve frames of noise at each of `SHAPES`, each size from an encoder of its own."""
+    random, colours = np.random.default_rng(0), "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    with av.open(name, "w") as file:
+        stream = file.add_stream(codec, 25, height=SHAPES[0][0], width=SHAPES[0][1], pix_fmt=colours)
+        for part, shape in enumerate(SHAPES):
+            encoder = av.CodecContext.create(codec, "w")
+            encoder.height, encoder.width = shape
+            encoder.pix_fmt, encoder.time_base, encoder.gop_size = colours, Fraction(1, 25), 7
+            frames = [av.VideoFrame.from_ndarray(random.integers(0, 256, shape, np.uint8), "gray") for _ in range(12)]
+            for number, frame in enumerate(frames):
+                frame.pts = 12 * part + number
+            for frame in [*frames, None]:
+                for packet in encoder.encode(frame):
+                    packet.stream, packet.time_base = stream, encoder.time_base
+                    file.mux(packet)
+    return name
+
+
+def assert_frames_are_the_decoders(results, name):
+    with av.open(name) as file:
+        frames = [frame.to_ndarray(format="bgr24") for frame in file.decode(video=0)]
+    assert [result.orig_shape for result in results] == [shape for shape in SHAPES for _ in range(12)]
+    for index in (*range(36), 20, 3, 13):
+        np.testing.assert_allclose(results[index].orig_img, frames[index], atol=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mkv", "libx264"), ("a.mp4", "libx264"), ("a.avi", "libx264"), ("a.webm", "libvpx"), ("a.avi", "mjpeg")],
+)
+def test_frames_keep_their_own_size_and_pixels(tiny, name, codec):
+    assert_frames_are_the_decoders(tiny(changing_video(name, codec), max_det=1), name)
+
+
+def test_joined_recordings_keep_their_sizes_without_pyav(tiny, monkeypatch):
+    parts = (
+        write_video("part.ts", np.arange(12) / 25, picture=lambda n, s=shape: cv2.resize(numbered_frame(n), s[::-1]))
+        for shape in SHAPES
+    )
+    Path("joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert_frames_are_the_decoders(tiny("joined.ts", max_det=1), "joined.ts")
+
+
+def test_a_frame_of_another_size_is_saved_between_bars():
+    file = recording.Recording(Path("a.mp4"), (64, 96), Moment(1, 0, 0.04))
+    file.add(np.full((128, 64, 3), 255, np.uint8), Moment(1, 0, 0.04))
+    file.close()
+    assert np.flatnonzero(cv2.VideoCapture("a.mp4").read()[1][32, :, 0] > 127).tolist() == list(range(32, 64))
+
+
+def write_images(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(name, numbered_frame(0))
+
+
+def paths_of(results):
+    return [str(Path(result.path).relative_to(Path.cwd())) for result in results]
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        ("in", ["in/1.jpg", "in/2.jpg", "in/10.jpg", "in/a9.jpg", "in/a010.jpg"]),
+        ("in/**/*.jpg", ["in/2/9.jpg", "in/2/10.jpg", "in/10/1.jpg"]),
+        ("in", ["in/1700000000.25.jpg", "in/1700000000.5.jpg", "in/cam1.9.jpg", "in/cam1.10.jpg"]),
+    ],
+)
+def test_numbered_files_come_in_the_order_of_their_numbers(tiny, source, names):
+    write_images(*names)
+    assert paths_of(tiny.track(source, max_det=1)) == names
+
+
+@pytest.mark.parametrize("pattern", ["in/**/*.jpg", "in/**", "in/**/**/*.jpg"])
+def test_a_pattern_follows_links_but_gives_each_file_once(tiny, pattern):
+    write_images("in/a.jpg", "in/day/b.jpg", "in/.hidden/c.jpg", "elsewhere/d.jpg", "outside.jpg")
+    for link, target in {"in/day/top": "../..", "in/alias": "day", "in/more": "../elsewhere"}.items():
+        Path(link).symlink_to(target)
+    assert paths_of(tiny(pattern, max_det=1)) == ["in/a.jpg", "in/day/b.jpg", "in/more/d.jpg"]
+
+
+def test_links_that_loop_do_not_stop_a_folder_or_a_pattern(tiny):
+    write_images("in/a.jpg")
+    for link, target in {"in/self.jpg": "self.jpg", "in/one": ".", "in/two": "."}.items():
+        Path(link).symlink_to(target)
+    for source in ("in", "in/**/*.jpg"):
+        assert paths_of(tiny(source, max_det=1)) == ["in/a.jpg"]
+
+
+@pytest.mark.parametrize("mode", ["predict", "track"])
+@pytest.mark.parametrize("kind", ["array", "file"])
+def test_an_iterator_may_reuse_its_buffer_and_no_result_waits_for_a_later_frame(tiny, mode, kind):
+    buffer, taken = numbered_frame(0), []
+
+    def camera():
+        for number in range(8):
+            taken.append(number)
+            buffer[:] = numbered_frame(number)
+            cv2.imwrite("latest.png", buffer)
+            yield buffer if kind == "array" else "latest.png"
+
+    results = getattr(tiny, mode)(camera(), stream=True, save=True, threads=2, max_det=1)
+    results, taken_by_then = zip(*((result, len(taken)) for result in results), strict=True)
+    assert taken_by_then == tuple(range(1, 9))
+    assert [number_in(result.orig_img) for result in results] == list(range(8))
+
+
+ON_A_FULL_DISK = """
+import resource, sys
+from lookonce.cli.main import main
+from lookonce.media import recording
+recording.find_spec = lambda name: sys.argv[2] == "True"
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
+sys.exit(main(["track", "source=a.mp4", "verbose=False", "line=0,9,90,9", "save_mot", *sys.argv[3:]]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("extra", "options", "is_only_the_end"),
+    [(True, "max_det=1", False), (False, "max_det=1", True), (True, "save=False", False)],
+)
+def test_on_a_full_disk_unfinished_files_are_named_partial(tiny_weights, extra, options, is_only_the_end):
+    noise = np.random.default_rng(0).integers(0, 256, (60, 64, 96, 3), np.uint8)
+    write_video("a.mp4", np.arange(60) / 25, picture=noise.__getitem__)
+    arguments, limit = [extra, f"model={tiny_weights}", options], 8000
+    if is_only_the_end:
+        python(ON_A_FULL_DISK, 10**9, *arguments, "name=whole")
+        limit = Path("runs/detect/whole/a.mp4").stat().st_size - 100
+    run = python(ON_A_FULL_DISK, limit, *arguments)
+    assert (run.returncode, "Traceback" in run.stderr, "Error: Cannot write" in run.stderr) == (1, False, True)
+    names = {file.name for file in Path("runs/detect/track").iterdir()}
+    records = {"a.mot.txt", "a.counts.csv", "a.crossings.csv"}
+    expected = records if is_only_the_end else {f"{name}.partial" for name in records}
+    assert names == expected | (set() if options == "save=False" else {"a.mp4.partial"})
