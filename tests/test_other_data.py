@@ -401,3 +401,10 @@ def test_image_labelled_only_in_another_format_is_no_background():
         add(f"set/{number}.png", f"set/{number}.txt")
     add("set/9.png", "set/9.xml", voc())
     assert_refused(r"only in another format[\s\S]*9\.xml")
+
+
+def test_composed_and_decomposed_accents_are_one_class():
+    composed, decomposed = "M\u00f6we", "Mo\u0308we"
+    add("set/a.png", "set/a.xml", voc().replace("cat", composed).replace("dog", decomposed))
+    assert read().names == (composed,)
+    assert same_classes([composed], [decomposed]).tolist() == [0]

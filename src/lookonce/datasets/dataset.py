@@ -1,5 +1,6 @@
 """The one in-memory dataset, whatever format it was read from."""
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -62,5 +63,6 @@ class Dataset:
 
 
 def name_key(name: str) -> str:
-    """Class names match across letter case, and across spaces, hyphens and underscores."""
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    """Class names match across letter case, Unicode forms, and spaces, hyphens and underscores."""
+    folded = unicodedata.normalize("NFC", name.casefold())
+    return " ".join(folded.replace("_", " ").replace("-", " ").split())

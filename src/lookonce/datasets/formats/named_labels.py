@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -77,6 +78,8 @@ def read_layout(
             entries.append(Entry(image, annotation.labels, label_file, annotation.stated_shape))
 
     labels = [label for entries in contents.values() for entry in entries for label in entry.labels or []]
+    for label in labels:  # macOS may store an accented letter in two parts
+        label.category = unicodedata.normalize("NFC", str(label.category))
     found_names = {str(label.category) for label in labels if not label.crowd}
     names = stated_names or sorted(found_names, key=natural_order)
     # Exports may respell a name in their rows: Roboflow writes `small car` as `small-car`.
