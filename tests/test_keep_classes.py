@@ -69,6 +69,29 @@ def test_old_classes_stay_as_they_were_in_every_form(task, task_data, capsys):
     assert "before NMS" in both.explain(photo, data=task_data[task]).read_text()
 
 
+def test_each_batch_gains_new_scenes_without_objects(shapes):
+    model, batches = old_model("detect"), []
+
+    def watch(trainer):
+        trainer.model.register_forward_pre_hook(lambda _, inputs: batches.append(inputs[0].numpy().copy()))
+
+    model.add_callback("on_train_start", watch)
+    model.train(data=shapes, batch=8, threads=1, **OPTIONS)
+    assert [len(batch) for batch in batches] == [10] * 6
+    negatives = [image for batch in batches for image in batch[8:]]
+    assert len({image.tobytes() for image in negatives}) == 12 and all(image.std() > 5 for image in negatives)
+
+
+@pytest.mark.slow
+def test_new_classes_are_not_found_in_unrelated_photos(shared):
+    model = YOLO(shared / "weights/yolov8n.pt")
+    metrics = model.train(data=shared / "bccd", imgsz=128, batch=8, val=False, threads=1, **OPTIONS)
+    photos = sorted((shared / "coco256/images/train2017").iterdir())[:64]
+    results = model(photos, classes=[80, 81, 82], engine="torch", threads=1, verbose=False)
+    assert metrics.box.map > 0.33
+    assert np.mean([len(result) for result in results]) < 0.5  # about 8 without the negatives
+
+
 def test_a_model_is_extended_again_and_fine_tuned(shapes, capsys):
     model, photo = old_model("detect"), shapes.parent / "images/val/000.jpg"
     model.train(data=shapes, freeze=4, **OPTIONS)

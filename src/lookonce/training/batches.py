@@ -1,5 +1,6 @@
 """An epoch's batches. All randomness comes from (seed, epoch, place in the epoch), and from nothing else."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from lookonce.training.augmentation import Augmenter, canvas_shape
 from lookonce.training.crops import CropAugmenter
 from lookonce.training.image_store import ImageStore
 from lookonce.training.job import Job
+from lookonce.training.negatives import dead_leaves
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import steps_per_epoch
 from lookonce.training.targets import Targets, make_targets
@@ -22,6 +24,8 @@ from lookonce.training.tile_crops import TileAugmenter
 
 AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
 _MOST_WORKERS = 8
+# Under keep_classes, the new head also meets the scenes of the old classes, of which the data may show none.
+_NEGATIVE_SHARE = 0.25  # synthetic images added to a batch, for each real one
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Batches:
     seed: int
     workers: int
     pinned: bool
+    negatives: int = 0  # synthetic images without objects that each rank adds to its share
 
     def of_epoch(self, epoch: int, first_step: int, *, mixing: bool) -> Generator[tuple[Tensor, Targets]]:
         """The last batch is filled up with the epoch's first images, augmented anew, so that all weigh the same."""
@@ -41,13 +46,17 @@ class Batches:
 
         def batch(step: int) -> tuple[Tensor, Targets]:
             places = range(step * self.size, (step + 1) * self.size)[self.share]
-            pixels = torch.empty((len(places), *self.augmenter.canvas, 3), dtype=torch.uint8, pin_memory=self.pinned)
+            canvas = self.augmenter.canvas
+            pixels = torch.empty((len(places) + self.negatives, *canvas, 3), dtype=torch.uint8, pin_memory=self.pinned)
+            samples, negatives = np.split(pixels.numpy(), [len(places)])
+            for slot, place in zip(negatives, places, strict=False):
+                slot[:] = dead_leaves(canvas, np.random.default_rng([self.seed, epoch, 1 + place, 1]))
             objects = []
-            for slot, place in zip(pixels.numpy(), places, strict=True):
+            for slot, place in zip(samples, places, strict=True):
                 random = np.random.default_rng([self.seed, epoch, 1 + place])
                 slot[:], found = self.augmenter.sample(order[place % count], random, mixing=mixing)
                 objects.append(found)
-            targets = make_targets(objects, self.augmenter.canvas, self.plan)
+            targets = make_targets(objects, canvas, self.plan, self.negatives)
             return pixels, targets.pinned() if self.pinned else targets
 
         return map_ahead(batch, range(first_step, steps_per_epoch(count, self.size)), self.workers)
@@ -73,4 +82,5 @@ def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
         seed=options.seed,
         workers=spare if options.workers is None else options.workers,
         pinned=ranks.device.type == "cuda",
+        negatives=math.ceil(_NEGATIVE_SHARE * options.batch / ranks.count) if job.kept else 0,
     )

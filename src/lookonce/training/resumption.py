@@ -68,7 +68,8 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
         standing = replace(standing, step=0, loss_sums=[])
     scores_hold = same_steps and not {"imgsz", "conf", "iou", "max_det"} & given.keys()
-    if standing.epoch and (not scores_hold or contenders[0].score is None):
+    needs_scoring = standing.epoch > 0 if contenders[0].score is None else not scores_hold
+    if needs_scoring:
         resized = [replace(each, image_size=size) for each in contenders]
         contenders = [replace(each, score=starting_metrics(each, data, options, ranks).fitness) for each in resized]
     # Of equal scores, the earlier is the peak, as in a run that was never stopped.

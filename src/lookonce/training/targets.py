@@ -35,6 +35,7 @@ class Targets:
     windows: Tensor
     chunks: list[tuple[slice, int]]  # runs of objects, each with its number of cells
     shortest_side: int  # that a box counts as having, so that even a tiny object has cells
+    negatives: int = 0  # how many of the batch's last images are synthetic, and have no objects
     # These are there if the objects have them, as `Instances` does.
     keypoints: Tensor | None = None
     sigmas: Tensor | None = None
@@ -54,7 +55,7 @@ class Targets:
         return replace(self, **{name: change(part) for name, part in vars(self).items() if isinstance(part, Tensor)})
 
 
-def make_targets(images: Sequence[Instances], shape: Shape, plan: Plan) -> Targets:
+def make_targets(images: Sequence[Instances], shape: Shape, plan: Plan, negatives: int = 0) -> Targets:
     objects = Instances.concatenate(images)
     owners = np.repeat(np.arange(len(images)), [len(image) for image in images])
     shortest = plan.strides[:2][-1] if plan.levels else 0
@@ -73,6 +74,7 @@ def make_targets(images: Sequence[Instances], shape: Shape, plan: Plan) -> Targe
         _tensor(windows),
         [chunk for chunk in chunks if chunk[1]],
         shortest,
+        negatives,
         **{name: _tensor(part) for name, part in more.items() if part is not None},
     )
 

@@ -16,6 +16,9 @@ from lookonce.training.overlaps import complete_iou
 from lookonce.training.targets import Targets
 from lookonce.weights.weights import Weights
 
+# A synthetic negative counts as so many images. Photographs are harder to reject, and the weight leaves a margin.
+_NEGATIVE_WEIGHT = 4
+
 
 def class_loss(kind: ClassLoss, logits: Tensor, targets: Tensor | None) -> Tensor:
     """Of each logit. None stands for targets of 0, and spares making them."""
@@ -83,6 +86,9 @@ class DetectionLoss(Loss):
         positive = class_logits.flatten().index_select(0, places)
         correction = class_loss(options.cls_loss, positive, weights) - class_loss(options.cls_loss, positive, None)
         classes = class_loss(options.cls_loss, class_logits, None).sum() + (correction * (weights > 0)).sum()
+        if targets.negatives:
+            on_negatives = class_loss(options.cls_loss, logits.classes[-targets.negatives :].float(), None).sum()
+            classes = classes + (_NEGATIVE_WEIGHT - 1) * on_negatives
         sums = {
             "box_loss": options.box * box,
             "cls_loss": options.cls * classes,
