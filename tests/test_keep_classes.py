@@ -132,6 +132,15 @@ def test_a_resumed_run_ends_with_the_same_bytes(shapes):
         )
 
 
+@pytest.mark.slow
+def test_two_ranks_add_classes(shapes):
+    model, photo = old_model("detect"), shapes.parent / "images/val/000.jpg"
+    before = parts(model, photo)
+    model.train(data=shapes, device="cpu,cpu", threads=2, **OPTIONS | {"epochs": 4})
+    assert tuple(model.names.values()) == OLD + NEW
+    assert_same(parts(model, photo, classes=range(4)), before)
+
+
 def test_only_named_and_labelled_classes_are_added(shapes, capsys):
     model = old_model("detect")
     model.names[0] = "emmet"
