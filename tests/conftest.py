@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, settings
 from support import TINY_MODEL, with_random_statistics
 
 from lookonce import YOLO
+from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.shapes import draw_dataset
-from lookonce.weights.storage import save_weights
 
 settings.register_profile(
     "quick", max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -71,7 +71,7 @@ def tiny_yaml(tmp_path_factory):
 def tiny_weights(tiny_yaml):
     """Untrained, but with logits near 0, so that it finds something anywhere."""
     weights = with_random_statistics(YOLO(tiny_yaml).weights)
-    for classes in weights.plan.class_outputs:
+    for classes in weights.graph.head.class_outputs:
         weights.tensors[f"{classes.name}.bias"] = np.full(4, -1, np.float32)
     path = tiny_yaml.with_suffix(".safetensors")
     save_weights(replace(weights, names=("circle", "triangle", "square", "star"), image_size=96), path)

@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import hashlib
+import re
 import subprocess
 import sys
 import threading
@@ -28,6 +29,28 @@ head:
   - [[3, 5], 1, Detect, [nc]]
 reg_max: 4
 """
+EVERY_BLOCK = """
+nc: 3
+backbone:
+  - [-1, 1, Conv, [8, 6, 2, 2]]
+  - [-1, 1, DWConv, [16, 3, 2]]
+  - [-1, 2, Bottleneck, [16, True, 2, [1, 3], 0.5]]
+  - [-1, 1, Conv, [16, 3, 2, None, 2, 2, False]]
+  - [-1, 2, C2, [24]]
+  - [-1, 1, Conv, [24, 3, 2, None, 1, 1, nn.ReLU()]]
+  - [-1, 2, C3, [24, True, 1, 0.67]]
+  - [-1, 1, SPP, [24, [3, 5]]]
+  - [-1, 1, SPPF, [24, 3]]
+  - [-1, 1, SPPF, [24, 3, 2, True]]
+  - [-1, 2, C3k2, [32, True]]
+  - [-1, 1, C3k2, [32, True, 0.5, True]]
+  - [-1, 2, C2PSA, [32]]
+head:
+  - [-1, 1, nn.Upsample, [None, 2, nearest]]
+  - [[-1, 4], 1, Concat, [1]]
+  - [-1, 2, C2f, [16, True]]
+  - [[-1, 12], 1, Detect, [nc]]
+"""
 TINY_HEADS = {
     "detect": "[[3, 5], 1, Detect, [nc]]",
     "segment": "[[3, 5], 1, Segment, [nc, 8, 16]]",
@@ -37,8 +60,13 @@ TINY_HEADS = {
 }
 
 
-def tiny_model(task):
-    Path(f"tiny-{task}.yaml").write_text(TINY_MODEL.replace(TINY_HEADS["detect"], TINY_HEADS[task]))
+def tiny_model(task, *, like_yolo26=False):
+    """`like_yolo26` gives it that family's blocks and heads: attention, no bins, and one-to-one branches."""
+    text = TINY_MODEL.replace(TINY_HEADS["detect"], TINY_HEADS[task])
+    if like_yolo26:
+        text = text.replace("C2f, [16, True]", "C3k2, [16, True]").replace("SPPF, [16, 5]", "C2PSA, [16]")
+        text = re.sub("(Segment|Pose|OBB)", r"\g<1>26", text).replace("reg_max: 4", "reg_max: 1\nend2end: True")
+    Path(f"tiny-{task}.yaml").write_text(text)
     return YOLO(f"tiny-{task}.yaml")
 
 

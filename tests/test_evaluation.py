@@ -13,6 +13,7 @@ from test_other_data import dota, voc
 from test_yolo_data import add, read
 
 from lookonce import YOLO, LookonceError
+from lookonce.checkpoints.storage import save_weights
 from lookonce.evaluation.metrics import MeasureMetrics
 from lookonce.evaluation.scorer import compare, score
 from lookonce.geometry.instances import Instances, object_column
@@ -20,7 +21,6 @@ from lookonce.geometry.masks import OutlineMask
 from lookonce.geometry.run_lengths import decode_mask
 from lookonce.tasks import segment
 from lookonce.tasks.detect import BOXES, overlaps
-from lookonce.weights.storage import save_weights
 
 
 def by_pycocotools(truth, results, kind="bbox"):
@@ -179,7 +179,7 @@ def test_classes_are_matched_by_name(tiny, own_predictions):
     expected = tiny.val(data=own_predictions, precision="fp32").box.map
     assert expected > 0.2
     tensors = dict(tiny.weights.tensors)
-    for name in (name for classes in tiny.weights.plan.class_outputs for name in classes.tensors):
+    for name in (name for classes in tiny.weights.graph.head.class_outputs for name in classes.tensor_shapes):
         tensors[name] = tensors[name][::-1]
     save_weights(
         replace(tiny.weights, tensors=tensors, names=("Star", "square", "triangle", "circle")),

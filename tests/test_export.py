@@ -9,27 +9,27 @@ import pytest
 from support import TINY_HEADS, python, tiny_model, with_random_statistics
 
 from lookonce import YOLO, LookonceError
+from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
-from lookonce.engines.base import EngineSettings
-from lookonce.engines.gpu_engine import GpuEngine
-from lookonce.engines.onnxruntime_engine import open_session
-from lookonce.export import exporting
+from lookonce.engines.engine import EngineSettings
+from lookonce.engines.onnxruntime import open_session
+from lookonce.engines.torch.cuda import CudaEngine
 from lookonce.export.comparison import drawn_image
+from lookonce.export.formats import onnx as onnx_format
 from lookonce.geometry.candidates import Selection
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.support import threads
 from lookonce.tasks import task_named
-from lookonce.weights.storage import save_weights
 
 IMAGE = drawn_image((80, 120))
 FINDERS = ["detect", "segment", "pose", "obb"]
 REAL = {"detect": "yolov8n", "segment": "yolov8n-seg", "pose": "yolov8n-pose", "obb": "hituav-n-obb"}
 
 
-def saved(task):
-    weights = with_random_statistics(tiny_model(task).weights)
-    for step in weights.plan.class_outputs:
-        weights.tensors[f"{step.name}.weight"] *= 5  # so that rounding does not reorder the scores
+def saved(task, **kind):
+    weights = with_random_statistics(tiny_model(task, **kind).weights)
+    for node in weights.graph.head.class_outputs:
+        weights.tensors[f"{node.name}.weight"] *= 5  # so that rounding does not reorder the scores
     save_weights(replace(weights, image_size=96, names=("circle", "triangle", "square", "star")), Path("m.safetensors"))
     return YOLO("m.safetensors")
 
@@ -75,6 +75,34 @@ def test_shapes_and_batches(task, options):
         assert_alike(found, expected)
 
 
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("detect", {"format": "ncnn"}),
+        ("detect", {"format": "ncnn", "nms": False}),
+        ("segment", {"format": "torchscript", "nms": False, "dynamic": True}),
+        ("pose", {"format": "openvino", "nms": False}),
+        ("segment", {"format": "openvino", "batch": 2}),
+        ("pose", {"dynamic": True, "opset": 11}),
+        ("detect", {"nms": True}),
+        ("detect", {"nms": False, "agnostic_nms": True}),
+        *((task, {"nms": False, "batch": 2}) for task in FINDERS),
+    ],
+)
+def test_attention_and_one_to_one_branches_export(task, options):
+    model = saved(task, like_yolo26=True)
+    exported, common = YOLO(model.export(**options)), {"precision": "fp32", "rect": False, "max_det": 5}
+    common["agnostic_nms"] = options.get("agnostic_nms")
+    assert_alike(exported(IMAGE, **common)[0], model(IMAGE, nms=options.get("nms"), **common)[0])
+
+
+def test_an_end_to_end_export_has_the_layout_of_ultralytics():
+    stored = onnx.load(saved("pose", like_yolo26=True).export(nms=False, max_det=200))
+    assert [size.dim_value for size in stored.graph.output[0].type.tensor_type.shape.dim] == [1, 200, 6 + 9]
+    assert {entry.key: entry.value for entry in stored.metadata_props}["end2end"] == "True"
+    assert "NonMaxSuppression" not in {node.op_type for node in stored.graph.node}
+
+
 @pytest.mark.parametrize("kind", ["onnx", "openvino", "torchscript", "ncnn"])
 def test_half_is_smaller_and_close(kind):
     model, sizes = saved("classify"), []
@@ -101,8 +129,9 @@ def test_nms_in_the_graph_keeps_what_predict_keeps(shared, task, engine):
             assert_alike(*pair, tolerance=0.1)
 
 
-def test_other_programs_get_our_boxes(shared):
-    model = YOLO(YOLO(shared / "weights/yolov8n.pt").save("m"))
+@pytest.mark.parametrize("name", ["yolov8n", "yolo26n"])
+def test_other_programs_get_our_boxes(shared, name):
+    model = YOLO(YOLO(shared / f"weights/{name}.pt").save("m"))
     path = model.export()
     image = cv2.resize(cv2.imread(str(shared / "coco256/images/val2017/000000000139.jpg")), (640, 640))
     blob, network = cv2.dnn.blobFromImage(image, 1 / 255, swapRB=True), cv2.dnn.readNetFromONNX(path)
@@ -149,8 +178,9 @@ def test_int8_keeps_a_real_models_score(shared):
 
 def test_a_wrong_export_is_not_kept_and_the_earlier_one_stays(monkeypatch):
     model = saved("detect")
-    before, write = Path(model.export()).read_bytes(), exporting.onnx_model
-    monkeypatch.setattr(exporting, "onnx_model", lambda weights, *rest: write(tiny_model("detect").weights, *rest))
+    before, write = Path(model.export()).read_bytes(), onnx_format.onnx_model
+    other = tiny_model("detect").weights
+    monkeypatch.setattr(onnx_format, "onnx_model", lambda job, **rest: write(replace(job, weights=other), **rest))
     with pytest.raises(LookonceError, match=r"not kept.*differ from the source"):
         model.export()
     assert Path("m.onnx").read_bytes() == before
@@ -211,21 +241,17 @@ def test_benchmark_lists_the_ways_and_recommends_one(task_data, capsys):
 
 
 @pytest.mark.parametrize("task", FINDERS)
-@pytest.mark.parametrize("every_class", [False, True])
-def test_the_gpus_nms_and_letterbox_are_the_cpus(task, every_class):
+def test_the_gpus_letterbox_is_the_cpus(task):
     """The same code, on the CPU."""
-    engine = GpuEngine(saved(task).weights, EngineSettings("torch", "cpu", "fp32", 2, 1))
-    letterbox, selection = (
-        Letterbox.fit((80, 120), (96, 96), 16),
-        Selection(0.3, 0.5, 50, (0, 1, 3), False, every_class),
-    )
-    candidates = engine.find([IMAGE], [letterbox], selection) + engine.run([letterbox.apply(IMAGE)], 0.3)
+    engine = CudaEngine(saved(task).weights, EngineSettings("torch", "cpu", "fp32", 2, 1))
+    letterbox, selection = Letterbox.fit((80, 120), (96, 96), 16), Selection(0.3, 0.5, 50, (0, 1, 3))
+    candidates = engine.letterbox_and_run([IMAGE], [letterbox], 0.3) + engine.run([letterbox.apply(IMAGE)], 0.3)
     found, expected = (task_named(task).decode(side, selection, letterbox) for side in candidates)
     assert len(found) > 3
     np.testing.assert_array_equal(found.classes, expected.classes)
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=1e-3)
     engine.precision = "fp16"
-    assert np.abs(engine._fitted(IMAGE, letterbox).numpy() - letterbox.apply(IMAGE).astype(int)).max() <= 1
+    assert np.abs(engine._letterboxed(IMAGE, letterbox).numpy() - letterbox.apply(IMAGE).astype(int)).max() <= 1
 
 
 @pytest.mark.parametrize(

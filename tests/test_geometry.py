@@ -11,6 +11,7 @@ from lookonce.geometry import rotated
 from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.masks import OutlineMask, PixelMask, Window, joined_outline
+from lookonce.geometry.nms import nms
 from lookonce.geometry.run_lengths import decode_mask, encode_mask
 from lookonce.tasks import segment
 
@@ -38,14 +39,14 @@ def test_rotated_iou_agrees_with_shapely(first, second):
 
 
 def test_rotated_suppression_is_greedy_across_its_chunks(monkeypatch):
-    monkeypatch.setattr(rotated, "_SUPPRESSION_CHUNK", 16)
+    monkeypatch.setattr("lookonce.geometry.nms._CHUNK", 16)
     random = np.random.default_rng(0)
     boxes, groups = random.uniform([0, 0, 10, 5, 0], [20, 20, 30, 15, 3], (90, 5)), random.integers(2, size=90)
     overlaps, kept = by_shapely(boxes, boxes) * (groups[:, None] == groups), []
     for index in range(90):
         kept += [] if (overlaps[index, kept] > 0.3).any() else [index]
     assert 10 < len(kept) < 60
-    assert rotated.suppress_overlaps(boxes, groups, 0.3, 300).tolist() == kept
+    assert nms(boxes, groups, 0.3, 300).tolist() == kept
 
 
 @given(SEEDS)

@@ -127,7 +127,7 @@ def test_marks_of_name_and_size_keep_their_split():
     assert split(marks)[1:] == ({path.name for path in held}, marks)
 
 
-def test_training_keeps_every_class():
+def test_training_keeps_multi_label():
     for number in range(30):
         add(f"{number}.jpg", photo(number), min(number, 10))
     for seed in range(4):

@@ -7,8 +7,9 @@ import pytest
 from support import tiny_model, with_random_statistics
 
 from lookonce import YOLO, LookonceError
-from lookonce.weights.grafting import grafted, single_head, trunk_rows
-from lookonce.weights.storage import save_weights
+from lookonce.checkpoints.merging import append_head, single_head
+from lookonce.checkpoints.storage import save_weights
+from lookonce.network.passes.merging import backbone_layers
 
 OLD, NEW = ("ant", "bee", "Square", "cow"), ("circle", "triangle", "star")
 OPTIONS = {"keep_classes": True, "epochs": 2, "verbose": False, "plots": False}
@@ -58,7 +59,7 @@ def test_old_classes_stay_as_they_were_in_every_form(task, task_data, capsys):
         },
     )
     save_weights(lively, Path("new.safetensors"))
-    save_weights(grafted(single_head(reloaded.weights, 0), lively, 6), Path("both.safetensors"))
+    save_weights(append_head(single_head(reloaded.weights, 0), lively, 6), Path("both.safetensors"))
     both, expected = YOLO("both.safetensors"), parts(YOLO("new.safetensors"), photo)
     expected[0][:, -1] += 4
     for engine in ("openvino", "onnxruntime", "torch"):
@@ -107,7 +108,7 @@ def test_a_model_is_extended_again_and_fine_tuned(shapes, capsys):
     model.train(data=shapes, epochs=1, plots=False)
     [line] = [line for line in capsys.readouterr().err.splitlines() if "keep_classes=True" in line]
     assert "drops 5 classes" in line and "ant, bee, cow, fox, owl" in line
-    assert len(model.names) == 4 and len(model.weights.architecture.heads) == 1
+    assert len(model.names) == 4 and len(model.weights.graph.head_layers) == 1
 
 
 def test_a_resumed_run_ends_with_the_same_bytes(shapes):
@@ -164,7 +165,7 @@ def test_what_has_nothing_to_keep_is_refused(tiny_yaml, task_data):
 @pytest.mark.parametrize(("name", "rows"), [("yolov8n", 10), ("yolov8n-p6", 12), ("yolov5nu", 11)])
 def test_the_backbone_is_shared(name, rows):
     weights = YOLO(f"{name}.yaml").weights
-    assert trunk_rows(weights.architecture) == rows
-    both = grafted(weights, weights, rows)
-    assert both.tensors.keys() == both.plan.tensors.keys()
-    assert single_head(both, 1).architecture == single_head(both, 0).architecture == weights.architecture
+    assert backbone_layers(weights.graph) == rows
+    both = append_head(weights, weights, rows)
+    assert both.tensors.keys() == both.graph.tensor_shapes.keys()
+    assert single_head(both, 1).graph == single_head(both, 0).graph == weights.graph

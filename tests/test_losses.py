@@ -9,15 +9,15 @@ from support import python
 from torch.nn import functional
 
 from lookonce import YOLO
-from lookonce.geometry.candidates import grid_points
+from lookonce.backends.torch.module import Network
+from lookonce.geometry.anchors import anchor_points
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import OutlineMask, Window
 from lookonce.geometry.rotated import upright_boxes
-from lookonce.nn.heads import Logits
-from lookonce.nn.network import Network
+from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import TrainOptions
 from lookonce.training import targets as targets_module
-from lookonce.training.assignment import assign
+from lookonce.training.assignment import Assignment, assign, best_per_object
 from lookonce.training.losses import loss_for
 from lookonce.training.losses.detection import DetectionLoss, class_loss, distribution_loss
 from lookonce.training.overlaps import complete_iou, probable_iou
@@ -29,19 +29,19 @@ WEIGHTS = YOLO("yolov8n.yaml").weights
 
 def test_losses_are_the_references(shared):
     weights = YOLO(shared / "weights/yolov8n.pt").weights
-    network = Network(weights.architecture, weights.tensors).eval()
+    network = Network(weights.graph, weights.tensors).eval()
     for name, expected in json.loads((shared.parent / "reference/loss-yolov8n.json").read_text()).items():
         pixels = cv2.resize(cv2.imread(str(shared / name)), (320, 320))[None, ..., ::-1].copy()
         rows = np.loadtxt(shared / name.replace("images", "labels").replace(".jpg", ".txt"), ndmin=2)
         boxes = np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2]) * 320
-        targets = make_targets([Instances(boxes, rows[:, 0].astype(int))], (320, 320), weights.plan)
+        targets = make_targets([Instances(boxes, rows[:, 0].astype(int))], (320, 320), weights.graph.head)
         terms = DetectionLoss(weights, TrainOptions())(network(torch.from_numpy(pixels)), targets)
         np.testing.assert_allclose(terms.detach(), [expected[term] for term in ("box", "cls", "dfl")], rtol=1e-3)
 
 
 def assigned_by_the_book(boxes, logits, objects):
     """For one image, each positive point's object and weight, with dense tables and loops."""
-    points = torch.tensor(grid_points(SHAPE, STRIDES))[:, :2]
+    points = torch.tensor(anchor_points(SHAPE, STRIDES))[:, :2]
     truth = torch.tensor(objects.boxes, dtype=torch.float32)
     overlap, alignment = torch.zeros((2, len(objects), len(points)))
     for number, box in enumerate(truth):
@@ -69,7 +69,7 @@ def assigned_by_the_book(boxes, logits, objects):
 @pytest.mark.parametrize("seed", range(4))
 def test_sparse_assignment_equals_the_dense_one(seed, chunk, monkeypatch):
     monkeypatch.setattr(targets_module, "PAIRS_PER_CHUNK", chunk)
-    random, grid = np.random.default_rng(seed), grid_points(SHAPE, STRIDES)
+    random, grid = np.random.default_rng(seed), anchor_points(SHAPE, STRIDES)
     images = []
     for count in (9, 0, 25):
         corners = random.integers(0, 14, (count, 2)) * 4.0  # so that some edges lie exactly on points
@@ -83,7 +83,7 @@ def test_sparse_assignment_equals_the_dense_one(seed, chunk, monkeypatch):
     )
 
     result = assign(
-        boxes.flatten(0, 1), logits.flatten(0, 1), make_targets(images, SHAPE, WEIGHTS.plan), torch.tensor(grid)
+        boxes.flatten(0, 1), logits.flatten(0, 1), make_targets(images, SHAPE, WEIGHTS.graph.head), torch.tensor(grid)
     )
     slots = zip(result.points.tolist(), result.objects.tolist(), result.weights.tolist(), strict=True)
     expected = [
@@ -116,11 +116,11 @@ def test_formulas():
 @pytest.mark.parametrize("kind", ["bce", "varifocal", "focal"])
 @pytest.mark.parametrize("count", [0, 2])
 def test_gradients_are_finite_with_extreme_logits_and_with_no_objects(kind, count):
-    boxes = torch.zeros((1, 126, 64), requires_grad=True)
-    classes = torch.linspace(-200, 200, 252).reshape(1, 126, 2).requires_grad_()
+    boxes = torch.zeros((1, 64, 126), requires_grad=True)
+    classes = torch.linspace(-200, 200, 252).reshape(1, 2, 126).requires_grad_()
     objects = Instances(np.array([[0.0, 0, 96, 64], [95.5, 63.5, 96, 64]]), np.array([0, 1]))[:count]
     terms = DetectionLoss(WEIGHTS, TrainOptions(cls_loss=kind))(
-        Logits(classes, boxes), make_targets([objects], SHAPE, WEIGHTS.plan)
+        [HeadOutputs(classes, boxes)], make_targets([objects], SHAPE, WEIGHTS.graph.head)
     )
     terms.sum().backward()
     assert bool(terms[0] > 0) == (count > 0)
@@ -133,11 +133,11 @@ def test_memory_is_bounded_with_a_thousand_large_objects_in_each_image():
 import resource, numpy, torch
 from lookonce import YOLO
 from lookonce.geometry.instances import Instances
-from lookonce.training.assignment import assign
+from lookonce.training.assignment import Assignment, assign, best_per_object
 from lookonce.training.targets import make_targets
 corners = numpy.random.default_rng(0).uniform(0, 200, (1000, 2))
 objects = Instances(numpy.hstack([corners, corners + 400]), numpy.zeros(1000, int))
-targets = make_targets([objects] * 4, (640, 640), YOLO("yolov8n.yaml").weights.plan)
+targets = make_targets([objects] * 4, (640, 640), YOLO("yolov8n.yaml").weights.graph.head)
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 assign(torch.rand(4 * 8400, 4) * 99 + torch.tensor([0, 0, 400, 400]), torch.zeros(4 * 8400, 80), targets, None)
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
@@ -149,13 +149,16 @@ def terms_and_positives(config, objects):
     """The loss on random logits, and each positive's point, object and weight as that loss assigned them."""
     weights, random = YOLO(config).weights, torch.Generator().manual_seed(0)
     loss, seen = loss_for(weights, TrainOptions()), []
-    shapes = [(1, 126, step.channels) for step in weights.plan.levels[0]] + [(1, 16, 24, 32)]
+    shapes = [(1, 126, node.channels) for node in weights.graph.head.levels[0].outputs] + [(1, 16, 24, 32)]
     boxes, classes, extras, prototypes = (torch.randn(shape, generator=random) for shape in shapes)
     more_terms = loss._more_terms
     loss._more_terms = lambda *arguments: seen.append(arguments[2]) or more_terms(*arguments)
-    logits = Logits(classes, boxes - torch.arange(16).repeat(4) / 2, extras / 2, prototypes)
-    terms = dict(zip(loss.names, loss(logits, make_targets([objects], SHAPE, weights.plan)).tolist(), strict=True))
-    positives = [slot for slot in zip(*seen[0], strict=True) if slot[1] > 0]
+    boxes = boxes - torch.arange(16).repeat(4) / 2
+    logits = [HeadOutputs(classes.mT, boxes.mT, extras.mT / 2, prototypes.permute(0, 3, 1, 2))]
+    terms = dict(
+        zip(loss.names, loss(logits, make_targets([objects], SHAPE, weights.graph.head)).tolist(), strict=True)
+    )
+    positives = [slot for slot in zip(*seen[0][:5], strict=True) if slot[1] > 0]
     assert len(positives) > 5
     return terms, positives, prototypes[0]
 
@@ -209,10 +212,41 @@ def test_probable_iou_is_the_formula():
     assert float(probable_iou(*torch.tensor(boxes)[:, None])) == pytest.approx(1 - math.sqrt(1 - math.exp(-distance)))
 
 
+@pytest.mark.parametrize("family", ["yolov8n", "yolo26n"])
 @pytest.mark.parametrize("suffix", ["seg", "pose", "obb"])
-def test_a_batch_without_objects_gives_every_parameter_a_gradient(suffix):
-    weights = YOLO(f"yolov8n-{suffix}.yaml").weights
-    network = Network(weights.architecture, weights.tensors)
-    targets = make_targets([Instances(np.zeros((0, 4)), np.zeros(0, int))] * 2, SHAPE, weights.plan)
+def test_a_batch_without_objects_gives_every_parameter_a_gradient(family, suffix):
+    weights = YOLO(f"{family}-{suffix}.yaml").weights
+    network = Network(weights.graph, weights.tensors)
+    targets = make_targets([Instances(np.zeros((0, 4)), np.zeros(0, int))] * 2, SHAPE, weights.graph.head)
     loss_for(weights, TrainOptions())(network(torch.ones((2, *SHAPE, 3), dtype=torch.uint8)), targets).sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+
+
+def test_one_to_one_branches_keep_one_point_an_object():
+    objects, weights = torch.tensor([0, 0, 2, 1, 1, 2, 3]), torch.tensor([0.2, 0.5, 0.3, 0.4, 0.4, 0.1, 0])
+    kept = best_per_object(Assignment(torch.arange(7), objects, weights), 4)
+    assert kept.weights.tolist() == pytest.approx([0, 0.5, 0.3, 0, 0.4, 0, 0])
+
+
+def test_the_loss_moves_to_the_one_to_one_branches_which_do_not_train_the_features():
+    weights = YOLO("yolo26n.yaml").weights
+    network, loss = Network(weights.graph, weights.tensors), loss_for(weights, TrainOptions())
+    targets = make_targets([Instances(np.array([[8.0, 8, 64, 48]]), np.zeros(1, int))] * 2, SHAPE, weights.graph.head)
+    outputs = network(torch.randint(256, (2, *SHAPE, 3), generator=torch.Generator().manual_seed(0)))
+    gradients = [
+        torch.autograd.grad(terms.sum(), network.model[0].conv.weight, retain_graph=True)[0]
+        for terms in (loss(outputs[:1], targets), loss(outputs, targets, 0), loss(outputs, targets, 1))
+    ]
+    assert [float(gradient.norm() / gradients[0].norm()) for gradient in gradients[1:]] == pytest.approx(
+        [0.8, 0.1], 1e-3
+    )
+
+
+def test_without_bins_the_third_term_is_the_distance_as_a_share_of_the_input():
+    weights = YOLO("yolo26n.yaml").weights
+    targets = make_targets([Instances(np.array([[8.0, 8, 64, 48]]), np.zeros(1, int))], SHAPE, weights.graph.head)
+    x, y, strides = torch.tensor(anchor_points(SHAPE, STRIDES)).T
+    # Every point predicts the object, with its left side 6 pixels off, and its top 2.
+    distances = torch.stack([x - 2, y - 6, 64 - x, 48 - y]) / strides
+    terms = loss_for(weights, TrainOptions())([HeadOutputs(torch.zeros(1, 80, 126), distances[None])], targets)
+    assert float(terms[2]) == pytest.approx(1.5 * (6 / 96 + 2 / 64) / 4, rel=1e-4)

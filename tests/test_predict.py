@@ -11,8 +11,9 @@ from PIL import Image
 from support import contents, python, serving
 
 from lookonce import YOLO, LookonceError
-from lookonce.geometry.boxes import area, intersection, suppress_overlaps
+from lookonce.geometry.boxes import area, intersection
 from lookonce.geometry.letterbox import Letterbox
+from lookonce.geometry.nms import nms
 
 ENGINES = ["openvino", "onnxruntime", "torch"]
 
@@ -151,8 +152,8 @@ def test_suppression_is_the_greedy_one():
     kept = []
     for index in range(1500):
         kept += [] if rivals[index, kept].any() else [index]
-    assert suppress_overlaps(boxes, groups, 0.5, 10_000).tolist() == kept
-    assert suppress_overlaps(boxes, groups, 0.5, 300).tolist() == kept[:300]
+    assert nms(boxes, groups, 0.5, 10_000).tolist() == kept
+    assert nms(boxes, groups, 0.5, 300).tolist() == kept[:300]
 
 
 def test_letterbox_rounds_each_axis_and_undoes_it():

@@ -13,6 +13,7 @@ from simulation import coverage, simulated_images
 from support import python, tiny_model, with_random_statistics
 
 from lookonce import YOLO, LookonceError
+from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
 from lookonce.evaluation.accuracy import ClassMetrics
 from lookonce.evaluation.bootstrap import Interval, average_precisions, draw_images, interval
@@ -25,7 +26,6 @@ from lookonce.report.analysis import Scored, rival_of
 from lookonce.report.figures import ClassFigures, Figures
 from lookonce.tasks import TASKS
 from lookonce.tasks.detect import overlaps
-from lookonce.weights.storage import save_weights
 
 HOSTILE = ["<script>window.pwned=1</script>", "=1+1", '"><img src=x onerror=alert(1)>', "a,b: {c}"]
 
@@ -219,7 +219,8 @@ def test_hostile_names_stay_text(tiny_weights, shapes, visit):
     weights = replace(YOLO(tiny_weights).weights, names=tuple(HOSTILE))
     weights = replace(
         weights,
-        tensors=weights.tensors | {f"{weights.plan.class_outputs[1].name}.bias": np.array([0, 5, 0, 0], np.float32)},
+        tensors=weights.tensors
+        | {f"{weights.graph.head.class_outputs[1].name}.bias": np.array([0, 5, 0, 0], np.float32)},
     )
     save_weights(weights, Path("<b>.safetensors"))
     model = YOLO("<b>.safetensors")

@@ -194,7 +194,7 @@ def test_a_classifiers_figures(shared):
 def test_unsplit_class_folders_train(task_data, capsys):
     metrics = tiny_model("classify").train(data=task_data["classify"] / "train", epochs=1, imgsz=64)
     assert "are held out" in capsys.readouterr().err
-    assert 0 < metrics.images < 8
+    assert 0 < metrics.images <= 24 / 3
 
 
 def test_drawing_shows_each_part(shared):

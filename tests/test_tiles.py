@@ -189,7 +189,7 @@ def test_check_and_the_report_advise_tiles(tiny, shapes, capsys):
 def test_huge_images_are_decoded_in_place_to_the_same_pixels(suffix, monkeypatch):
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (301, 77, 3), np.uint8)).save(path := Path(f"a.{suffix}"))
     expected = images.read_image(path)[0]
-    monkeypatch.setattr(images, "_HUGE_PIXELS", 0)
+    monkeypatch.setattr(images, "_LARGE_PIXELS", 0)
     np.testing.assert_array_equal(images.read_image(path)[0], expected)
     with pytest.raises(LookonceError):
         images.read_image(path.read_bytes()[: path.stat().st_size // 2], name="cut")

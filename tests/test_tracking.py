@@ -10,6 +10,7 @@ from lap import lapjv
 from support import numbered_frame, tiny_model, with_random_statistics, write_video
 
 from lookonce import YOLO, LookonceError, Tracker
+from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
 from lookonce.geometry.boxes import intersection
 from lookonce.geometry.instances import Instances
@@ -18,7 +19,6 @@ from lookonce.options.modes import TrackOptions
 from lookonce.tasks import task_named
 from lookonce.tracking import association
 from lookonce.tracking.counting import LineCounter, ZoneCounter
-from lookonce.weights.storage import save_weights
 
 
 def box(x, y=0, score=0.9, number=0, side=40):
@@ -213,7 +213,7 @@ def detecting(monkeypatch, rows_in):
 
     def decode(candidates, selection, letterbox):
         rows = np.array(rows_in(letterbox.original), float).reshape(-1, 6)
-        rows = rows[rows[:, 4] > selection.threshold]
+        rows = rows[rows[:, 4] > selection.conf]
         return Instances(rows[:, :4], rows[:, 5].astype(int), rows[:, 4])
 
     monkeypatch.setitem(vars(task_named("detect")), "decode", decode)

@@ -92,10 +92,7 @@ def test_a_runs_files_and_events(tiny_yaml, quick, capsys):
         *(f"metrics/{name}(B)" for name in ("precision", "recall", "mAP50", "mAP50-95")),
         *("val/box_loss", "val/cls_loss", "val/dfl_loss", "lr/pg0", "lr/pg1", "lr/pg2"),
     ]
-    assert (
-        yaml.safe_load((RUN / "args.yaml").read_text()).items()
-        >= {"lr0": 0.004, "head_rate": 1, "optimizer": "AdamW"}.items()
-    )
+    assert yaml.safe_load((RUN / "args.yaml").read_text()).items() >= {"lr0": 0.004, "optimizer": "AdamW"}.items()
     assert "lr0=0.004" in capsys.readouterr().err
     logged = EventAccumulator(str(RUN)).Reload().Scalars("train/box_loss")
     assert [entry.value for entry in logged] == pytest.approx(
@@ -137,7 +134,7 @@ def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
 def test_known_classes_keep_their_rows(tiny):
     def start(names, **options):
         data = SimpleNamespace(names=names, keypoints=None)
-        return starting_weights(tiny.weights.architecture, tiny.weights, data, TrainOptions(**options))
+        return starting_weights(tiny.weights.graph, tiny.weights, data, TrainOptions(**options))
 
     weights, known = start(["hexagon", "Star"])
     assert (known.tolist(), weights.names) == ([False, True], ("hexagon", "Star"))
@@ -201,7 +198,7 @@ def poison(monkeypatch, is_bad):
     calls, loss = iter(range(10**6)), DetectionLoss.__call__
 
     def poisoned(self, logits, *rest):
-        return loss(self, logits, *rest) * (torch.nan if logits.classes.requires_grad and is_bad(next(calls)) else 1)
+        return loss(self, logits, *rest) * (torch.nan if logits[0].classes.requires_grad and is_bad(next(calls)) else 1)
 
     monkeypatch.setattr(DetectionLoss, "__call__", poisoned)
 
@@ -254,6 +251,7 @@ def test_training_leaves_global_state_alone(tiny_yaml, quick):
 
 @pytest.mark.parametrize("name", ["exports/pins-roboflow", "exports/nuts-labelme", "exports/dota-raw", "coco79"])
 def test_real_exports_train_as_they_are(shared, name):
-    metrics = YOLO(shared / "weights/yolov8n.pt").train(data=shared / name, epochs=1, imgsz=96)
+    split = "train" if "dota" in name else "val"  # its two images share no class
+    metrics = YOLO(shared / "weights/yolov8n.pt").train(data=shared / name, epochs=1, imgsz=96, split=split)
     assert metrics.scores.objects.sum() > 0
     assert float(history()[0]["train/box_loss"]) > 0

@@ -1,8 +1,8 @@
 """YOLOv8 in Python: fast on a CPU, no torch to predict, careful with your data."""
 
-from lookonce.architecture.plugins import register_block
 from lookonce.errors import LookonceError
 from lookonce.model import YOLO
+from lookonce.network.custom_blocks import register_block
 from lookonce.results.result import Result
 from lookonce.tracking.tracker import Tracker
 

@@ -8,12 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
-from lookonce.architecture.heads import suffix_of_task
-from lookonce.architecture.summary import Summary, summarise
+from lookonce.checkpoints.exported import Model
+from lookonce.checkpoints.loading import as_weights, load_model, load_weights
+from lookonce.checkpoints.storage import save_weights
+from lookonce.checkpoints.weights import Weights
 from lookonce.engines.devices import parse_devices, require_torch
 from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.geometry.letterbox import round_up
+from lookonce.network.families.family import TASK_SUFFIXES
+from lookonce.network.summary import Summary, summarise
 from lookonce.options.events import EVENTS
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
@@ -23,10 +27,6 @@ from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.tasks import task_named
 from lookonce.tracking.session import Session
-from lookonce.weights.exported import Model
-from lookonce.weights.loading import as_weights, load_model, load_weights
-from lookonce.weights.storage import save_weights
-from lookonce.weights.weights import Weights
 
 
 class YOLO:
@@ -43,7 +43,7 @@ class YOLO:
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._hold(*load_model(model))
         if task is not None and task_named(task).name != self.task:
-            suffix = suffix_of_task(task)
+            suffix = TASK_SUFFIXES[task]
             raise UsageError(
                 f"{model} is a model for {self.task}, not {task}. Leave the task out, or use yolov8n{suffix}.pt. "
                 f"To train a new head on these weights: model=yolov8n{suffix}.yaml pretrained={model}, at their scale."
@@ -154,10 +154,10 @@ class YOLO:
         return str(export(self.weights, self.ckpt_path, parsed))
 
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
-        """Print each row with its output's shape, its parameters and its GFLOPs."""
+        """Print each layer with its output's shape, its parameters and its GFLOPs."""
         side = InfoOptions.parse({"imgsz": imgsz}).imgsz or self.weights.image_size
-        side = round_up(side, self.weights.plan.largest_stride)
-        summary = summarise(self.weights.architecture, (side, side))
+        side = round_up(side, self.weights.largest_stride)
+        summary = summarise(self.weights.graph, (side, side))
         if verbose:
             totals = f"{summary.parameters:,} parameters, {summary.gigaflops:.1f} GFLOPs at {side}×{side}"
             print(f"{summary.table}\n\n" * detailed + f"{self.ckpt_path.name}: {len(self.names)} classes, {totals}")

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookonce.checkpoints.exported import Exported, Model
+from lookonce.checkpoints.loading import load_model
 from lookonce.engines.devices import parse_devices
 from lookonce.engines.selection import Engines
 from lookonce.evaluation.validate import fitness_of, validator_for
@@ -24,8 +26,6 @@ from lookonce.model import YOLO
 from lookonce.options.export import BenchmarkOptions, ExportOptions
 from lookonce.options.modes import ValOptions
 from lookonce.support.console import format_table, progress
-from lookonce.weights.exported import Exported, Model
-from lookonce.weights.loading import load_model
 
 _IMAGES, _CALLS = 64, 60
 _BEARABLE_LOSS = 0.01
@@ -89,7 +89,7 @@ def _ways(model: Model, path: Path, device: str | None) -> Iterator[_Way]:
     for name in parse_devices(device) if device else dict.fromkeys(["cpu", *parse_devices(None)]):
         precisions = {"torch": ["fp32"] if name == "cpu" else ["fp32", "fp16"]}
         if name == "cpu" and find_spec("openvino"):
-            from lookonce.engines.openvino_engine import offered_precisions
+            from lookonce.engines.openvino import offered_precisions
 
             offered = offered_precisions()
             precisions = {"openvino": offered, "onnxruntime": ["fp32"], "torch": [x for x in offered if x != "fp16"]}

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from typing import Any
 
 import lookonce
-from lookonce.architecture.heads import suffix_of_task
 from lookonce.cli.arguments import MODES, Command, help_text, parse_command
 from lookonce.errors import LookonceError, UsageError
 from lookonce.model import YOLO
+from lookonce.network.families.family import TASK_SUFFIXES
 from lookonce.options.export import BenchmarkOptions
 from lookonce.options.modes import CheckOptions, DemoOptions, InfoOptions
 from lookonce.support.console import notice, plural
@@ -83,8 +83,8 @@ def _run(command: Command) -> int:
     if path is None and typed.get("resume"):
         if typed["resume"] is True:
             raise UsageError("Say which run to resume, as in resume=runs/detect/train.")
-        path = f"yolov8n{suffix_of_task(command.task)}.yaml"  # only a holder: the run brings its own model
-    model = YOLO(path or f"yolov8n{suffix_of_task(command.task)}.pt", command.task)
+        path = f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}.yaml"  # only a holder: the run brings its own model
+    model = YOLO(path or f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}.pt", command.task)
 
     if command.mode in ("predict", "track"):
         return _predict(model, command.mode, source, options)

@@ -4,7 +4,7 @@ import ctypes
 import os
 from weakref import WeakSet
 
-from lookonce.engines.base import Engine
+from lookonce.engines.engine import Engine
 
 _ENGINES: WeakSet[Engine] = WeakSet()
 

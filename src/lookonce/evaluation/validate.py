@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lookonce.checkpoints.exported import Model
 from lookonce.datasets.dataset import ONE_CLASS, Dataset
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
@@ -16,7 +17,6 @@ from lookonce.options.modes import ValOptions
 from lookonce.prediction.tiling import tile_side
 from lookonce.support.console import notice
 from lookonce.tasks import task_named
-from lookonce.weights.exported import Model
 
 
 def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset]:

@@ -67,7 +67,7 @@ class Validator:
         return judged
 
     def _judged(self, engines: Engines, samples: list[Sample]) -> Iterator[Judged]:
-        predictor = Predictor(engines, self._options, len(samples), every_class=not self._options.single_cls)
+        predictor = Predictor(engines, self._options, len(samples), multi_label=not self._options.single_cls)
         faults = []
         for outcome in predictor.run(samples, self._read):
             if isinstance(outcome, Unreadable):

@@ -9,30 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.architecture.plan import ABSENT
-from lookonce.architecture.summary import TITLES, summarise
+from lookonce.checkpoints.weights import Weights
 from lookonce.errors import UsageError
 from lookonce.explain import pictures
 from lookonce.explain.labels import from_dataset, from_label_file
 from lookonce.explain.trace import Trace, by_level, trace
-from lookonce.geometry.candidates import Selection, grid_points, logit, sigmoid, softmax
+from lookonce.geometry.anchors import anchor_points
+from lookonce.geometry.array_ops import sigmoid, softmax
+from lookonce.geometry.candidates import Selection, logit
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array
 from lookonce.geometry.warping import carried
 from lookonce.media.pictures import Picture
 from lookonce.media.sources import open_source
+from lookonce.network.heads.head import ABSENT_CLASS_LOGIT
+from lookonce.network.summary import TITLES, summarise
 from lookonce.options.modes import ExplainOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS
 from lookonce.report.page import Axis, Chart, Line, picture_address, write_page
 from lookonce.support.files import locked, new_run_folder
 from lookonce.tasks import task_named
-from lookonce.weights.weights import Weights
 
 _CLASSES, _BOXES, _MOST_CANDIDATES = 4, 12, 2000
 
 
 def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions) -> Path:
+    weights = weights.for_inference()
     picture, labels = _read(source, weights, options)
     task, side = task_named(weights.task), round_up(options.imgsz or weights.image_size, weights.largest_stride)
     letterbox = task.framing.fit(picture.shape, (side, side), weights.largest_stride)
@@ -40,7 +43,7 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
     image, traced = np.ascontiguousarray(pixels[..., ::-1]), trace(weights, pixels)
     if labels is not None:
         labels = carried(labels.for_learning(task.columns), letterbox.matrix, letterbox.padded)
-    rows = weights.architecture.rows
+    layers = weights.graph.layers
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=task.name, mode="explain")
     page = folder / "explain.html"
     with locked(folder):
@@ -53,13 +56,13 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
             letterbox=letterbox,
             image=picture_address(image),
             titles=TITLES,
-            summary=summarise(weights.architecture, letterbox.padded),
+            summary=summarise(weights.graph, letterbox.padded),
             features=[
-                (row, rows[row].block, values.shape, pictures.feature_maps(image, values))
-                for row, values in traced.features.items()
+                (index, layers[index].block, values.shape, pictures.feature_maps(image, values))
+                for index, values in traced.features.items()
             ],
-            objects=_objects(weights, traced, image, letterbox, options) if weights.plan.levels else None,
-            ranking=None if weights.plan.levels else _ranking(weights, traced, image),
+            objects=_objects(weights, traced, image, letterbox, options) if weights.graph.head.levels else None,
+            ranking=None if weights.graph.head.levels else _ranking(weights, traced, image),
             has_labels=labels is not None,
             lesson=_lesson(weights, traced, image, labels) if labels is not None and find_spec("torch") else None,
         )
@@ -81,40 +84,35 @@ def _read(source: Any, weights: Weights, options: ExplainOptions) -> tuple[Pictu
 
 def _ranking(weights: Weights, traced: Trace, image: Array) -> list[tuple[str, float, str | None]]:
     """A logit is the mean over the cells of what the last layer makes of each, and that is the heat map."""
-    chances, ranking = weights.decoder.of_whole_image(traced.classes).scores[0], []
-    kernel = weights.tensors[f"{weights.plan.outputs[0].name}.weight"]
-    for number in np.argsort(-chances)[:_CLASSES].tolist():
+    probabilities, ranking = softmax(traced.class_logits)[0], []
+    kernel = weights.tensors[f"{weights.graph.head.outputs[0].name}.weight"]
+    for number in np.argsort(-probabilities)[:_CLASSES].tolist():
         heat = None
         if traced.pooled is not None:
             cells = np.einsum("c,cyx->yx", kernel[number], traced.pooled)
             heat = pictures.heat_map(image, (cells - cells.min()) / max(np.ptp(cells), 1e-9))
-        ranking.append((weights.names[number], float(chances[number]), heat))
+        ranking.append((weights.names[number], float(probabilities[number]), heat))
     return ranking
 
 
 def _objects(
     weights: Weights, traced: Trace, image: Array, letterbox: Letterbox, options: ExplainOptions
 ) -> dict[str, Any]:
-    assert traced.boxes is not None
-    plan, shape, decode = weights.plan, letterbox.padded, task_named(weights.task).decode
-    grid, best = grid_points(shape, plan.strides), traced.classes.max(axis=1)
+    head, shape, decode = weights.graph.head, letterbox.padded, task_named(weights.task).decode
+    grid, best = anchor_points(shape, head.strides), traced.class_logits.max(axis=1)
     # Where nothing passes, the page follows the best point all the same.
     points = np.flatnonzero(best > logit(options.conf))
     passing, points = len(points), points if len(points) else best.argmax(keepdims=True)
-    extras = None if traced.extras is None else traced.extras[points]
-    candidates = weights.decoder.at_points(grid[points], traced.boxes[points], traced.classes[points], extras)
-    candidates = replace(candidates, prototypes=traced.prototypes)
-    selection, as_it_is = (
-        Selection(options.conf, options.iou, DEFAULT_MAX_OBJECTS, None, False, False),
-        Letterbox(*[shape] * 3),
-    )
-    before = decode(candidates, replace(selection, overlap=1.0, limit=_MOST_CANDIDATES), as_it_is)
+    candidates = head.candidates(traced.at(points), grid[points])
+    selection, as_it_is = Selection(options.conf, options.iou, DEFAULT_MAX_OBJECTS), Letterbox(*[shape] * 3)
+    before = decode(candidates, replace(selection, iou=None, max_det=_MOST_CANDIDATES), as_it_is)
     after, in_photo = (decode(candidates, selection, frame) for frame in (as_it_is, letterbox))
 
     assert after.scores is not None
     boxes = []
     for row, (number, score) in enumerate(zip(after.classes[:_BOXES].tolist(), after.scores.tolist(), strict=False)):
         point = points[np.abs(candidates.scores[:, number] - score).argmin()]
+        raw_sides = traced.outputs.boxes[0, :, point].reshape(4, -1)
         boxes.append(
             {
                 "name": weights.names[number],
@@ -123,12 +121,14 @@ def _objects(
                 "corners": in_photo.boxes[row].tolist(),
                 "degrees": None if after.rotated is None else np.degrees(after.rotated[row, 4]),
                 "picture": pictures.close_up(image, after[row : row + 1], grid[point]),
-                "sides": _distributions(softmax(traced.boxes[point].reshape(4, -1))),
+                "sides": _distributions(softmax(raw_sides)),
+                "distances": raw_sides[:, 0].tolist(),
             }
         )
     return {
         "heat": _heat_maps(weights, traced, image),
         "boxes": boxes,
+        "has_bins": head.config.bins > 1,
         "counts": (len(grid), passing, len(after) if passing else 0),
         "is_full": len(after) == DEFAULT_MAX_OBJECTS,
         "before": pictures.with_objects(image, before[: len(before) if passing else 0], weights, bare=True),
@@ -137,17 +137,19 @@ def _objects(
 
 
 def _heat_maps(weights: Weights, traced: Trace, image: Array) -> Iterator[tuple[str, list[tuple[int, float, str]]]]:
-    for number in np.argsort(-traced.classes.max(axis=0))[:_CLASSES].tolist():
+    for number in np.argsort(-traced.class_logits.max(axis=0))[:_CLASSES].tolist():
         levels = zip(
-            weights.plan.strides, by_level(traced.classes[:, number], weights.plan, image.shape[:2]), strict=True
+            weights.graph.head.strides,
+            by_level(traced.class_logits[:, number], weights.graph.head, image.shape[:2]),
+            strict=True,
         )
-        own = [(stride, sigmoid(logits)) for stride, logits in levels if (logits != ABSENT).any()]
+        own = [(stride, sigmoid(logits)) for stride, logits in levels if (logits != ABSENT_CLASS_LOGIT).any()]
         yield weights.names[number], [(stride, cells.max(), pictures.heat_map(image, cells)) for stride, cells in own]
 
 
-def _distributions(chances: Array) -> list[Chart]:
-    bins, charts = np.arange(chances.shape[1]), []
-    for side, own in zip(("left", "top", "right", "bottom"), chances, strict=True):
+def _distributions(probabilities: Array) -> list[Chart]:
+    bins, charts = np.arange(probabilities.shape[1]), []
+    for side, own in zip(("left", "top", "right", "bottom"), probabilities, strict=True):
         mean = float(own @ bins)
         lines = [Line("", list(zip(bins, own, strict=True))), Line("", [(mean, 0), (mean, 1)])]
         charts.append(
@@ -157,12 +159,12 @@ def _distributions(chances: Array) -> list[Chart]:
 
 
 def _lesson(weights: Weights, traced: Trace, image: Array, labels: Instances) -> dict[str, Any]:
-    from lookonce.explain.learning import lesson
+    from lookonce.explain.loss import lesson
 
     losses, picks = lesson(weights, traced, labels, image.shape[:2])
-    if not weights.plan.levels:
+    if not weights.graph.head.levels:
         return {"losses": losses, "labels": [], "picture": None}
-    grid, rows = grid_points(image.shape[:2], weights.plan.strides), []
+    grid, rows = anchor_points(image.shape[:2], weights.graph.head.strides), []
     for index, number in enumerate(labels.classes.tolist()):
         own = [(int(grid[point, 2]), target) for point, owner, target in picks if owner == index]
         strides = ", ".join(map(str, sorted({stride for stride, _ in own})))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import ONE_CLASS, Sample
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.formats.yolo_rows import parse_rows
@@ -19,11 +20,10 @@ from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Shape
 from lookonce.support.documents import read_text
 from lookonce.support.files import missing
-from lookonce.weights.weights import Weights
 
 
 def from_label_file(file: str, weights: Weights, shape: Shape) -> Instances:
-    if not weights.plan.levels:
+    if not weights.graph.head.levels:
         raise UsageError("A classifier's labels are folders. Give data= in place of labels=.")
     if not os.path.exists(file):
         raise missing(Path(file), "label file")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.boxes import to_centre_size
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.matrices import move_points, shift, stretch
@@ -13,7 +14,6 @@ from lookonce.geometry.types import Array
 from lookonce.geometry.warping import carried, paint
 from lookonce.report.page import picture_address
 from lookonce.results.drawing import Style, class_colour, draw_objects
-from lookonce.weights.weights import Weights
 
 _CHANNELS, _SMALL = 3, 320
 
@@ -66,7 +66,7 @@ def close_up(image: Array, one: Instances, point: Array) -> str:
 
 
 def with_points(image: Array, objects: Instances, points: Iterable[tuple[Array, int, float]]) -> str:
-    """Each point is a row of `grid_points`, its object's place, and a weight up to 1, which sets its brightness."""
+    """Each point is a row of `anchor_points`, its object's place, and a weight up to 1, which sets its brightness."""
     canvas = cv2.convertScaleAbs(image, alpha=0.65)
     own_colours = replace(objects, ids=np.arange(len(objects)), masks=None, keypoints=None, polygons=None)
     draw_objects(canvas, own_colours, None, Style())

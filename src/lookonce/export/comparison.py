@@ -6,6 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lookonce.checkpoints.exported import Exported, Model, read_exported
+from lookonce.checkpoints.weights import Weights
 from lookonce.engines.selection import Engines, choose_engine
 from lookonce.errors import ModelError
 from lookonce.geometry.candidates import Candidates, Selection
@@ -14,8 +16,6 @@ from lookonce.geometry.types import Array, Shape
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import InferenceOptions
 from lookonce.tasks import task_named
-from lookonce.weights.exported import Exported, Model, read_exported
-from lookonce.weights.weights import Weights
 
 # The mean difference of each output, as a share of its mean size.
 _TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.5}
@@ -29,12 +29,12 @@ def drawn_image(shape: Shape) -> Array:
 
 
 def compare(weights: Weights, path: Path, options: ExportOptions, image: Array) -> float:
-    """Every output at every point, of an export without NMS. Gives the largest difference of a box, in pixels."""
+    """Compare every output at every anchor point. Returns the largest difference of a box, in pixels."""
     exported, largest = read_exported(path), 0.0
     tolerance = _TOLERANCES["int8" if options.int8 else "fp16" if options.half else "fp32"]
     other_shape = np.concatenate([image, image[: exported.largest_stride]])
     trials = [(_as_declared(exported, options), image)]
-    trials += [(trials[0][0], other_shape)] * options.dynamic + [(exported, other_shape)] * bool(exported.architecture)
+    trials += [(trials[0][0], other_shape)] * options.dynamic + [(exported, other_shape)] * bool(exported.graph)
     for model, pixels in trials:
         expected, found = (_candidates(side, pixels, -1, options) for side in (weights, model))
         for part, values in vars(expected).items():
@@ -50,23 +50,25 @@ def compare(weights: Weights, path: Path, options: ExportOptions, image: Array) 
     return largest
 
 
-def compare_nms(plain: Path, suppressing: Path, options: ExportOptions, image: Array) -> None:
-    """The graph's NMS must keep what ours keeps of the same graph without it."""
-    models = [_as_declared(read_exported(path), options) for path in (plain, suppressing)]
+def compare_detections(plain: Path, final: Path, options: ExportOptions, image: Array) -> None:
+    """Check that the export `final` picks the detections that `predict` picks from the same model's `plain` export."""
+    models = [_as_declared(read_exported(path), options) for path in (plain, final)]
     candidates, found = (_candidates(model, image, options.conf, options) for model in models)
-    selection = Selection(options.conf, options.iou, options.max_det, None, options.agnostic_nms, every_class=False)
+    selection = Selection(options.conf, options.iou, options.max_det, agnostic=options.agnostic_nms)
+    if models[0].one_to_one:
+        selection = selection.without_nms()
     whole = Letterbox(*[image.shape[:2]] * 3)
     scores = np.asarray(task_named(models[0].task).decode(candidates, selection, whole).scores)
     # Rounding decides between boxes of equal score, and at the very threshold.
     if abs(found.scores.sum() - scores.sum()) > 0.1 * scores.sum() + options.conf:
         raise ModelError(
-            f"The export was not kept, because its NMS leaves {len(found.scores)} objects where {len(scores)} belong."
+            f"The export was not kept, because it gives {len(found.scores)} objects where {len(scores)} belong."
         )
 
 
 def _as_declared(exported: Exported, options: ExportOptions) -> Exported:
-    """As other programs run it."""
-    return replace(exported, architecture=None, is_dynamic=options.dynamic, batch=options.batch)
+    """Describe the export as other programs run it."""
+    return replace(exported, graph=None, is_dynamic=options.dynamic, batch=options.batch)
 
 
 def _candidates(model: Model, image: Array, threshold: float, options: ExportOptions) -> Candidates:

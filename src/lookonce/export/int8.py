@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.checkpoints.exported import read_exported
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
@@ -23,8 +25,6 @@ from lookonce.options.modes import InferenceOptions, ValOptions
 from lookonce.prediction.predictor import Predictor
 from lookonce.support.console import format_table, notice
 from lookonce.tasks import task_named
-from lookonce.weights.exported import read_exported
-from lookonce.weights.weights import Weights
 
 _MOST_IMAGES, _TIMED_IMAGES = 300, 24
 _WORTHWHILE_GAIN, _LARGE_LOSS = 1.1, 0.02
@@ -34,8 +34,8 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
     """Training images as the network gets them: RGB, and fitted to `shape`."""
     if options.data is None:
         raise UsageError("int8 needs images like those that the model will see. Give data=data.yaml.")
-    if weights.plug_ins:
-        raise UsageError(f"int8 cannot calibrate the block '{weights.plug_ins[0]}'. Use half=True.")
+    if weights.custom_blocks:
+        raise UsageError(f"int8 cannot calibrate the block '{weights.custom_blocks[0]}'. Use half=True.")
 
     def choose(splits: Sequence[str]) -> Sequence[str]:
         return ["train"] if "train" in splits else splits[:1]
@@ -62,6 +62,7 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     exported = read_exported(path)
     sides = [Engines(weights), Engines(exported)]
     common = {"imgsz": exported.size, "rect": exported.is_dynamic, "threads": options.threads, "device": "cpu"}
+    common["nms"] = options.nms
     scoring = ValOptions.parse(common | {"data": options.data, "backgrounds": options.backgrounds, "verbose": False})
     try:
         scores = fitness_of(sides[0], replace(scoring, precision="fp32")), fitness_of(sides[1], scoring)

@@ -5,18 +5,15 @@ import os
 from itertools import count
 from pathlib import Path
 
+from lookonce.checkpoints.exported import graph_file, read_exported
 from lookonce.errors import ModelError
-from lookonce.options.export import ExportOptions
 from lookonce.support.console import notice
 from lookonce.support.files import cache_folder
-from lookonce.weights.exported import graph_file, read_exported
-
-_ENDINGS = {"onnx": ".onnx", "openvino": "_openvino_model", "torchscript": ".torchscript", "ncnn": "_ncnn_model"}
 
 
-def export_path(source: Path, options: ExportOptions) -> Path:
+def export_path(source: Path, ending: str) -> Path:
     """Name the export after `source`, with a number where another file's export has that name."""
-    folder, ending = _export_folder(source), f"{'_int8' * options.int8}{_ENDINGS[options.format]}"
+    folder = _export_folder(source)
     usual = folder / f"{source.stem}{ending}"
     if _recorded_source(usual) in (None, source_id(source)):
         return usual

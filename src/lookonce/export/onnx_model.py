@@ -1,91 +1,73 @@
-"""The exported ONNX model, with the inputs and outputs that YOLOv8 pipelines expect."""
+"""The exported ONNX model, with the inputs and outputs that YOLO pipelines expect."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from lookonce.architecture.outputs import decoded, dense_name, points_of
-from lookonce.architecture.plan import ABSENT
-from lookonce.architecture.steps import Step
-from lookonce.export.suppression import suppressed
-from lookonce.geometry.candidates import grid_points
-from lookonce.geometry.types import Shape
-from lookonce.graph.onnx_graph import Writer
-from lookonce.graph.onnx_values import Graph, Value
-from lookonce.graph.quantisation import Range
-from lookonce.options.export import ExportOptions
-from lookonce.weights.weights import Weights
+from lookonce.backends.onnx.values import OnnxBuilder, Value
+from lookonce.backends.onnx.writer import Precision, Writer
+from lookonce.checkpoints.exported import dense_output_name
+from lookonce.export.job import ExportJob
+from lookonce.export.onnx_detections import best_detections, detections_after_nms
+from lookonce.geometry.anchors import anchor_points, anchor_points_of
+from lookonce.network.passes.sparse import split_sparse
 
 
-def onnx_model(weights: Weights, shape: Shape, options: ExportOptions, ranges: Mapping[Step, Range]) -> Any:
-    graph = Graph(options.opset)
-    if weights.plug_ins:
+def onnx_model(job: ExportJob, *, half: bool, requantises_moves: bool) -> Any:
+    """Build the model, without metadata. `Precision` explains `requantises_moves`."""
+    builder, head, options = OnnxBuilder(job.options.opset), job.weights.graph.head, job.options
+    if job.weights.custom_blocks:
         from lookonce.export.tracing import trace_into
 
-        outputs = trace_into(graph, weights, shape, options)
+        outputs = trace_into(builder, job, half=half)
     else:
-        outputs = _written(graph, weights, shape, options, ranges)
-    if options.nms:
-        outputs[0] = suppressed(graph, outputs[0], weights.architecture.output, options)
+        outputs = _write_network(
+            builder, job, Precision(np.float16 if half else np.float32, job.ranges, requantises_moves)
+        )
+    if job.gives_detections:
+        select = best_detections if job.one_to_one else detections_after_nms
+        outputs[0] = select(builder, outputs[0], head, options)
     for index, output in enumerate(outputs):
-        graph.rename(output, f"output{index}")
-    images, *shapes = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch" if options.dynamic else options.batch, *sides])
-        for name, sides in _shapes(weights, shape, options).items()
+        builder.rename(output, f"output{index}")
+    batch = "batch" if options.dynamic else options.batch
+    images, *declared = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *shape]) for name, shape in _shapes(job).items()
     )
-    return graph.model([images], shapes)
+    return builder.model([images], declared)
 
 
-def _written(
-    graph: Graph, weights: Weights, shape: Shape, options: ExportOptions, ranges: Mapping[Step, Range]
-) -> list[Value]:
-    """Only the network is in 16 bits: they would round a coordinate by half a pixel."""
-    plan, images, kind = weights.plan, graph.value("images"), np.float16 if options.half else np.float32
-    writer = Writer(graph, weights.architecture, weights.tensors, kind, ranges, options.format == "onnx")
-    values = writer.network(plan, images, 1)
-    for index, step in enumerate(dict.fromkeys(plan.dense_outputs)):
-        values[step] = graph.rename(values[step], dense_name(index))
-
-    def output(step: Step) -> Value:
-        return values[step].cast(np.float32) if options.half else values[step]
-
-    if not plan.levels:
-        return [graph.fold(output(plan.outputs[0]), -1).softmax(1)]
-
-    def of_all_points(branch: str, filling: float = 0.0) -> Value | None:
-        parts = []
-        for level, margins in zip(plan.levels, plan.margins, strict=True):
-            if (step := getattr(level, branch)) is None:
-                return None
-            part, (before, after) = graph.fold(output(step), step.channels, -1), getattr(margins, branch, (0, 0))
-            pads = graph.integers([0, before, 0, 0, after, 0])
-            parts.append(graph.node("Pad", part, pads, filling) if before or after else part)
-        return graph.cat(parts, 2)
-
-    boxes, classes, extras = of_all_points("boxes"), of_all_points("classes", ABSENT), of_all_points("extras")
-    points = (
-        points_of(graph, images, plan.strides)
-        if options.dynamic
-        else graph.constant(grid_points(shape, plan.strides).T[None])
-    )
-    first = decoded(graph, weights.architecture.output, points, boxes, classes, extras)
-    return [first, graph.node("Identity", output(plan.whole))] if plan.whole else [first]
+def _write_network(builder: OnnxBuilder, job: ExportJob, precision: Precision) -> list[Value]:
+    """Add the network and its decoding. That is in fp32, since 16 bits would round a coordinate by half a pixel."""
+    graph, images = job.weights.graph, builder.value("images")
+    head = graph.head
+    values = Writer(builder, graph, job.weights.tensors, precision).write(images, 1, head.outputs)
+    for index, node in enumerate(split_sparse(graph).dense_outputs):
+        values[node.name] = builder.rename(values[node.name], dense_output_name(index))
+    if precision.dtype != np.float32:
+        values |= {node.name: values[node.name].cast(np.float32) for node in head.outputs}
+    if job.options.dynamic:
+        anchors = anchor_points_of(builder, images, head.strides)
+    else:
+        anchors = builder.constant(anchor_points(job.shape, head.strides).T[None])
+    decoded, *prototypes = head.decode(builder, head.gather(builder, values), anchors)
+    # The prototypes keep their name as a dense output, and get another as an output of the model.
+    return [decoded, *(builder.node("Identity", value) for value in prototypes)]
 
 
-def _shapes(weights: Weights, shape: Shape, options: ExportOptions) -> dict[str, list[int | str]]:
-    """Without the batch."""
-    plan, classes = weights.plan, len(weights.names)
+def _shapes(job: ExportJob) -> dict[str, list[int | str]]:
+    """Return the shapes of the input and the outputs, without the batch."""
+    head, is_dynamic = job.weights.graph.head, job.options.dynamic
 
     def sides(stride: int, prefix: str = "") -> list[int | str]:
-        return [f"{prefix}height", f"{prefix}width"] if options.dynamic else [side // stride for side in shape]
+        return [f"{prefix}height", f"{prefix}width"] if is_dynamic else [side // stride for side in job.shape]
 
-    shapes: dict[str, list[int | str]] = {"images": [3, *sides(1)], "output0": [classes]}
-    if plan.levels:
-        extras = weights.architecture.output.settings.get("extras", 0)
-        points = "anchors" if options.dynamic else len(grid_points(shape, plan.strides))
-        shapes["output0"] = [options.max_det, 6 + extras] if options.nms else [4 + classes + extras, points]
-        if plan.whole:
-            shapes["output1"] = [plan.whole.channels, *sides(plan.whole.stride, "mask_")]
+    shapes: dict[str, list[int | str]] = {"images": [3, *sides(1)], "output0": [head.classes]}
+    if job.gives_detections:
+        shapes["output0"] = [job.options.max_det, 6 + head.extras]
+    elif head.levels:
+        points = "anchors" if is_dynamic else len(anchor_points(job.shape, head.strides))
+        shapes["output0"] = [4 + head.classes + head.extras, points]
+    if head.prototypes:
+        shapes["output1"] = [head.extras, *sides(head.prototypes[0].output_stride, "mask_")]
     return shapes

@@ -3,12 +3,9 @@
 Coordinates are continuous: an image spans (0, 0) to (width, height), and its first pixel's centre is (0.5, 0.5).
 """
 
-import cv2
 import numpy as np
 
 from lookonce.geometry.types import Array, Shape
-
-_SUPPRESSION_CHUNK = 512
 
 
 def to_centre_size(boxes: Array) -> Array:
@@ -43,22 +40,3 @@ def intersection(first: Array, second: Array) -> Array:
     width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
     height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
-
-
-def suppress_overlaps(boxes: Array, groups: Array, threshold: float, limit: int) -> Array:
-    """Greedy non-maximum suppression within each group, of boxes sorted best first: the first `limit` survivors.
-
-    A box's fate depends only on better ones, so the list is taken in chunks and left once enough have survived.
-    """
-    kept = np.empty(0, np.intp)
-    if len(boxes) == 0:
-        return kept
-    rectangles = to_corner_size(boxes.astype(np.float64))
-    rectangles[:, 0] += groups * (float(boxes.max() - boxes.min()) + 1)  # groups lie side by side and never touch
-    for start in range(0, len(boxes), _SUPPRESSION_CHUNK):
-        rivals = np.concatenate([kept, np.arange(start, min(start + _SUPPRESSION_CHUNK, len(boxes)))])
-        survivors = cv2.dnn.NMSBoxes(rectangles[rivals].tolist(), range(len(rivals), 0, -1), 0, threshold)
-        kept = rivals[np.asarray(survivors, np.intp)]
-        if len(kept) >= limit:
-            break
-    return kept[:limit]

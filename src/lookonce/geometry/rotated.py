@@ -1,6 +1,7 @@
 """Rotated boxes, as N × 5 arrays of centre x, centre y, width, height, and radians clockwise on screen."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +10,6 @@ from lookonce.geometry.boxes import intersection as upright_intersection
 from lookonce.geometry.types import Array
 
 CORNER_SIGNS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)], np.float32) / 2
-_SUPPRESSION_CHUNK = 512
 
 
 def axes(angles: Array) -> Array:
@@ -49,44 +49,48 @@ def intersection(first: Array, second: Array) -> Array:
 
 
 def paired_intersection(first: Array, second: Array) -> Array:
-    """In the second box's frame, the area under each edge of the first, with x and y held inside the second.
+    """The area shared by each box and its partner, N."""
+    return shared_area(np, first[:, :, None], second[:, :, None])[:, 0, 0]
 
-    Unlike clipping polygons, this has no special cases where edges or corners coincide.
+
+def shared_area(ops: Any, first: Any, second: Any, tolerance: float = 1e-6) -> Any:
+    """Compute the areas that rotated boxes share in pairs: batch × 1 × N, from batch × 5 × N, or × 1 to broadcast.
+
+    `ops` has `cos`, `sin`, `minimum`, `maximum` and `where`, as NumPy and an ONNX graph do. An edge that rises by less
+    than `tolerance` counts as level.
+
+    In the second box's frame, this is the area under each edge of the first, with x and y clamped to the second. Unlike
+    clipping polygons, that has no special cases where edges or corners coincide.
     """
-    start = (corners(first) - second[:, None, :2]) @ axes(second[:, 4]).transpose(0, 2, 1)
-    (x1, y1), (x2, y2) = start.transpose(2, 0, 1), np.roll(start, -1, axis=1).transpose(2, 0, 1)
-    reach_x, reach_y = second[:, 2:3] / 2, second[:, 3:4] / 2
-    left, right = x1.clip(-reach_x, reach_x), x2.clip(-reach_x, reach_x)
-    run = np.where(np.abs(x2 - x1) < 1e-12, 1, x2 - x1)
-    ends = [y1 + (y2 - y1) * ((x - x1) / run).clip(0, 1) for x in (left, right)]
-    low, high = np.minimum(*ends), np.maximum(*ends)
-    held_low, held_high = low.clip(-reach_y, reach_y), high.clip(-reach_y, reach_y)
-    # Along an edge, y is held at the lower limit, then free, then held at the upper one.
-    total = (held_low - low) * held_low + (held_high**2 - held_low**2) / 2 + (high - held_high) * held_high
-    mean = np.where(high - low > 1e-6, total / np.maximum(high - low, 1e-6), held_low)
-    return np.abs(((right - left) * mean).sum(axis=1))
+    x, y, width, height, angle = (first[:, index : index + 1] for index in range(5))
+    frame_x, frame_y, frame_width, frame_height, frame_angle = (second[:, index : index + 1] for index in range(5))
+    reach_x, reach_y = frame_width * 0.5, frame_height * 0.5
+
+    def clamped(value: Any, reach: Any) -> Any:
+        return ops.minimum(ops.maximum(value, -reach), reach)
+
+    def turned(right: Any, down: Any, radians: Any) -> tuple[Any, Any]:
+        cosine, sine = ops.cos(radians), ops.sin(radians)
+        return right * cosine - down * sine, right * sine + down * cosine
+
+    def corners_in_frame(signs: Array) -> tuple[Any, Any]:
+        right, down = turned(width * signs[None, :, :1], height * signs[None, :, 1:], angle - frame_angle)
+        return centre_x + right, centre_y + down
+
+    centre_x, centre_y = turned(x - frame_x, y - frame_y, -frame_angle)
+    x1, y1 = corners_in_frame(CORNER_SIGNS)
+    x2, y2 = corners_in_frame(np.roll(CORNER_SIGNS, -1, axis=0))
+    left, right = clamped(x1, reach_x), clamped(x2, reach_x)
+    run = ops.where(abs(x2 - x1) < 1e-9, 1.0, x2 - x1)
+    ends = [y1 + (y2 - y1) * ops.minimum(ops.maximum((end - x1) / run, 0.0), 1.0) for end in (left, right)]
+    low, high = ops.minimum(*ends), ops.maximum(*ends)
+    floor, ceiling = clamped(low, reach_y), clamped(high, reach_y)
+    # Along an edge, y is clamped at the lower limit, then free, then clamped at the upper one.
+    integral = (floor - low) * floor + (ceiling - floor) * (ceiling + floor) * 0.5 + (high - ceiling) * ceiling
+    mean_height = ops.where(high - low > tolerance, integral / ops.maximum(high - low, tolerance), floor)
+    areas = (right - left) * mean_height
+    return abs(areas[:, :1] + areas[:, 1:2] + areas[:, 2:3] + areas[:, 3:])
 
 
 def area(boxes: Array) -> Array:
     return boxes[:, 2].astype(np.float64) * boxes[:, 3]
-
-
-def suppress_overlaps(boxes: Array, groups: Array, threshold: float, limit: int) -> Array:
-    """As `boxes.suppress_overlaps`, by the true overlap of the rotated boxes."""
-    kept = np.empty(0, np.intp)
-    for start in range(0, len(boxes), _SUPPRESSION_CHUNK):
-        rivals = np.concatenate([kept, np.arange(start, min(start + _SUPPRESSION_CHUNK, len(boxes)))])
-        chunk = boxes[rivals].astype(np.float64)
-        upright, areas = upright_boxes(chunk), area(chunk)
-        # Overlap over union passes the threshold where the shared area passes this.
-        needed = (areas[:, None] + areas) * threshold / (1 + threshold)
-        possible = (upright_intersection(upright, upright) > needed) & (groups[rivals, None] == groups[rivals])
-        possible[:, : len(kept)] = False
-        better, worse = np.nonzero(np.triu(possible, 1))
-        beaten = paired_intersection(chunk[better], chunk[worse]) > needed[better, worse]
-        alive = [True] * len(rivals)
-        for winner, loser in zip(better[beaten].tolist(), worse[beaten].tolist(), strict=True):
-            alive[loser] &= not alive[winner]
-        if len(kept := rivals[alive]) >= limit:
-            break
-    return kept[:limit]

@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from lookonce.errors import UsageError
 from lookonce.options.modes import MAX_IMAGE_SIZE, DataOptions, check_size, with_quantize_read
 from lookonce.options.parsing import option
 from lookonce.options.peer import DRAWING, TRAINING
-
-_LACKING = {"torchscript": ("int8", "nms"), "ncnn": ("int8", "nms", "dynamic")}
-_THROUGH_ONNX = ("engine", "tensorrt", "trt", "coreml", "mlmodel", "mlpackage", "tflite", "litert", "saved_model", "pb")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +28,16 @@ class ExportOptions(_SizedOptions):
     ignored = TRAINING | DRAWING | {"device", "source"}
 
     data: str | None = option(None, "for int8: calibrate on its training images, and score on its validation images")
-    format: Literal["onnx", "openvino", "torchscript", "ncnn"] = option("onnx", "onnx, openvino, torchscript or ncnn")
+    format: str = option("onnx", "onnx, openvino, torchscript or ncnn")
     batch: int = option(1, "images per pass", 1)
     dynamic: bool = option(False, "take any batch, and any height and width that the stride divides")
     half: bool = option(False, "store the network in fp16, as does quantize=16")
     int8: bool = option(False, "compute in 8 bits, as does quantize=8; it needs data")
     fraction: float = option(1.0, "calibrate on this share of the training images, 300 at most", 1e-6, 1)
     opset: int = option(17, "ONNX's operator set", 11)
-    nms: bool = option(False, "put NMS into the graph, with the next four options")
+    nms: bool | None = option(
+        None, "True puts NMS into the graph, with the next four options; False takes one-to-one branches, if any"
+    )
     conf: float = option(0.25, "keep objects that score above this", 0, 1)
     iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
     max_det: int = option(300, "the rows of the output", 1, 100_000)
@@ -46,21 +45,12 @@ class ExportOptions(_SizedOptions):
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        if str(given.get("format")).lower() in _THROUGH_ONNX:
-            raise UsageError(
-                f"lookonce does not write {given['format']}. docs/export.md shows the ways from its files."
-            )
         return super().typed(with_quantize_read(given))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.int8 and self.half:
             raise UsageError("int8 and half contradict each other. Give one of them.")
-        for name in _LACKING.get(self.format, ()):
-            if getattr(self, name):
-                raise UsageError(f"format={self.format} has no {name}. Leave it out, or use onnx or openvino.")
-        if self.format == "ncnn" and self.batch > 1:
-            raise UsageError("format=ncnn takes one image a pass. Leave out batch.")
         if self.int8 and self.opset < 13:
             raise UsageError("int8 needs opset=13 or newer.")
 

@@ -49,6 +49,7 @@ class ComputeOptions(RunOptions):
     threads: int | None = option(None, "CPU threads; every core that the process may use if not given", 1)
     precision: Precision = option("auto", "auto takes 16 bits where the hardware has them")
     classes: tuple[int, ...] | None = option(None, "use only these class numbers", 0)
+    nms: bool | None = option(None, "False takes the one-to-one branches, which need no NMS, if the model has them")
     tile: int | None = option(
         None,
         "work on tiles of this side, at the image's own resolution; 0 for none; else as the weights learnt",
@@ -78,7 +79,7 @@ class InferenceOptions(ComputeOptions):
     agnostic_nms: bool = option(False, "let overlapping boxes suppress each other across classes")
     rect: bool = option(True, "pad only to the next multiple of the stride, not to the whole of imgsz")
     batch: int = option(1, "images per pass on the torch engine; it never changes a result", 1)
-    engine: Literal["auto", "openvino", "onnxruntime", "torch"] = option("auto", "what runs the network")
+    engine: str = option("auto", "what runs the network: auto, openvino, onnxruntime or torch")
     half: bool | None = option(None, "True for 16 bits where the hardware has them, False for precision=fp32")
 
     @classmethod

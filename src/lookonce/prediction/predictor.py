@@ -8,7 +8,8 @@ from typing import Generic, TypeVar, cast
 
 import cv2
 
-from lookonce.engines.base import DeviceEngine
+from lookonce.engines.engine import DeviceEngine
+from lookonce.engines.registry import ENGINES
 from lookonce.engines.selection import Engines, choose_engine
 from lookonce.errors import DataError, UsageError
 from lookonce.geometry.candidates import Selection
@@ -54,7 +55,7 @@ class _Prepared(Generic[Item]):
 
 class Predictor:
     def __init__(
-        self, engines: Engines, options: InferenceOptions, images: int | None, *, every_class: bool = False
+        self, engines: Engines, options: InferenceOptions, images: int | None, *, multi_label: bool = False
     ) -> None:
         model = engines.model
         if beyond := [number for number in options.classes or () if number >= len(model.names)]:
@@ -84,8 +85,10 @@ class Predictor:
         else:
             by_class, lowest = None, options.conf
         self._selection = Selection(
-            lowest, options.iou, limit, options.classes, options.agnostic_nms, every_class, by_class
+            lowest, options.iou, limit, options.classes, options.agnostic_nms, multi_label, by_class
         )
+        if self.settings.one_to_one:
+            self._selection = self._selection.without_nms()
         self._tiling = None
         if tile:
             self._tiling = Tiling(tile, self.size, self._stride, self._rectangular, self._selection, options.max_det)
@@ -127,7 +130,9 @@ class Predictor:
     def _run(
         self, items: Iterable[Item], frame: Callable[[Item], tuple[Picture, Letterbox]]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
-        batch = self._options.batch if self.settings.name == "torch" and self.model.is_dynamic else self.model.batch
+        batch = (
+            self._options.batch if ENGINES[self.settings.name].batches and self.model.is_dynamic else self.model.batch
+        )
 
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
             started = time.perf_counter()
@@ -143,10 +148,12 @@ class Predictor:
             with closing(map_ahead(prepare, items, readers)) as prepared:
                 yield from map(self._infer, in_groups(prepared, batch))
 
-        # With several lanes, each takes an image from its file to its objects: while one reads, the others infer.
-        lanes = self.settings.lanes
+        # With several streams, each takes an image from its file to its objects: while one reads, the others infer.
+        streams = self.settings.streams
         groups = (
-            map_ahead(lambda item: self._infer([prepare(item)]), items, lanes, spare=3) if lanes > 1 else read_ahead()
+            map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
+            if streams > 1
+            else read_ahead()
         )
         with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext(), closing(groups):
             for group in groups:
@@ -158,9 +165,10 @@ class Predictor:
         engine = self._engines.get(self.settings)
         started = time.perf_counter()
         if self._on_device:
-            candidates = iter(self._on_device.find(images, [entry.letterbox for entry in ready], self._selection))
+            letterboxes = [entry.letterbox for entry in ready]
+            candidates = iter(self._on_device.letterbox_and_run(images, letterboxes, self._selection.conf))
         else:
-            candidates = iter(engine.run(images, self._selection.threshold))
+            candidates = iter(engine.run(images, self._selection.conf))
         inference = (time.perf_counter() - started) / max(len(images), 1)
 
         def finish(entry: _Prepared[Item]) -> Prediction[Item]:

@@ -144,7 +144,7 @@ class _Run:
             for inputs in self._source.batches or [self._source.inputs]:
                 yield from self._predictor.run(inputs, Input.read)
             return
-        with closing(self._source.live.rounds(self._predictor.settings.lanes)) as rounds:
+        with closing(self._source.live.rounds(self._predictor.settings.streams)) as rounds:
             for pictures in rounds:
                 yield from self._predictor.run([Input(picture.name, picture) for picture in pictures], Input.read)
 

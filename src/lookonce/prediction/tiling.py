@@ -8,14 +8,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from lookonce.checkpoints.exported import Model
 from lookonce.errors import UsageError
-from lookonce.geometry import boxes, rotated
 from lookonce.geometry.candidates import Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
+from lookonce.geometry.nms import nms
 from lookonce.geometry.tiles import join_tiles, placed, tile_windows
 from lookonce.geometry.types import Array, Shape
-from lookonce.weights.exported import Model
 
 View: TypeAlias = tuple[Array, Letterbox]  # BGR pixels, and how they are fitted to the network
 Found: TypeAlias = tuple[Instances, dict[str, float]]  # with the milliseconds that it took
@@ -72,12 +72,12 @@ class Tiling:
 
     def _suppressed(self, objects: Instances) -> Instances:
         """So that `iou` and `agnostic_nms` hold across the views too."""
-        groups = objects.classes * (not self.selection.across_classes)
-        geometry, rows = (boxes, objects.boxes) if objects.rotated is None else (rotated, objects.rotated)
+        groups = objects.classes * (not self.selection.agnostic)
+        boxes = objects.boxes if objects.rotated is None else objects.rotated
         kept = np.ones(len(objects), bool)
         for members in _meeting(objects.boxes, self.side):
             members = members[kept[members]]
-            survivors = geometry.suppress_overlaps(rows[members], groups[members], self.selection.overlap, len(members))
+            survivors = nms(boxes[members], groups[members], self.selection.iou, len(members))
             kept[np.delete(members, survivors)] = False
         return objects[kept]
 

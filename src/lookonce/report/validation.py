@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from lookonce.checkpoints.loading import load_model
 from lookonce.datasets.dataset import Dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
@@ -19,7 +20,6 @@ from lookonce.report.analysis import Analysis, Scored, rival_of
 from lookonce.report.figures import Figures, Rival, title_of
 from lookonce.support.console import format_table, notice, plural
 from lookonce.support.files import locked, new_run_folder, write_whole
-from lookonce.weights.loading import load_model
 
 
 def validate(engines: Engines, path: Path, options: ValOptions) -> Metrics:

@@ -52,6 +52,10 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise DocumentError(path, cause, "Save it again with the encoding UTF-8.") from error
 
 
+def read_yaml(path: Path, *, typed: bool) -> Any:
+    return parse_yaml(read_text(path, MAX_YAML_BYTES), path, typed=typed)
+
+
 def parse_yaml(text: str, path: Path, *, typed: bool) -> Any:
     """Unless `typed`, every scalar stays the text that was written, so that `no` and `007` survive."""
     import yaml

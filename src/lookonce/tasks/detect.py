@@ -1,23 +1,22 @@
 """Detection: upright boxes. The other tasks that find objects build on this one."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from lookonce.geometry.boxes import area, intersection, suppress_overlaps
-from lookonce.geometry.candidates import MAX_CANDIDATES, Candidates, Selection
+from lookonce.geometry.boxes import area, intersection
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
+from lookonce.geometry.nms import nms
 from lookonce.geometry.types import Array
 from lookonce.tasks.task import Measure, Task
 
+MAX_CANDIDATES = 30_000  # the best so many go into NMS
 
-def select(
-    all_scores: Array, boxes: Array, selection: Selection, suppress: Callable[..., Array] = suppress_overlaps
-) -> tuple[Array, Array, Array]:
-    """The candidates that become objects, best first: their rows, classes and scores."""
-    if selection.every_class:
-        points, classes = np.nonzero(all_scores > selection.threshold)
+
+def select(all_scores: Array, boxes: Array, selection: Selection) -> tuple[Array, Array, Array]:
+    """Pick the candidates that become detections. Returns their indices, classes and scores, best first."""
+    if selection.multi_label:
+        points, classes = np.nonzero(all_scores > selection.conf)
     else:
         points, classes = np.arange(len(all_scores)), all_scores.argmax(axis=1)
     if selection.classes is not None:
@@ -28,8 +27,8 @@ def select(
         points, classes = points[passing], classes[passing]
     scores = all_scores[points, classes]
     order = np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
-    groups = np.zeros_like(order) if selection.across_classes else classes[order]
-    kept = order[suppress(boxes[points[order]], groups, selection.overlap, selection.limit)]
+    groups = np.zeros_like(order) if selection.agnostic else classes[order]
+    kept = order[nms(boxes[points[order]], groups, selection.iou, selection.max_det)]
     return points[kept], classes[kept], scores[kept]
 
 

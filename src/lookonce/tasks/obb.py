@@ -1,4 +1,4 @@
-"""Oriented boxes. Suppression and the metric use their true overlap."""
+"""Oriented boxes. NMS and the metric use their true IoU."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from lookonce.tasks.task import Measure, Task
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:
     assert candidates.extras is not None
     boxes = np.hstack([to_centre_size(candidates.boxes), candidates.extras])
-    points, classes, scores = select(candidates.scores, boxes, selection, rotated.suppress_overlaps)
+    points, classes, scores = select(candidates.scores, boxes, selection)
     boxes = boxes[points]
     boxes[:, :2] = letterbox.undo_points(boxes[:, :2])
     boxes[:, 2:4] *= np.linalg.norm(rotated.axes(boxes[:, 4]) * letterbox.scale, axis=2)

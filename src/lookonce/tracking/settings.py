@@ -8,7 +8,7 @@ from typing import Any
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.parsing import Options, option
 from lookonce.support.console import notice
-from lookonce.support.documents import MAX_YAML_BYTES, parse_yaml, read_text
+from lookonce.support.documents import read_yaml
 from lookonce.support.files import missing
 
 
@@ -49,7 +49,7 @@ def read_settings(name: str | os.PathLike[str], conf: float = 1.0) -> TrackerSet
         if (preset := _PRESETS.get(f"{str(name).removesuffix('.yaml')}.yaml")) is None:
             raise missing(path, f"tracker file (ours are {', '.join(_PRESETS)})")
         return TrackerSettings(**defaults | preset)
-    given = parse_yaml(read_text(path, MAX_YAML_BYTES), path, typed=False)
+    given = read_yaml(path, typed=False)
     if not isinstance(given, dict):
         raise UsageError(f"{path} is not a tracker file. It holds lines such as `track_buffer: 60`.")
     if str(given.pop("with_reid", False)).lower() not in ("false", "no", "off"):

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import KeypointScheme
@@ -20,7 +21,6 @@ from lookonce.options.train import TrainOptions
 from lookonce.tasks import task_named
 from lookonce.training.copy_paste import paste_objects
 from lookonce.training.recipe import Recipe
-from lookonce.weights.weights import Weights
 
 _QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image brings to the meeting point
 
@@ -28,7 +28,7 @@ _QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image
 def canvas_shape(samples: Sequence[Sample], weights: Weights, *, square: bool) -> Shape:
     """The least shape that holds every image as prediction will see it. Padding beyond that only costs time."""
     shapes, framing = {sample.shape for sample in samples}, task_named(weights.task).framing
-    size, stride = weights.image_size, weights.plan.largest_stride
+    size, stride = weights.image_size, weights.largest_stride
     if weights.tile:
         shapes = {(min(height, weights.tile), min(width, weights.tile)) for height, width in shapes}
     heights, widths = zip(*(framing.fit(shape, (size, size), stride).padded for shape in shapes), strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookonce.architecture.plan import Plan
+from lookonce.network.heads.head import Head
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
 from lookonce.training.augmentation import Augmenter, canvas_shape
@@ -31,7 +31,7 @@ _NEGATIVE_SHARE = 0.25  # synthetic images added to a batch, for each real one
 @dataclass(frozen=True)
 class Batches:
     augmenter: Augmenter
-    plan: Plan
+    head: Head
     size: int  # over all ranks
     share: slice  # of each batch, for this rank
     seed: int
@@ -56,7 +56,7 @@ class Batches:
                 random = np.random.default_rng([self.seed, epoch, 1 + place])
                 slot[:], found = self.augmenter.sample(order[place % count], random, mixing=mixing)
                 objects.append(found)
-            targets = make_targets(objects, canvas, self.plan, self.negatives)
+            targets = make_targets(objects, canvas, self.head, self.negatives)
             return pixels, targets.pinned() if self.pinned else targets
 
         return map_ahead(batch, range(first_step, steps_per_epoch(count, self.size)), self.workers)
@@ -76,7 +76,7 @@ def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
     spare = ranks.threads // 4 if ranks.device.type == "cpu" else min(ranks.threads - 1, _MOST_WORKERS)
     return Batches(
         kind(samples, store.pixels, canvas, options, job.recipe, task.columns, job.data.keypoints),
-        job.weights.plan,
+        job.weights.graph.head,
         options.batch,
         share=slice(ranks.rank, None, ranks.count),
         seed=options.seed,

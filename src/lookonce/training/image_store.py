@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
 from lookonce.geometry.letterbox import Letterbox
@@ -13,7 +14,6 @@ from lookonce.media.pictures import Picture
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
-from lookonce.weights.weights import Weights
 
 _SHARE_OF_MEMORY = 0.3
 

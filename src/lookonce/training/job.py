@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from lookonce.checkpoints.merging import append_head
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.recipe import Recipe, steps_per_epoch
 from lookonce.training.schedule import Schedule
-from lookonce.weights.grafting import grafted
-from lookonce.weights.weights import Weights
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Job:
 
     def whole(self, weights: Weights) -> Weights:
         """The model that the user gets."""
-        return grafted(self.kept, weights, cast(int, self.recipe.freeze)) if self.kept else weights
+        return append_head(self.kept, weights, cast(int, self.recipe.freeze)) if self.kept else weights
 
     @property
     def schedule(self) -> Schedule:

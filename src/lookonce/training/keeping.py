@@ -5,14 +5,15 @@ from itertools import compress
 
 import numpy as np
 
+from lookonce.checkpoints.merging import single_head
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import ONE_CLASS, Sample, name_key
 from lookonce.errors import DataError, UsageError
 from lookonce.evaluation.classes import some_of
+from lookonce.network.passes.merging import backbone_layers
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice, plural
 from lookonce.training.job import Data
-from lookonce.weights.grafting import single_head, trunk_rows
-from lookonce.weights.weights import Weights
 
 
 def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weights:
@@ -24,7 +25,7 @@ def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weight
             "keep_classes adds classes to a model that finds objects, for the same task. "
             f"These weights are for {donor.task}{f', and the model for {given.task}' * (donor.task != given.task)}."
         )
-    if single_head(given, 0).architecture.rows[:-1] != single_head(donor, 0).architecture.rows[:-1]:
+    if _body_shapes(given) != _body_shapes(donor):
         raise UsageError("keep_classes extends the trained weights as they are. Give those as the model, not another.")
     if data.keypoints and (data.keypoints.count, data.keypoints.dimensions) != donor.keypoint_shape:
         raise DataError(
@@ -33,11 +34,16 @@ def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weight
     return donor
 
 
+def _body_shapes(weights: Weights) -> list[object]:
+    """Describe the layers before the first head, by their wiring and their tensors."""
+    return [(layer.block, layer.sources, layer.tensor_shapes) for layer in single_head(weights, 0).graph.layers[:-1]]
+
+
 def shared_rows(kept: Weights, options: TrainOptions) -> int:
-    first = single_head(kept, 0).architecture
+    first = single_head(kept, 0).graph
     if isinstance(options.freeze, tuple):
         raise UsageError("With keep_classes, freeze is the number of rows that old and new classes share, such as 10.")
-    return trunk_rows(first) if options.freeze is None else options.freeze
+    return backbone_layers(first) if options.freeze is None else options.freeze
 
 
 def with_new_classes(data: Data, kept: Weights) -> Data:
@@ -82,7 +88,7 @@ def mention_another_size(kept: Weights, new: Weights) -> None:
 
 def closest_head(weights: Weights, data: Data) -> Weights:
     """A run trains one head: of several, the one that knows most of the data's classes, or else the first."""
-    wanted, heads = set(map(name_key, data.names)), range(len(weights.architecture.heads))
+    wanted, heads = set(map(name_key, data.names)), range(len(weights.graph.head_layers))
     return max((single_head(weights, at) for at in heads), key=lambda own: len(wanted & set(map(name_key, own.names))))
 
 

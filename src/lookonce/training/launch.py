@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lookonce.architecture.plugins import installed_block
+from lookonce.backends.torch.hardware import TORCH_THREADS
+from lookonce.checkpoints.weights import Weights
 from lookonce.engines.devices import parse_devices
 from lookonce.errors import LookonceError, TrainingError, UsageError
-from lookonce.nn.hardware import TORCH_THREADS
+from lookonce.network.custom_blocks import installed_block
 from lookonce.options.train import TrainOptions
 from lookonce.support.files import locked, new_run_folder, writing
 from lookonce.training.job import Job
@@ -21,7 +22,6 @@ from lookonce.training.ranks import Ranks, alone, is_lost_rank, started_by_torch
 from lookonce.training.resumption import resumed_job
 from lookonce.training.run_folder import RunFolder
 from lookonce.training.trainer import Callbacks, Trainer
-from lookonce.weights.weights import Weights
 
 
 def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: Callbacks, started: float) -> Trainer:
@@ -69,7 +69,7 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: C
         job = prepare(devices[0], len(devices))
         if len(devices) == 1:
             return run(job, alone(devices[0], options.threads))
-        if blocks := [name for name in job.weights.architecture.plug_ins if installed_block(name) is None]:
+        if blocks := [name for name in job.weights.custom_blocks if installed_block(name) is None]:
             raise UsageError(
                 f"The block '{blocks[0]}' is registered in this process alone. For several devices, start the script "
                 "with torchrun, or offer the block as an entry point."

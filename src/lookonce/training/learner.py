@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from lookonce.architecture.plugins import stored_tensors
+from lookonce.backends.torch.hardware import DTYPES
+from lookonce.backends.torch.module import Network
+from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.types import Array
-from lookonce.nn.hardware import DTYPES
-from lookonce.nn.network import Network
+from lookonce.network.custom_blocks import stored_tensors
 from lookonce.options.train import TrainOptions
 from lookonce.training.losses.base import Loss
 from lookonce.training.optimizer import make_optimizer, set_rates
@@ -19,7 +20,6 @@ from lookonce.training.ranks import Ranks
 from lookonce.training.schedule import Schedule
 from lookonce.training.sizing import training_precision
 from lookonce.training.targets import Targets
-from lookonce.weights.weights import Weights
 
 MAX_GRADIENT_NORM = 10.0
 
@@ -29,20 +29,18 @@ class Learner:
 
     def __init__(self, weights: Weights, schedule: Schedule, loss: Loss, options: TrainOptions, ranks: Ranks) -> None:
         device, precision = ranks.device, training_precision(options, ranks.device)
-        self.network = Network(weights.architecture, weights.tensors).to(device)
+        self.network = Network(weights.graph, weights.tensors).to(device)
         self._schedule, self._recipe, self._loss, self._device = schedule, schedule.recipe, loss, device
         self._dtype, self._seed = DTYPES[precision], (options.seed, ranks.rank)
-        for module in self.network.model[-1].modules():
-            if isinstance(module, nn.Dropout):
-                module.p = options.dropout
-        self._draws = bool(options.dropout or weights.architecture.plug_ins)
+        self.network.dropout.p = options.dropout
+        self._draws = bool(options.dropout or weights.custom_blocks)
         freeze = self._recipe.freeze
         self._frozen = [self.network.model[row] for row in (range(freeze) if isinstance(freeze, int) else freeze)]
         self.set_modes()
         self._statistics = self._join_statistics()
         self._learning = {name: tensor for name, tensor in self.network.named_parameters() if tensor.requires_grad}
         self._forward = ranks.wrap(self.network)
-        self.optimizer = make_optimizer(self._learning, weights.architecture, self._recipe)
+        self.optimizer = make_optimizer(self._learning, self._recipe)
         self._live = stored_tensors(self.network)
         self._average = {name: tensor.clone() for name, tensor in self._live.items()}
         self._scale = torch.tensor(1024.0 if precision == "fp16" else 1.0, device=device)  # of the loss
@@ -53,7 +51,7 @@ class Learner:
     def set_modes(self) -> None:
         """Frozen rows keep their BatchNorm statistics too."""
         self.network.train()
-        for norm in self.network.norms():
+        for norm in self.network.batch_norms():
             norm.momentum = self._recipe.norm_momentum
             norm.train(self._recipe.norm_momentum > 0)
         for row in self._frozen:
@@ -61,7 +59,7 @@ class Learner:
 
     def _join_statistics(self) -> Tensor:
         """Make all of BatchNorm's statistics parts of one tensor, which is cheap to guard."""
-        buffers = [buffer for norm in self.network.norms() for buffer in norm.buffers()]
+        buffers = [buffer for norm in self.network.batch_norms() for buffer in norm.buffers()]
         joined = torch.cat(buffers)
         for buffer, part in zip(buffers, joined.split([len(buffer) for buffer in buffers]), strict=True):
             buffer.data = part
@@ -74,8 +72,8 @@ class Learner:
             self._own_randomness(),
             torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32),
         ):
-            logits = self._forward(pixels.to(self._device, non_blocking=self._device.type == "cuda"))
-        terms = self._loss(logits, targets.to(self._device))
+            outputs = self._forward(pixels.to(self._device, non_blocking=self._device.type == "cuda"))
+        terms = self._loss(outputs, targets.to(self._device), position / self._schedule.planned_epochs)
         (terms.sum() * (self._schedule.batch if self._loss.times_batch else 1) * self._scale).backward()
         self._statistics.copy_(torch.where(self._statistics.isfinite().all(), self._statistics, statistics))
         self._pending += 1
@@ -123,14 +121,13 @@ class Learner:
         return (1 - 1 / self.updates) ** (1 / self._recipe.average_share)
 
     def rates(self, position: float) -> dict[str, float]:
-        """Under the names of results.csv, and not counting the class branch's multiple where other layers learn."""
+        """Return the learning rates, under the names of results.csv."""
         set_rates(self.optimizer, self._schedule, position)
-        groups = sorted(self.optimizer.param_groups, key=lambda group: group["multiple"] == 1)
-        rates = {group["kind"]: group["lr"] for group in groups}
+        rates = {group["kind"]: group["lr"] for group in self.optimizer.param_groups}
         return {f"lr/pg{index}": rates[kind] for index, kind in enumerate(("kernel", "gain", "bias"))}
 
     def averaged_tensors(self) -> dict[str, Array]:
-        return _to_arrays(self._average) | self.network.constants
+        return _to_arrays(self._average) | self.network.unused_tensors
 
     def _plain_state(self) -> dict[str, Tensor]:
         counters = {"skipped": self.skipped, "skipped_in_a_row": self.skipped_in_a_row}

@@ -6,29 +6,18 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, optim
 
-from lookonce.architecture.rows import Architecture
 from lookonce.training.recipe import Recipe
 from lookonce.training.schedule import Schedule
 
-_CLASS_BRANCHES = ("cv3", "conv", "linear")
 
-
-def make_optimizer(parameters: Mapping[str, Tensor], architecture: Architecture, recipe: Recipe) -> optim.Optimizer:
-    """Groups by kind (kernels, which alone decay; BatchNorm's gains; biases), and apart for the class branch."""
+def make_optimizer(parameters: Mapping[str, Tensor], recipe: Recipe) -> optim.Optimizer:
+    """Make the optimiser, with three groups: kernels, which alone decay; BatchNorm's gains; and biases."""
     members = defaultdict(list)
     for name, tensor in parameters.items():
-        kind = "kernel" if tensor.ndim > 1 else "bias" if name.endswith("bias") else "gain"
-        members[kind, name.startswith(tuple(f"{architecture.head_name}.{part}." for part in _CLASS_BRANCHES))].append(
-            tensor
-        )
+        members["kernel" if tensor.ndim > 1 else "bias" if name.endswith("bias") else "gain"].append(tensor)
     groups = [
-        {
-            "params": tensors,
-            "kind": kind,
-            "multiple": recipe.head_rate if in_head else 1.0,
-            "weight_decay": recipe.weight_decay if kind == "kernel" else 0.0,
-        }
-        for (kind, in_head), tensors in members.items()
+        {"params": tensors, "kind": kind, "weight_decay": recipe.weight_decay if kind == "kernel" else 0.0}
+        for kind, tensors in members.items()
     ]
     fused = not next(iter(parameters.values())).is_mps
     if recipe.optimizer == "RMSProp":
@@ -46,6 +35,6 @@ def set_rates(optimizer: optim.Optimizer, schedule: Schedule, position: float) -
     recipe, warmth, rate = schedule.recipe, schedule.warmth(position), schedule.rate(position)
     for group in optimizer.param_groups:
         start = recipe.warmup_bias_lr if group["kind"] == "bias" else 0.0
-        group["lr"] = start + (rate * group["multiple"] - start) * warmth
+        group["lr"] = start + (rate - start) * warmth
         if group.get("momentum"):
             group["momentum"] = recipe.warmup_momentum + (recipe.momentum - recipe.warmup_momentum) * warmth

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.checkpoints.merging import single_head
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.errors import UsageError
 from lookonce.evaluation.metrics import Metrics
@@ -32,8 +34,6 @@ from lookonce.training.scoring import Scorer
 from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
 from lookonce.training.start import starting_weights, trained_donor
 from lookonce.training.tile_crops import once_for_each_tile
-from lookonce.weights.grafting import single_head
-from lookonce.weights.weights import Weights
 
 # A GPU could hold so large a batch that a small dataset would give too few updates.
 _FEWEST_STEPS = 8
@@ -52,7 +52,7 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     elif donor:
         mention_dropped_classes(donor, data)
     weights, known = starting_weights(
-        closest_head(given, data).architecture, donor and closest_head(donor, data), data, options
+        closest_head(given, data).graph, donor and closest_head(donor, data), data, options
     )
     tile = tile_side(weights, options.tile)
     size = input_size(options, weights, input_sides(weights, None, tile)[0])
@@ -76,7 +76,7 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
         len(known),
         donor is not None,
         _trained_rows(weights),
-        not weights.plan.levels,
+        not weights.graph.head.levels,
     )
     job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing(), kept=kept)
     if kept:
@@ -108,12 +108,13 @@ def with_tiles(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:
 
 
 def _trained_rows(weights: Weights) -> int:
-    """A BatchNorm that never saw an image still has variances of 1."""
-    for index, steps in enumerate(weights.plan.rows):
-        variances = [weights.tensors[name] for step in steps for name in step.tensors if name.endswith("running_var")]
-        if index == len(weights.plan.rows) - 1 or all((variance == 1).all() for variance in variances):
-            break
-    return index
+    """Count the first layers that have learnt something. A BatchNorm that never saw an image has variances of 1."""
+    body = weights.graph.layers[:-1]
+    for index, layer in enumerate(body):
+        variances = [weights.tensors[name] for name in layer.tensor_shapes if name.endswith("running_var")]
+        if all((variance == 1).all() for variance in variances):
+            return index
+    return len(body)
 
 
 def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
@@ -127,7 +128,7 @@ def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
 
 
 def input_size(options: TrainOptions, weights: Weights, default: int) -> int:
-    stride = weights.plan.largest_stride
+    stride = weights.largest_stride
     size = max(round_up(options.imgsz or default, stride), 2 * stride)
     if options.imgsz not in (None, size):
         notice(f"imgsz={options.imgsz} becomes {size}: the network takes multiples of {stride}, from {2 * stride}.")
@@ -178,7 +179,7 @@ def fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:
 
 
 def check_freeze(freeze: int | tuple[int, ...], weights: Weights) -> None:
-    rows = len(weights.architecture.rows)
+    rows = len(weights.graph.layers)
     frozen = set(range(min(freeze, rows)) if isinstance(freeze, int) else freeze)
     if not frozen < set(range(rows)):
         raise UsageError(f"freeze={freeze} does not fit: the model has rows 0 to {rows - 1}, and some must learn.")

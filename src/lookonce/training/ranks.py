@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed, nn
 
+from lookonce.backends.torch.hardware import open_device
 from lookonce.errors import TrainingError, UsageError
-from lookonce.nn.hardware import open_device
 from lookonce.support.threads import environment_variable, usable_cores
 
 Value = TypeVar("Value")

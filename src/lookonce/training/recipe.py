@@ -37,7 +37,6 @@ class Recipe:
 
     optimizer: Optimizer
     lr0: float
-    head_rate: float  # the class branch's rate, as a multiple of lr0
     lrf: float
     cos_lr: bool
     rate_by_epoch: bool  # whether the rate falls once an epoch, and not at every step
@@ -72,9 +71,9 @@ def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
 
 
 def with_options(recipe: Recipe, given: dict[str, Any]) -> Recipe:
-    """What the user passes always wins. A given `lr0` is the rate of every layer."""
+    """What the user passes always wins."""
     chosen = {field.name: given[field.name] for field in fields(Recipe) if given.get(field.name) not in (None, "auto")}
-    return replace(replace(recipe, **chosen), head_rate=1.0 if "lr0" in chosen else recipe.head_rate)
+    return replace(recipe, **chosen)
 
 
 def _classic(situation: Situation, options: TrainOptions) -> Recipe:
@@ -83,7 +82,6 @@ def _classic(situation: Situation, options: TrainOptions) -> Recipe:
     return Recipe(
         optimizer="SGD" if sgd else "AdamW",
         lr0=0.01 if sgd else 0.01 / (4 + situation.classes),
-        head_rate=1.0,
         lrf=0.01,
         cos_lr=False,
         rate_by_epoch=True,
@@ -114,14 +112,14 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     if situation.pretrained and not (options.mosaic or options.mixup):  # whoever asks for those gets them
         plain_epochs = min(max(plain_epochs, math.ceil(_SHORT_RUN / situation.steps_per_epoch)), situation.epochs)
 
-    rate, head_rate = 5e-4 * (1 + length), 3.0
+    rate = 5e-4 * (1 + length)
     freeze = 0
     if situation.whole_images:  # one label an image is little to learn from, and easily learnt by heart
         rate, freeze = 4e-4, min(situation.trained_rows, _STEM_ROWS) if situation.images < _MANY_IMAGES else 0
     if not situation.pretrained:
-        rate, head_rate, length = 2e-3, 1.0, 1.0
+        rate, length = 2e-3, 1.0
     elif situation.refining:  # a few images must not pull a working model their own way
-        rate, head_rate = rate / 25, 1.0
+        rate /= 25
 
     # A rate that high is meant for SGD, and would wreck a run with Adam.
     sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and (options.lr0 or 0) >= _SGD_RATES_FROM)
@@ -129,7 +127,6 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
         _classic(situation, options),
         optimizer="SGD" if sgd else "AdamW",
         lr0=rate * (_SGD_MULTIPLE if sgd else 1),
-        head_rate=head_rate,
         lrf=0.3,  # the average of the weights does the rest of the settling
         rate_by_epoch=False,
         momentum=0.937 if sgd else 0.9,

@@ -30,7 +30,9 @@ class RunReport:
             tile=job.weights.tile,
             least_conf=job.options.conf,
         )
-        mixes = job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.plan.levels
+        mixes = (
+            job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.graph.head.levels
+        )
         phases = {"Early epochs": True, "The last epochs": False} if mixes else {"Every epoch": False}
         phases = {"Every epoch": True} if mixes and not job.recipe.close_mosaic else phases
         self._batches = {title: self._sheet(augmenter, mixing) for title, mixing in phases.items()}

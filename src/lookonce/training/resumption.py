@@ -4,6 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from lookonce.checkpoints.merging import single_head
+from lookonce.checkpoints.storage import read_weights
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import name_key
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.options.train import TrainOptions
@@ -24,9 +27,6 @@ from lookonce.training.preparation import (
 from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import with_options
 from lookonce.training.run_folder import RunFolder, SavedRun
-from lookonce.weights.grafting import single_head
-from lookonce.weights.storage import read_weights
-from lookonce.weights.weights import Weights
 
 # These describe a machine or a call, so a resumed run takes them anew.
 _NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")
@@ -44,7 +44,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     options = fitted_to_task(options, data)
     options, data = with_tiles(replace(options, tile=saved.weights.tile), data)
     shape = data.keypoints and (data.keypoints.count, data.keypoints.dimensions)
-    if shape != saved.weights.architecture.keypoint_shape:
+    if shape != saved.weights.keypoint_shape:
         raise DataError(f"{data.source} has other keypoints than the run in {folder.path}. Start a new run.")
     if list(map(name_key, data.names)) != list(map(name_key, saved.weights.names)):
         raise DataError(

@@ -10,14 +10,14 @@ from typing import Any
 
 import yaml
 
+from lookonce.checkpoints.storage import describe, from_description, read_archive, save_weights, write_archive
+from lookonce.checkpoints.weights import Weights
 from lookonce.errors import MissingFileError
 from lookonce.geometry.types import Array
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder, write_whole
 from lookonce.training.job import Job, Standing
 from lookonce.training.recipe import Recipe
-from lookonce.weights.storage import describe, from_description, read_archive, save_weights, write_archive
-from lookonce.weights.weights import Weights
 
 _KIND = "a resumable run"
 _RECORDS = ("results.csv", "args.yaml", "report.html", "report.json", "classes.csv", "suspects.csv")

@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 import torch
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
-from lookonce.engines.base import EngineSettings
+from lookonce.engines.engine import EngineSettings
 from lookonce.engines.selection import Engines
-from lookonce.engines.torch_engine import TorchEngine
+from lookonce.engines.torch.engine import TorchEngine
 from lookonce.evaluation.validator import Validator
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
 from lookonce.geometry.warping import carried
-from lookonce.nn.heads import Logits
+from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.report.analysis import Scored
@@ -25,7 +26,6 @@ from lookonce.training.job import Data
 from lookonce.training.losses import loss_for
 from lookonce.training.ranks import Ranks
 from lookonce.training.targets import make_targets
-from lookonce.weights.weights import Weights
 
 
 class Scorer:
@@ -39,6 +39,7 @@ class Scorer:
             precision=options.requested_precision,
             conf=options.conf,
             iou=options.iou,
+            nms=options.nms,
             max_det=options.max_det,
             tile=options.tile or 0,
             batch=max(options.batch // ranks.count, 1),
@@ -85,19 +86,21 @@ class _LossEngine(TorchEngine):
         super().__init__(weights, settings)
         self._loss = loss_for(weights, options)
         self._waiting, self._losses = samples, losses
-        self._size, self._plan, self._task = (weights.image_size,) * 2, weights.plan, task_named(weights.task)
+        self._size, self._stride, self._task = weights.size, weights.largest_stride, task_named(weights.task)
 
-    def run(self, images: Sequence[Array], threshold: float) -> list[Candidates]:
-        candidates = super().run(images, threshold)
+    def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
+        candidates = super().run(images, conf)
         self._waiting = self._waiting[len(images) :]
         return candidates
 
-    def _logits(self, batch: Array, indices: list[int]) -> Logits:
-        logits = super()._logits(batch, indices)
-        targets = make_targets([self._framed(self._waiting[index]) for index in indices], batch.shape[1:3], self._plan)
-        self._losses.append(self._loss(logits, targets.to(self._device)).to("cpu", torch.float32).numpy() * len(batch))
-        return logits
+    def _outputs(self, batch: Array, indices: list[int]) -> HeadOutputs:
+        outputs = super()._outputs(batch, indices)
+        targets = make_targets([self._framed(self._waiting[index]) for index in indices], batch.shape[1:3], self._head)
+        self._losses.append(
+            self._loss([outputs], targets.to(self._device)).to("cpu", torch.float32).numpy() * len(batch)
+        )
+        return outputs
 
     def _framed(self, sample: Sample) -> Instances:
-        frame = self._task.framing.fit(sample.shape, self._size, self._plan.largest_stride)
+        frame = self._task.framing.fit(sample.shape, self._size, self._stride)
         return carried(sample.objects.for_learning(self._task.columns), frame.matrix, frame.padded)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.types import Array
 from lookonce.report.analysis import Scored
-from lookonce.weights.weights import Weights
 
 # The peak's lead must exceed so many standard errors, and this share of one image's part in the score. The second
 # matters on a handful of images, which may agree by chance, so that their standard error is too low.

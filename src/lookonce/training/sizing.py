@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import torch
 
+from lookonce.backends.torch.hardware import DTYPES, has_bf16
+from lookonce.backends.torch.module import Network
+from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.types import Shape
-from lookonce.nn.hardware import DTYPES, has_bf16
-from lookonce.nn.network import Network
 from lookonce.options.train import TrainOptions
-from lookonce.weights.weights import Weights
 
 _SHARE_OF_MEMORY = 0.6
 
@@ -22,12 +22,14 @@ def training_precision(options: TrainOptions, device: torch.device) -> str:
 
 
 def _trial_step(weights: Weights, canvas: Shape, device: torch.device, precision: str) -> Callable[[int], None]:
-    network = Network(weights.architecture, weights.tensors).to(device)
+    network = Network(weights.graph, weights.tensors).to(device)
 
     def step(batch: int) -> None:
         with torch.autocast(device.type, DTYPES[precision], enabled=precision != "fp32"):
-            logits = network(torch.zeros((batch, *canvas, 3), dtype=torch.uint8, device=device))
-        total = torch.stack([part.float().mean() for part in logits if part is not None]).sum()
+            outputs = network(torch.zeros((batch, *canvas, 3), dtype=torch.uint8, device=device))
+        total = torch.stack(
+            [part.float().mean() for branches in outputs for part in branches if part is not None]
+        ).sum()
         total.backward()
         total.item()  # waits for the device
 

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookonce.architecture.plan import Plan
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.masks import Window
 from lookonce.geometry.rotated import upright_boxes
 from lookonce.geometry.types import Array, Shape
+from lookonce.network.heads.head import Head
 
 # About how many pairs of an object and a cell are in memory at once.
 PAIRS_PER_CHUNK = 1 << 20
@@ -55,18 +55,18 @@ class Targets:
         return replace(self, **{name: change(part) for name, part in vars(self).items() if isinstance(part, Tensor)})
 
 
-def make_targets(images: Sequence[Instances], shape: Shape, plan: Plan, negatives: int = 0) -> Targets:
+def make_targets(images: Sequence[Instances], shape: Shape, head: Head, negatives: int = 0) -> Targets:
     objects = Instances.concatenate(images)
     owners = np.repeat(np.arange(len(images)), [len(image) for image in images])
-    shortest = plan.strides[:2][-1] if plan.levels else 0
-    windows = _windows(objects, owners, shape, plan.strides, shortest)
+    shortest = head.strides[:2][-1] if head.levels else 0
+    windows = _windows(objects, owners, shape, head.strides, shortest)
     counts = windows[..., 3].sum(axis=1)
     edges = [0, *(np.flatnonzero(np.diff(counts.cumsum() // PAIRS_PER_CHUNK)) + 1).tolist(), len(counts)]
     chunks = [(slice(start, end), int(counts[start:end].sum())) for start, end in pairwise(edges)]
 
     more = {name: getattr(objects, name) for name in ("keypoints", "sigmas", "rotated")}
-    if objects.masks is not None and len(objects) and plan.whole:
-        more |= _mask_blocks(objects.masks, objects.boxes, owners, shape, plan.whole.stride)
+    if objects.masks is not None and len(objects) and head.prototypes:
+        more |= _mask_blocks(objects.masks, objects.boxes, owners, shape, head.prototypes[0].output_stride)
     return Targets(
         shape,
         _tensor(objects.boxes.astype(np.float32)),

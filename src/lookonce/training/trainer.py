@@ -10,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from lookonce.backends.torch.hardware import TORCH_THREADS
+from lookonce.checkpoints.storage import save_weights
+from lookonce.checkpoints.weights import Weights
 from lookonce.errors import TrainingError
-from lookonce.nn.hardware import TORCH_THREADS
 from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.report.analysis import Scored
 from lookonce.support.console import notice, plural, progress
@@ -29,8 +31,6 @@ from lookonce.training.run_folder import RunFolder
 from lookonce.training.scoring import Scorer
 from lookonce.training.selection import Selection
 from lookonce.training.sizing import training_precision
-from lookonce.weights.storage import save_weights
-from lookonce.weights.weights import Weights
 
 Callbacks = Mapping[str, Sequence[Callable[[Any], object]]]
 MOST_SKIPPED_IN_A_ROW = 20

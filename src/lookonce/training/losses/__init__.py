@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from lookonce.checkpoints.weights import Weights
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import task_named
 from lookonce.training.losses.base import Loss
@@ -10,7 +11,6 @@ from lookonce.training.losses.detection import DetectionLoss
 from lookonce.training.losses.oriented import OrientedLoss
 from lookonce.training.losses.pose import PoseLoss
 from lookonce.training.losses.segmentation import SegmentationLoss
-from lookonce.weights.weights import Weights
 
 LOSSES: dict[str, Callable[[Weights, TrainOptions], Loss]] = {
     "detection": DetectionLoss,

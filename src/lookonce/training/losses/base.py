@@ -1,13 +1,14 @@
 """What a loss is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from torch import Tensor
 
-from lookonce.nn.heads import Logits
+from lookonce.checkpoints.weights import Weights
+from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import TrainOptions
 from lookonce.training.targets import Targets
-from lookonce.weights.weights import Weights
 
 
 class Loss(ABC):
@@ -15,8 +16,11 @@ class Loss(ABC):
     times_batch = True  # whether the sum is multiplied by the batch's size before the backward pass
 
     def __init__(self, weights: Weights, options: TrainOptions) -> None:
-        self._weights, self._options = weights, options
+        self._head, self._options = weights.graph.head, options
 
     @abstractmethod
-    def __call__(self, logits: Logits, targets: Targets) -> Tensor:
-        """The terms after their gains."""
+    def __call__(self, outputs: Sequence[HeadOutputs], targets: Targets, progress: float = 0.0) -> Tensor:
+        """Compute the terms, after their gains.
+
+        `outputs` has an entry for each of the head's sets of branches. `progress` is the share of the run that is done.
+        """

@@ -1,9 +1,11 @@
 """Cross-entropy of the image's class."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
 from torch.nn import functional
 
-from lookonce.nn.heads import Logits
+from lookonce.network.heads.head import HeadOutputs
 from lookonce.training.losses.base import Loss
 from lookonce.training.targets import Targets
 
@@ -12,5 +14,5 @@ class ClassificationLoss(Loss):
     names = ("loss",)
     times_batch = False
 
-    def __call__(self, logits: Logits, targets: Targets) -> Tensor:
-        return functional.cross_entropy(logits.classes[:, 0].float(), targets.classes)[None]
+    def __call__(self, outputs: Sequence[HeadOutputs], targets: Targets, progress: float = 0.0) -> Tensor:
+        return functional.cross_entropy(outputs[0].classes[..., 0].float(), targets.classes)[None]

@@ -1,12 +1,11 @@
 """Detection with rotated boxes: ProbIoU in place of CIoU, sides in the box's own frame, and a term for the angle."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from lookonce.nn.heads import Logits
-from lookonce.training.losses.detection import DetectionLoss, Positives, expectation
+from lookonce.backends.torch.ops import TORCH, point_rows
+from lookonce.network.heads.head import HeadOutputs
+from lookonce.training.losses.detection import DetectionLoss, Positives
 from lookonce.training.overlaps import probable_iou, turned
 from lookonce.training.targets import Targets
 
@@ -16,37 +15,29 @@ _BLUR = 0.01  # cells², so that a thin box still has a gradient
 class OrientedLoss(DetectionLoss):
     names = ("box_loss", "cls_loss", "dfl_loss", "angle_loss")
 
-    def _predicted(self, distances: Tensor, logits: Logits, grid: Tensor) -> Tensor:
-        assert logits.extras is not None
-        boxes = _rotated(distances * grid[:, 2:], logits.extras.float())
-        return torch.cat([boxes[..., :2] + grid[:, :2], boxes[..., 2:]], dim=-1)
+    def _all_boxes(self, outputs: HeadOutputs, anchors: Tensor) -> Tensor:
+        raw_boxes, raw_angles = point_rows(outputs.boxes).float(), point_rows(outputs.extras).float()
+        return torch.cat(self._head.decode_rows(TORCH, raw_boxes, raw_angles, anchors), dim=1)
 
     def _fit(self, targets: Targets, positives: Positives) -> tuple[Tensor, Tensor]:
-        truth = _truth(targets, positives)
-        overlap = probable_iou(_rotated(expectation(positives.sides), positives.extras), truth, _BLUR)
-        centre = turned(truth[:, :2], -truth[:, 4])
-        return overlap, torch.cat([truth[:, 2:4] / 2 - centre, truth[:, 2:4] / 2 + centre], dim=1)
+        assert positives.extras is not None
+        truth, points, strides = _truth(targets, positives), positives.anchors[:, :2], positives.anchors[:, 2:]
+        predicted_in_cells = torch.cat([positives.boxes / strides, positives.extras], dim=1)
+        truth_in_cells = torch.cat([truth[:, :4] / strides, truth[:, 4:]], dim=1)
+        centres, half_sides = turned(truth[:, :2] - points, -truth[:, 4]), truth[:, 2:4] / 2
+        true_distances = torch.cat([half_sides - centres, half_sides + centres], dim=1)
+        return probable_iou(predicted_in_cells, truth_in_cells, _BLUR), true_distances
 
-    def _more_terms(self, logits: Logits, targets: Targets, positives: Positives) -> dict[str, Tensor]:
-        """ProbIoU cannot see the angle of a square."""
+    def _more_terms(self, outputs: HeadOutputs, targets: Targets, positives: Positives) -> dict[str, Tensor]:
+        """Add a term for the angle, since ProbIoU cannot see the angle of a square."""
+        assert positives.extras is not None
         truth, weights = _truth(targets, positives), positives.weights
-        squareness = (-(((truth[:, 2] + 1e-7) / (truth[:, 3] + 1e-7)).log() ** 2) / 9).exp()
-        error = (2 * (_angle(positives.extras[:, 0]) - truth[:, 4])).sin() ** 2
-        return {"angle_loss": self._options.angle * (weights * squareness * error).sum() / weights.sum().clamp(min=1)}
-
-
-def _angle(logits: Tensor) -> Tensor:
-    return (logits.sigmoid() - 0.25) * math.pi
-
-
-def _rotated(distances: Tensor, angle_logits: Tensor) -> Tensor:
-    """From left, top, right and bottom to a rotated box around the origin."""
-    near, far, angles = distances[..., :2], distances[..., 2:], _angle(angle_logits)
-    return torch.cat([turned((far - near) / 2, angles[..., 0]), near + far, angles], dim=-1)
+        aspect_ratios = (truth[:, 2] + 1e-7) / (truth[:, 3] + 1e-7)
+        squareness = (-(aspect_ratios.log() ** 2) / 9).exp()
+        errors = (2 * (positives.extras[:, 0] - truth[:, 4])).sin() ** 2
+        return {"angle_loss": self._options.angle * (weights * squareness * errors).sum() / weights.sum().clamp(min=1)}
 
 
 def _truth(targets: Targets, positives: Positives) -> Tensor:
-    """In cells, around each positive's point."""
-    cells = positives.cells
-    boxes = cells.new_zeros((0, 5)) if targets.rotated is None else targets.rotated[positives.objects]
-    return torch.cat([(boxes[:, :2] - cells[:, :2]) / cells[:, 2:], boxes[:, 2:4] / cells[:, 2:], boxes[:, 4:]], dim=1)
+    """Return each positive's rotated box, in pixels."""
+    return positives.anchors.new_zeros((0, 5)) if targets.rotated is None else targets.rotated[positives.objects]

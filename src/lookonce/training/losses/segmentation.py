@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lookonce.nn.heads import Logits
-from lookonce.training.assignment import PICKS
+from lookonce.network.heads.head import HeadOutputs
+from lookonce.training.assignment import TOP_K
 from lookonce.training.losses.detection import DetectionLoss, Positives
 from lookonce.training.targets import Targets
 
@@ -13,16 +13,20 @@ from lookonce.training.targets import Targets
 class SegmentationLoss(DetectionLoss):
     names = ("box_loss", "seg_loss", "cls_loss", "dfl_loss")
 
-    def _more_terms(self, logits: Logits, targets: Targets, positives: Positives) -> dict[str, Tensor]:
-        assert logits.prototypes is not None
+    def _more_terms(self, outputs: HeadOutputs, targets: Targets, positives: Positives) -> dict[str, Tensor]:
+        assert positives.extras is not None
         if targets.mask_cells is None or targets.mask_shares is None or targets.mask_owners is None:
-            return {"seg_loss": 0 * (positives.extras.sum() + logits.prototypes.sum())}  # every rank needs a gradient
+            return {"seg_loss": 0 * (positives.extras.sum() + outputs.prototypes.sum())}  # every rank needs a gradient
         slots, live = _slots_by_object(positives, len(targets.boxes))
-        prototypes = logits.prototypes.flatten(0, 2).index_select(0, targets.mask_cells.clamp(min=0).flatten())
+        prototypes = (
+            outputs.prototypes.permute(0, 2, 3, 1)
+            .flatten(0, 2)
+            .index_select(0, targets.mask_cells.clamp(min=0).flatten())
+        )
         coefficients = positives.extras.index_select(0, slots[targets.mask_owners].flatten())
         blocks = len(targets.mask_owners)
         # blocks × positives × cells
-        masks = coefficients.unflatten(0, (blocks, PICKS)) @ prototypes.float().unflatten(0, (blocks, -1)).mT
+        masks = coefficients.unflatten(0, (blocks, TOP_K)) @ prototypes.float().unflatten(0, (blocks, -1)).mT
         entropy = functional.binary_cross_entropy_with_logits(
             masks, targets.mask_shares[:, None].expand_as(masks), reduction="none"
         )
@@ -33,9 +37,9 @@ class SegmentationLoss(DetectionLoss):
 
 
 def _slots_by_object(positives: Positives, count: int) -> tuple[Tensor, Tensor]:
-    """Objects × PICKS: the slots of each object's positives, and which of those entries are real."""
+    """Objects × TOP_K: the slots of each object's positives, and which of those entries are real."""
     owners = torch.where(positives.weights > 0, positives.objects, count)
     sizes = owners.new_zeros(count + 1).index_add_(0, owners, torch.ones_like(owners))[:count, None]
-    ranks = torch.arange(PICKS, device=owners.device)
+    ranks = torch.arange(TOP_K, device=owners.device)
     places = (sizes.cumsum(dim=0) - sizes + ranks).clamp(max=len(owners) - 1)
     return owners.argsort(stable=True)[places], ranks < sizes

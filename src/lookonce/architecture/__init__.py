@@ -1,1 +1,0 @@
-"""The torch-free description of a network, from which both its forms are built."""

@@ -1,0 +1,47 @@
+"""The network with its decoding, as the exports that go through torch have it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from lookonce.backends.torch.module import Network
+from lookonce.backends.torch.ops import TorchOps
+from lookonce.geometry.anchors import anchor_points, anchor_points_of
+from lookonce.geometry.types import Shape
+from lookonce.network.heads.head import HeadOutputs
+
+
+@contextmanager
+def quiet_tracing() -> Iterator[None]:
+    """Silence torch's warnings that TorchScript is old and that a trace may be wrong. Every export is checked."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+class Deployed(nn.Module, TorchOps):
+    """Takes batch × 3 × height × width, RGB from 0 to 1. Decoding is in fp32, whatever the network is in."""
+
+    bins: Tensor
+    anchors: Tensor | None
+
+    def __init__(self, network: Network, shape: Shape | None = None) -> None:
+        """`network` has one set of branches. Without `shape`, any input size works."""
+        super().__init__()
+        self.network, self._head = network, network.graph.head
+        self.register_buffer("bins", torch.arange(float(self._head.config.bins))[:, None])
+        anchors = torch.tensor(anchor_points(shape, self._head.strides).T[None].copy()) if shape else None
+        self.register_buffer("anchors", anchors)
+
+    def forward(self, images: Tensor) -> Tensor | tuple[Tensor, ...]:
+        [raw] = self.network.head_outputs(images.to(next(self.network.parameters()).dtype))
+        in_fp32 = HeadOutputs._make(None if part is None else part.float() for part in raw)
+        anchors = anchor_points_of(self, images.float(), self._head.strides) if self.anchors is None else self.anchors
+        outputs = self._head.decode(self, in_fp32, anchors)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def counting_column(self, count: int, like: Tensor) -> Tensor:
+        """Use a buffer, which moves with the module. A trace would tie a new tensor to the CPU."""
+        return self.bins

@@ -1,0 +1,1 @@
+"""Models in memory and on disk: our own files, ultralytics checkpoints, and exports."""

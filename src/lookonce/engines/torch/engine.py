@@ -1,0 +1,72 @@
+"""The torch engine on any device."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from lookonce.backends.torch.hardware import ALLOW_TF32, DTYPES, TORCH_THREADS, has_bf16, open_device
+from lookonce.backends.torch.module import inference_network
+from lookonce.backends.torch.ops import to_array
+from lookonce.checkpoints.weights import Weights
+from lookonce.engines.engine import EngineSettings
+from lookonce.geometry.anchors import anchor_points
+from lookonce.geometry.candidates import Candidates, logit
+from lookonce.geometry.types import Array
+from lookonce.network.heads.head import HeadOutputs
+
+
+class TorchEngine:
+    def __init__(self, weights: Weights, settings: EngineSettings) -> None:
+        self._device = open_device(settings.device)
+        self.precision: str = settings.precision
+        if settings.precision == "auto":
+            self.precision = "fp16" if self._device.type == "cuda" else "bf16" if has_bf16(self._device) else "fp32"
+        self._threads, self._head = settings.threads, weights.graph.head
+        with TORCH_THREADS.borrowed(self._threads):
+            self._network = inference_network(weights.graph, weights.tensors).to(self._device, DTYPES[self.precision])
+        self._lock = threading.Lock()
+
+    def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
+        def run_batch(indices: list[int]) -> list[Candidates]:
+            batch = np.stack([images[index] for index in indices])
+            return self._candidates(batch.shape[1:3], self._outputs(batch, indices), conf)
+
+        return self._by_shape([image.shape for image in images], run_batch)
+
+    def _by_shape(
+        self, shapes: Sequence[Sequence[int]], run_batch: Callable[[list[int]], list[Candidates]]
+    ) -> list[Candidates]:
+        """Batch only images of one shape, since padding one to suit another would change its result."""
+        groups = defaultdict(list)
+        for index, shape in enumerate(shapes):
+            groups[shape].append(index)
+        found: dict[int, Candidates] = {}
+        with self._lock, TORCH_THREADS.borrowed(self._threads), ALLOW_TF32.borrowed(False), torch.inference_mode():
+            for indices in groups.values():
+                found.update(zip(indices, run_batch(indices), strict=True))
+        return [found[index] for index in range(len(shapes))]
+
+    def _outputs(self, batch: Array, indices: list[int]) -> HeadOutputs:
+        """Run the network on `batch`, which holds the call's images at these indices."""
+        return self._network(torch.from_numpy(batch).to(self._device))[0]
+
+    def _candidates(self, shape: Sequence[int], outputs: HeadOutputs, conf: float) -> list[Candidates]:
+        """Apply the threshold on the device, so that only the passing points leave it."""
+        anchors = anchor_points(shape, self._head.strides)
+        if not self._head.levels:
+            return [self._head.candidates(HeadOutputs(logits.T), anchors) for logits in to_array(outputs.classes)]
+        passing = (outputs.classes.amax(dim=1).float() > logit(conf)).nonzero(as_tuple=True)
+        images, points = (index.cpu().numpy() for index in passing)
+        branches = [to_array(part.transpose(1, 2)[passing]) for part in outputs[:3] if part is not None]
+        prototypes = None if outputs.prototypes is None else to_array(outputs.prototypes)
+        found = []
+        for image in range(len(outputs.classes)):
+            own = images == image
+            rows = HeadOutputs(*(branch[own] for branch in branches))
+            if prototypes is not None:
+                rows = rows._replace(prototypes=prototypes[image])
+            found.append(self._head.candidates(rows, anchors[points[own]]))
+        return found

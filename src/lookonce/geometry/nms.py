@@ -1,0 +1,50 @@
+"""Non-maximum suppression, for upright and rotated boxes, on every engine and device."""
+
+import cv2
+import numpy as np
+
+from lookonce.geometry import rotated
+from lookonce.geometry.boxes import intersection, to_corner_size
+from lookonce.geometry.types import Array
+
+_CHUNK = 512
+
+
+def nms(boxes: Array, groups: Array, iou: float | None, max_det: int) -> Array:
+    """Drop each box that a better, surviving one of its group overlaps by more than `iou`.
+
+    Returns the indices of the first `max_det` survivors.
+    `boxes` is sorted best first: N × 4 corners, or N × 5 rotated boxes. With `iou` None, nothing is suppressed.
+    """
+    if iou is None:
+        return np.arange(min(len(boxes), max_det))
+    survivors = _rotated_survivors if boxes.shape[1] == 5 else _upright_survivors
+    kept = np.empty(0, np.intp)
+    # A box's fate depends only on better ones, so the list is taken in chunks and left once enough have survived.
+    for start in range(0, len(boxes), _CHUNK):
+        rivals = np.concatenate([kept, np.arange(start, min(start + _CHUNK, len(boxes)))])
+        kept = rivals[survivors(boxes[rivals].astype(np.float64), groups[rivals], iou)]
+        if len(kept) >= max_det:
+            break
+    return kept[:max_det]
+
+
+def _upright_survivors(boxes: Array, groups: Array, iou: float) -> Array:
+    """Use OpenCV's operator, with the groups moved side by side so that they never touch."""
+    rectangles = to_corner_size(boxes)
+    rectangles[:, 0] += groups * (boxes.max() - boxes.min() + 1)
+    ranks = range(len(boxes), 0, -1)
+    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), ranks, 0, iou), np.intp)
+
+
+def _rotated_survivors(boxes: Array, groups: Array, iou: float) -> Array:
+    """Use the true IoU, computed only for the pairs whose upright boxes allow it to pass the threshold."""
+    upright, areas = rotated.upright_boxes(boxes), rotated.area(boxes)
+    needed_area = (areas[:, None] + areas) * iou / (1 + iou)
+    possible = (intersection(upright, upright) > needed_area) & (groups[:, None] == groups)
+    better, worse = np.nonzero(np.triu(possible, 1))
+    overlapping = rotated.paired_intersection(boxes[better], boxes[worse]) > needed_area[better, worse]
+    alive = [True] * len(boxes)
+    for winner, loser in zip(better[overlapping].tolist(), worse[overlapping].tolist(), strict=True):
+        alive[loser] &= not alive[winner]
+    return np.flatnonzero(alive)

@@ -1,1 +1,0 @@
-"""The network as a graph, for ONNX Runtime and for OpenVINO."""

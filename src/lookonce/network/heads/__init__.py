@@ -1,0 +1,1 @@
+"""The heads: how each is built, how its outputs are laid out, and how they are decoded."""

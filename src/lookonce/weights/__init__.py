@@ -1,1 +1,0 @@
-"""Weights and what they say of themselves: our format, the peer's, and finding them."""
