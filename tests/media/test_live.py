@@ -207,7 +207,9 @@ def test_rtsp_survives_three_restarts_and_a_slow_consumer_stays_current(tiny, ca
     settings = f"logLevel: error\nrtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\n{off}\n{users}\npaths: {{a: }}"
     Path("mediamtx.yml").write_text(settings)
     address, lags = f"rtsp://me:{SECRET}@127.0.0.1:{port}/a", []
-    processes = [subprocess.Popen([sys.executable, "-c", PUBLISHER, address], cwd=Path(__file__).parent)]
+    processes = [
+        subprocess.Popen([sys.executable, "-c", PUBLISHER, address], cwd=Path(__file__).parents[1] / "helpers")
+    ]
     try:
         processes.append(subprocess.Popen(["mediamtx"]))
         for _ in range(200):  # until it is published

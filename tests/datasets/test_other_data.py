@@ -9,25 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_datasets import BOXES, ROWS, SETTINGS, add, assert_refused, dota, read, training_data, voc, write
 from PIL import Image
 from support import python
-from test_yolo_data import BOXES, ROWS, SETTINGS, add, assert_refused, read, training_data, write
 
 from lookonce import LookonceError
 from lookonce.datasets.reading import read_dataset
 from lookonce.evaluation.classes import same_classes
-
-NAMED = list(zip(("cat", "dog"), BOXES, strict=True))
-
-
-def voc(width=80, height=40):
-    box = "<bndbox><xmin>{}.0</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
-    part = "<part><name>head</name></part>"
-    objects = "".join(
-        f"<object>{part}<name>{name}</name>{box.format(x1 + 1, y1 + 1, x2, y2)}</object>"
-        for name, (x1, y1, x2, y2) in NAMED
-    )
-    return f"<annotation><size><width>{width}</width><height>{height}</height></size>{objects}</annotation>"
 
 
 def labelme(width=80, height=40):
@@ -37,11 +25,6 @@ def labelme(width=80, height=40):
         {"label": "dog", "shape_type": "polygon", "group_id": 1, "points": [[70, 9], [80, 20], [70, 20]]},
     ]
     return json.dumps({"shapes": shapes, "imageWidth": width, "imageHeight": height})
-
-
-def dota():
-    rows = (f"{x1} {y1} {x2} {y1} {x2} {y2} {x1} {y2} {name} 0\r\n" for name, (x1, y1, x2, y2) in NAMED)
-    return "imagesource:GoogleEarth\r\ngsd:0.2\r\n" + "".join(rows)
 
 
 def coco(width=80, height=40, file_name="a.png", **extra):

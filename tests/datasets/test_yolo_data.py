@@ -7,30 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from made_datasets import BOXES, ROWS, SETTINGS, add, assert_refused, read, training_data, write
 from PIL import Image
 
 from lookonce import LookonceError
 from lookonce.cli.check import check
-from lookonce.datasets.reading import read_dataset
 from lookonce.options.modes import CheckOptions
-from lookonce.options.train import TrainOptions
-from lookonce.training.data import read_training_data
-
-ROWS = "0 0.5 0.5 0.25 0.5\n1 0.875 0.25 0.25 0.5\n"
-BOXES = [[30, 10, 50, 30], [60, 0, 80, 20]]
-SETTINGS = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
-
-
-def write(path, text):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-
-def add(image, label=None, rows=ROWS):
-    Path(image).parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", (80, 40), len(os.listdir(Path(image).parent))).save(image, "PNG")
-    if label:
-        write(label, rows)
 
 
 def lay_out(
@@ -41,24 +23,6 @@ def lay_out(
             add(image.format(split=split, number=number), label.format(split=split, number=number))
     if settings:
         write("set/data.yaml", settings)
-
-
-def read(source="set", **options):
-    dataset = read_dataset(source, **options)
-    dataset.findings.enforce(source)
-    return dataset
-
-
-def training_data(source="set", task="detect", **options):
-    return read_training_data(TrainOptions(data=source, **options), task, ())
-
-
-def assert_refused(message, source="set", task="detect"):
-    """By the reader that `check` uses, and by `train`."""
-    with pytest.raises(LookonceError, match=message):
-        read(source, task=None if task == "classify" else task)
-    with pytest.raises(LookonceError, match=message):
-        training_data(source, task)
 
 
 def assert_clean(source="set", names=("cat", "dog")):

@@ -12,7 +12,7 @@ from lookonce import YOLO, LookonceError
 
 RUN = Path("runs/detect/train")
 OPTIONS = {"epochs": 4, "imgsz": 64, "batch": 8, "mixup": 0.5, "close_mosaic": 1}
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 SIGNALLED = """
 import os, sys
 from lookonce import YOLO

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from made_datasets import add, dota, read, voc
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from support import tiny_model
-from test_other_data import dota, voc
-from test_yolo_data import add, read
 
 from lookonce import YOLO, LookonceError
 from lookonce.checkpoints.storage import save_weights
