@@ -26,7 +26,7 @@ from lookonce.prediction.outputs import OutputFolders
 from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.tasks import task_named
-from lookonce.tracking.session import Session
+from lookonce.tracking.session import TrackingSession
 
 
 class YOLO:
@@ -39,7 +39,7 @@ class YOLO:
         self._data: str | None = None
         self._latest_run: Path | None = None
         self._folders = OutputFolders()
-        self.tracking: Session | None = None
+        self.tracking: TrackingSession | None = None
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._hold(*load_model(model))
         if task is not None and task_named(task).name != self.task:
@@ -110,7 +110,7 @@ class YOLO:
         if parsed.persist and self.tracking:
             self.tracking = self.tracking.continued(parsed)
         else:
-            self.tracking = Session(parsed, self._folders, self.task)
+            self.tracking = TrackingSession(parsed, self._folders, self.task)
         engines = self._named_engines()
         results = ResultStream(
             engines, dict(enumerate(engines.model.names)), source, parsed, self._folders, self.tracking

@@ -300,7 +300,7 @@ def test_labelmes_reserved_labels_are_no_classes():
     dataset = read()
     objects = dataset.splits["all"][0].objects
     assert dataset.names == ("cat", "dog")
-    np.testing.assert_allclose(objects.for_learning(()).boxes, BOXES, atol=1e-6)
+    np.testing.assert_allclose(objects.for_training(()).boxes, BOXES, atol=1e-6)
     regions = objects[objects.crowd]
     assert (regions.classes.tolist(), regions.boxes.tolist()) == ([0, 1], [[2, 2, 20, 14]] * 2)
 
@@ -317,7 +317,7 @@ def test_cvats_brush_masks_are_objects_and_cocos_crowds_are_not():
         annotation["segmentation"] = {"size": [40, 80], "counts": [*counts, 40 * 80 - sum(counts)]}
     content["annotations"][0]["attributes"] = {"occluded": False}
     add("set/images/default/a.png", "set/annotations/instances_default.json", json.dumps(content))
-    learnt = read(task="segment").splits["all"][0].objects.for_learning(["masks"])
+    learnt = read(task="segment").splits["all"][0].objects.for_training(["masks"])
     assert (learnt.boxes.tolist(), learnt.masks[0].pixels().sum()) == (BOXES[:1], 400)
 
 

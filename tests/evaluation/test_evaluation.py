@@ -227,7 +227,7 @@ def test_difficult_objects_are_neither_missed_nor_false_positives(label, content
     truth = read().splits["all"][0].objects
     cat, dog, inside_dog = [30, 10, 50, 30], [60, 0, 80, 20], [62, 2, 68, 8]
     assert matching(truth, [cat, dog, dog, inside_dog], [0, 1, 1, 1]) == (["hit", "ignored", "ignored", "miss"], [1, 0])
-    assert len(truth.for_learning(())) == 2
+    assert len(truth.for_training(())) == 2
 
 
 def test_the_nearest_label_decides_whether_a_prediction_is_on_a_difficult_object():

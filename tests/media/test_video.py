@@ -14,7 +14,7 @@ from support import number_in, numbered_frame, python, serving, write_video
 from lookonce import LookonceError
 from lookonce.cli.main import main
 from lookonce.media import recording
-from lookonce.media.pictures import Moment
+from lookonce.media.loaded import FrameInfo
 
 UNEVEN = np.cumsum([0, *[0.04] * 9, 0.52, *[0.12] * 9])
 
@@ -170,10 +170,10 @@ def test_a_frames_labels_do_not_replace_an_images(tiny):
 
 
 def test_a_long_outage_is_shortened_in_the_recording():
-    moments = [Moment(1, seconds, 0.04, dropped=0) for seconds in (5, 6, 90_000, 90_001)]
-    file = recording.Recording(Path("live.mp4"), (64, 96), moments[0])
-    for moment in moments:
-        file.add(numbered_frame(0), moment)
+    frame_infos = [FrameInfo(1, seconds, 0.04, dropped=0) for seconds in (5, 6, 90_000, 90_001)]
+    file = recording.Recording(Path("live.mp4"), (64, 96), frame_infos[0])
+    for frame_info in frame_infos:
+        file.add(numbered_frame(0), frame_info)
     file.close()
     np.testing.assert_allclose(times_in("live.mp4")[0], [0, 1, 61, 62], atol=1e-3)
 
@@ -227,8 +227,8 @@ def test_joined_recordings_keep_their_sizes_without_pyav(tiny, monkeypatch):
 
 
 def test_a_frame_of_another_size_is_saved_between_bars():
-    file = recording.Recording(Path("a.mp4"), (64, 96), Moment(1, 0, 0.04))
-    file.add(np.full((128, 64, 3), 255, np.uint8), Moment(1, 0, 0.04))
+    file = recording.Recording(Path("a.mp4"), (64, 96), FrameInfo(1, 0, 0.04))
+    file.add(np.full((128, 64, 3), 255, np.uint8), FrameInfo(1, 0, 0.04))
     file.close()
     assert np.flatnonzero(cv2.VideoCapture("a.mp4").read()[1][32, :, 0] > 127).tolist() == list(range(32, 64))
 

@@ -18,7 +18,7 @@ from lookonce.geometry.boxes import area, clip
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import PixelMask
 from lookonce.geometry.matrices import shift
-from lookonce.geometry.tiles import join_tiles, placed, tile_windows
+from lookonce.geometry.tiles import from_tile, join_tiles, tile_windows
 from lookonce.geometry.warping import move_objects
 from lookonce.media import images
 from lookonce.options.train import TrainOptions
@@ -44,7 +44,7 @@ def as_tiles_see(objects, random):
         seen = move_objects(objects, shift(-window.left, -window.top), window.shape)
         if seen.rotated is not None:
             seen = replace(seen, boxes=rotated.upright_boxes(seen.rotated))
-        parts.append(placed(replace(seen, scores=random.uniform(0.3, 1, len(seen))), window))
+        parts.append(from_tile(replace(seen, scores=random.uniform(0.3, 1, len(seen))), window))
     return parts, windows
 
 

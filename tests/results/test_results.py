@@ -10,14 +10,14 @@ import supervision
 from lookonce import LookonceError, Result
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import PixelMask
-from lookonce.media.pictures import Moment, Picture
+from lookonce.media.loaded import FrameInfo, LoadedImage
 from lookonce.results.drawing import class_colour
 
 
 def make_result(names=("cat", "dog"), shape=(100, 200), rows=slice(None)):
     boxes = np.array([[10.0, 20, 50, 80], [100, 0, 200, 50]]) * shape[0] / 100
     found = Instances(boxes, np.array([1, 0]), np.array([0.9, 0.5]))[rows]
-    return Result(Picture("a/photo.png", np.zeros((*shape, 3), np.uint8), shape), found, dict(enumerate(names)), {})
+    return Result(LoadedImage("a/photo.png", np.zeros((*shape, 3), np.uint8), shape), found, dict(enumerate(names)), {})
 
 
 def test_box_forms():
@@ -94,7 +94,9 @@ def segmented():
     masks = object_column([PixelMask(np.ones((10, 10), bool), left, 20) for left in (10, 110)])
     boxes = np.array([[10.0, 20, 20, 30], [110, 20, 120, 30]])
     found = Instances(boxes, np.array([1, 0]), np.array([0.9, 0.5]), masks=masks)
-    return Result(Picture("photo.png", np.zeros((100, 200, 3), np.uint8), (100, 200)), found, {0: "cat", 1: "dog"}, {})
+    return Result(
+        LoadedImage("photo.png", np.zeros((100, 200, 3), np.uint8), (100, 200)), found, {0: "cat", 1: "dog"}, {}
+    )
 
 
 def mask_areas(result):
@@ -170,9 +172,9 @@ def test_video_frame_is_kept_only_if_it_is_changed():
         reads.append(1)
         return np.zeros((8, 8, 3), np.uint8)
 
-    picture = Picture("clip.mp4", np.zeros((8, 8, 3), np.uint8), (8, 8), read_again, Moment(1, 0, 0.1))
+    picture = LoadedImage("clip.mp4", np.zeros((8, 8, 3), np.uint8), (8, 8), read_again, FrameInfo(1, 0, 0.1))
     result = Result(picture, Instances(np.zeros((0, 4)), np.zeros(0, int)), {}, {})
-    result.let_go_of_pixels()
+    result.release_pixels()
     assert not result.orig_img.any()
     result.orig_img[:4] = 255
     assert result.plot()[:4].all()

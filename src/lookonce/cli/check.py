@@ -13,8 +13,8 @@ from lookonce.datasets.inspection import inspect_images
 from lookonce.datasets.reading import read_dataset
 from lookonce.datasets.sizes import TINY, short_sides, tiny_objects
 from lookonce.geometry.instances import Instances
+from lookonce.media.loaded import LoadedImage
 from lookonce.media.output import write_image
-from lookonce.media.pictures import Picture
 from lookonce.options.modes import CheckOptions
 from lookonce.results.contact_sheet import contact_sheet
 from lookonce.support.console import format_table, plural
@@ -94,7 +94,7 @@ def _sizes(dataset: Dataset, size: int) -> str:
     return f"Objects by their shorter side, in pixels at imgsz={size}:\n{table}{advice}"
 
 
-def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, Picture, Instances]]:
+def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, LoadedImage, Instances]]:
     """Images with objects, spread evenly over each split."""
     for split, samples in dataset.splits.items():
         readable = [sample for sample in samples if sample.path not in broken]

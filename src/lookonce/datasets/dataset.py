@@ -12,7 +12,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Shape
 from lookonce.media.images import read_image
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 
 ONE_CLASS = ("item",)  # the names under `single_cls`
 
@@ -27,11 +27,11 @@ class Sample:
     label_file: str = ""
     grey: bool = False  # whether colour is dropped, as `channels: 1` asks
 
-    def read(self) -> Picture:
+    def read(self) -> LoadedImage:
         pixels, shape = read_image(self.path, upright=self.upright)
         if self.grey:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-        return Picture(self.path, pixels, shape)
+        return LoadedImage(self.path, pixels, shape)
 
 
 @dataclass(frozen=True)

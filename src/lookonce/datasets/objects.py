@@ -7,7 +7,7 @@ from lookonce.datasets.layout import MAX_CLASSES, Label, Layout
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import Mask, OutlineMask
 from lookonce.geometry.matrices import box_corners
-from lookonce.geometry.rotated import least_rectangle
+from lookonce.geometry.rotated import min_area_rectangle
 from lookonce.geometry.run_lengths import decode_mask
 from lookonce.geometry.types import Array, Shape
 from lookonce.geometry.warping import visible_part
@@ -136,7 +136,9 @@ class ObjectBuilder:
             return columns
         outlines = [[np.reshape(part, (-1, 2)) * scale for part in label.polygons] for label in labels]
         if self._task == "obb" or all(label.rotated for label in labels):
-            columns["rotated"] = np.array(list(map(least_rectangle, map(np.concatenate, _or_boxes(outlines, boxes)))))
+            columns["rotated"] = np.array(
+                list(map(min_area_rectangle, map(np.concatenate, _or_boxes(outlines, boxes))))
+            )
         if self._task == "segment":
             columns["masks"] = object_column(
                 [self._mask(*entry, shape) for entry in zip(labels, _or_boxes(outlines, boxes), strict=True)]

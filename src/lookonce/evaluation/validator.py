@@ -14,7 +14,7 @@ from lookonce.evaluation.scorer import THRESHOLDS, compare
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.types import Array
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.options.modes import ValOptions
 from lookonce.prediction.predictor import DEFAULT_MAX_OBJECTS, Prediction, Predictor, Unreadable
 from lookonce.support.console import notice, progress
@@ -29,7 +29,7 @@ class Validator:
         names: Sequence[str],
         class_map: Array,
         options: ValOptions,
-        read: Callable[[Sample], Picture] = Sample.read,
+        read: Callable[[Sample], LoadedImage] = Sample.read,
         *,
         quiet: bool = False,
     ) -> None:

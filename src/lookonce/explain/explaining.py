@@ -20,8 +20,8 @@ from lookonce.geometry.candidates import Selection, logit
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array
-from lookonce.geometry.warping import carried
-from lookonce.media.pictures import Picture
+from lookonce.geometry.warping import transform_objects
+from lookonce.media.loaded import LoadedImage
 from lookonce.media.sources import open_source
 from lookonce.network.heads.head import ABSENT_CLASS_LOGIT
 from lookonce.network.summary import TITLES, summarise
@@ -42,7 +42,7 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
     pixels = letterbox.apply(picture.pixels)
     image, traced = np.ascontiguousarray(pixels[..., ::-1]), trace(weights, pixels)
     if labels is not None:
-        labels = carried(labels.for_learning(task.columns), letterbox.matrix, letterbox.padded)
+        labels = transform_objects(labels.for_training(task.columns), letterbox.matrix, letterbox.padded)
     layers = weights.graph.layers
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=task.name, mode="explain")
     page = folder / "explain.html"
@@ -71,7 +71,7 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
     return page
 
 
-def _read(source: Any, weights: Weights, options: ExplainOptions) -> tuple[Picture, Instances | None]:
+def _read(source: Any, weights: Weights, options: ExplainOptions) -> tuple[LoadedImage, Instances | None]:
     opened = open_source(source)
     if opened.live or len(inputs := list(islice(opened.inputs, 2))) != 1:
         raise UsageError("explain follows one image. Give a single photo as its source.")

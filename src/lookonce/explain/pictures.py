@@ -11,7 +11,7 @@ from lookonce.geometry.boxes import to_centre_size
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.matrices import move_points, shift, stretch
 from lookonce.geometry.types import Array
-from lookonce.geometry.warping import carried, paint
+from lookonce.geometry.warping import paint, transform_objects
 from lookonce.report.page import picture_address
 from lookonce.results.drawing import Style, class_colour, draw_objects
 
@@ -61,7 +61,7 @@ def close_up(image: Array, one: Instances, point: Array) -> str:
     corner = (zoom * np.array([x, y]) - (width / 2, height / 2)).clip(0, (zoom - 1) * np.array([width, height]))
     matrix, canvas = shift(*-corner) @ stretch(zoom, zoom), np.empty_like(image)
     paint(canvas, image, matrix)
-    moved = carried(replace(one, masks=None), matrix, (height, width))
+    moved = transform_objects(replace(one, masks=None), matrix, (height, width))
     return with_points(canvas, moved, [(np.append(move_points(point[:2], matrix), 24), 0, 1.0)])
 
 

@@ -19,7 +19,7 @@ from lookonce.evaluation.validate import fitness_of
 from lookonce.geometry.boxes import intersection
 from lookonce.geometry.tiles import tile_windows
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import InferenceOptions, ValOptions
 from lookonce.prediction.predictor import Predictor
@@ -69,7 +69,9 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     except DataError as error:
         notice(f"The data served to calibrate, but not to score. {str(error).partition('. ')[0]}.")
         scores = np.nan, np.nan
-    pictures = [Picture("", image[..., ::-1].copy(), image.shape[:2]) for image in islice(cycle(images), _TIMED_IMAGES)]
+    pictures = [
+        LoadedImage("", image[..., ::-1].copy(), image.shape[:2]) for image in islice(cycle(images), _TIMED_IMAGES)
+    ]
     predictors = [Predictor(side, InferenceOptions.parse(common), None) for side in sides]
     # In turns, so that a busy moment hits both; the first turn compiles.
     before, after = np.max([[_rate(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0)
@@ -87,6 +89,6 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     return "\n".join(lines)
 
 
-def _rate(predictor: Predictor, pictures: list[Picture]) -> float:
+def _rate(predictor: Predictor, pictures: list[LoadedImage]) -> float:
     started = time.perf_counter()
     return sum(1 for _ in predictor.run(pictures, lambda picture: picture)) / (time.perf_counter() - started)

@@ -50,7 +50,7 @@ class Instances:
         """N flags for the labels that scoring counts neither as found nor as missed."""
         return self.is_crowd if self.difficult is None else self.is_crowd | self.difficult
 
-    def for_learning(self, columns: Sequence[str]) -> "Instances":
+    def for_training(self, columns: Sequence[str]) -> "Instances":
         """Without crowds, and with only these columns beside boxes, classes and polygons."""
         part = Instances(self.boxes, self.classes, **{name: getattr(self, name) for name in ("polygons", *columns)})
         return part if self.crowd is None else part[~self.crowd]

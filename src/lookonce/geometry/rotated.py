@@ -28,7 +28,7 @@ def upright_boxes(boxes: Array) -> Array:
     return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
 
 
-def least_rectangle(points: Array) -> tuple[float, ...]:
+def min_area_rectangle(points: Array) -> tuple[float, ...]:
     """Around P × 2 points. Its width is the long side, and its angle is in [-π/4, 3π/4)."""
     (x, y), (width, height), degrees = cv2.minAreaRect(points.astype(np.float32))
     return regular(x, y, width, height, math.radians(degrees))

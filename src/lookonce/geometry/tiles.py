@@ -28,7 +28,7 @@ def tile_windows(shape: Shape, side: int) -> list[Window]:
     return [Window(left, top, left + width, top + height) for top in starts(shape[0]) for left in starts(shape[1])]
 
 
-def placed(objects: Instances, window: Window) -> Instances:
+def from_tile(objects: Instances, window: Window) -> Instances:
     """From a tile's pixels to the image's."""
 
     def moved(rows: Array | None, coordinates: int = 2) -> Array | None:
@@ -167,6 +167,6 @@ def _of_pieces(pieces: Instances) -> Instances:
         merits = points[..., 2] if points.shape[2] > 2 else np.abs(depths.min(axis=2))
         one = replace(one, keypoints=points[merits.argmax(axis=0), np.arange(points.shape[1])][None])
     if pieces.rotated is not None:
-        box = np.array([rotated.least_rectangle(rotated.corners(pieces.rotated).reshape(-1, 2))], np.float32)
+        box = np.array([rotated.min_area_rectangle(rotated.corners(pieces.rotated).reshape(-1, 2))], np.float32)
         one = replace(one, rotated=box, boxes=rotated.upright_boxes(box))
     return one

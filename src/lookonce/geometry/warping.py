@@ -32,7 +32,7 @@ def paint(canvas: Array, image: Array, matrix: Array) -> None:
         )
 
 
-def carried(objects: Instances, matrix: Array, shape: Shape) -> Instances:
+def transform_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
     """Every object, moved whole. Only masks are cut to the canvas of this shape. Polygons are dropped."""
     masks, keypoints, turned = objects.masks, objects.keypoints, objects.rotated
     if masks is not None:
@@ -40,7 +40,9 @@ def carried(objects: Instances, matrix: Array, shape: Shape) -> Instances:
     if keypoints is not None:
         keypoints = np.concatenate([move_points(keypoints[..., :2], matrix), keypoints[..., 2:]], axis=2)
     if turned is not None:
-        turned = np.reshape(list(map(rotated.least_rectangle, move_points(rotated.corners(turned), matrix))), (-1, 5))
+        turned = np.reshape(
+            list(map(rotated.min_area_rectangle, move_points(rotated.corners(turned), matrix))), (-1, 5)
+        )
     boxes = move_boxes(objects.boxes, matrix)
     return replace(objects, boxes=boxes, masks=masks, keypoints=keypoints, rotated=turned, polygons=None, areas=None)
 
@@ -48,7 +50,7 @@ def carried(objects: Instances, matrix: Array, shape: Shape) -> Instances:
 def move_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
     """The objects that stay in view on a canvas of this shape, cut to it. Polygons only serve to tighten the boxes."""
     objects = objects[area(clip(move_boxes(objects.boxes, matrix), shape)) > 0]
-    moved = carried(objects, matrix, shape)
+    moved = transform_objects(objects, matrix, shape)
     whole, masks = moved.boxes, moved.masks
     boxes, needed = clip(whole, shape), np.full(len(whole), _KEPT_OF_BOX)
     for index in np.flatnonzero((boxes != whole).any(axis=1) | (not keeps_upright(matrix))):

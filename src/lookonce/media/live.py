@@ -10,7 +10,7 @@ from lookonce.addresses import without_secrets
 from lookonce.errors import DataError
 from lookonce.geometry.types import Array
 from lookonce.media.cameras import check_can_open, connect
-from lookonce.media.pictures import USUAL_RATE, Moment, Picture
+from lookonce.media.loaded import DEFAULT_FPS, FrameInfo, LoadedImage
 from lookonce.support.console import notice
 
 BUFFERED_FRAMES = 120  # of each source, with stream_buffer=True
@@ -32,7 +32,7 @@ class LiveSources:
     def __len__(self) -> int:
         return len(self._readers)
 
-    def rounds(self, most: int) -> Generator[list[Picture]]:
+    def rounds(self, most: int) -> Generator[list[LoadedImage]]:
         """Frames of up to `most` sources at a time, taken in turn, and only when asked for. A slow caller gets one."""
         for reader in self._readers:
             threading.Thread(target=reader.run, name="lookonce-stream", daemon=True).start()
@@ -41,13 +41,16 @@ class LiveSources:
             while True:
                 taken = self._take(most if each * most < _FRESH_SECONDS else 1)
                 started = time.monotonic()
-                pictures = [(name, convert(), moment) for name, convert, moment in taken]
-                yield [Picture(name, pixels, pixels.shape[:2], moment=moment) for name, pixels, moment in pictures]
+                pictures = [(name, convert(), frame_info) for name, convert, frame_info in taken]
+                yield [
+                    LoadedImage(name, pixels, pixels.shape[:2], frame_info=frame_info)
+                    for name, pixels, frame_info in pictures
+                ]
                 each = (time.monotonic() - started) / len(taken)
         finally:
             self._closed.set()
 
-    def _take(self, most: int) -> list[tuple[str, Callable[[], Array], Moment]]:
+    def _take(self, most: int) -> list[tuple[str, Callable[[], Array], FrameInfo]]:
         with self._changed:
             while not (ready := [reader for reader in self._readers if reader.waiting][:most]):
                 if all(reader.failure and not reader.arrived for reader in self._readers):
@@ -78,9 +81,9 @@ class _Reader:
         self.failure: str | None = None  # why there is no connection now
         self._clock_offset = time.time() - time.monotonic()  # so that setting the clock cannot turn time back
 
-    def take(self) -> tuple[Callable[[], Array], Moment]:
+    def take(self) -> tuple[Callable[[], Array], FrameInfo]:
         convert, number, seconds, rate = self.waiting.popleft()
-        return convert, Moment(number, seconds, self._stride / rate, dropped=self._dropped)
+        return convert, FrameInfo(number, seconds, self._stride / rate, dropped=self._dropped)
 
     def run(self) -> None:
         pause = FIRST_PAUSE
@@ -113,7 +116,7 @@ class _Reader:
                     if (self.arrived - 1) % self._stride == 0:
                         self._count_if_full()
                         seconds = time.monotonic() + self._clock_offset
-                        self.waiting.append((convert, self.arrived, seconds, rate if 0 < rate <= 240 else USUAL_RATE))
+                        self.waiting.append((convert, self.arrived, seconds, rate if 0 < rate <= 240 else DEFAULT_FPS))
                         self._changed.notify()
 
     def _count_if_full(self) -> None:

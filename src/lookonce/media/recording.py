@@ -15,8 +15,8 @@ from lookonce.errors import LookonceError
 from lookonce.geometry.letterbox import resize
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.containers import is_finished_mp4
+from lookonce.media.loaded import FrameInfo
 from lookonce.media.output import mark_partial
-from lookonce.media.pictures import Moment
 from lookonce.support.console import notice
 from lookonce.support.files import writing
 
@@ -31,22 +31,22 @@ class Recording:
     A file that cannot be written to its end is renamed to `NAME.mp4.partial`.
     """
 
-    def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
+    def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         self._shape = shape
         self._start = self._latest = first.seconds
         self._writer = _Writer(path, _even(shape), first)
         self._finish = weakref.finalize(self, self._writer.close_unasked)
 
-    def add(self, pixels: Array, moment: Moment) -> None:
+    def add(self, pixels: Array, frame_info: FrameInfo) -> None:
         """The pixels must not change afterwards. A frame of another size than the first is fitted between bars."""
         rows, columns = (side % 2 for side in self._shape)
         pixels = _between_bars(pixels, self._shape)
         if rows or columns:
             pixels = cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
-        if moment.is_live:
-            self._start += max(moment.seconds - self._latest - LONGEST_GAP_SECONDS, 0)
-        self._latest = moment.seconds
-        self._writer.add(pixels, moment.seconds - self._start)
+        if frame_info.is_live:
+            self._start += max(frame_info.seconds - self._latest - LONGEST_GAP_SECONDS, 0)
+        self._latest = frame_info.seconds
+        self._writer.add(pixels, frame_info.seconds - self._start)
 
     def close(self, is_whole: bool = True) -> None:
         if self._finish.detach():
@@ -56,7 +56,7 @@ class Recording:
 class _Writer:
     """The encoder and its thread, apart from the `Recording` so that they can outlive it."""
 
-    def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
+    def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         self._path = path
         with writing(path):
             path.touch()
@@ -115,7 +115,7 @@ def _even(shape: Shape) -> Shape:
 class _H264:
     """In fragments, so that even a killed process leaves a file that plays."""
 
-    def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
+    def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         import av
 
         # An index of all frames is what players like best, but that of a live source would grow without end.
@@ -150,7 +150,7 @@ class _H264:
 class _Mpeg4:
     """OpenCV writes at a fixed rate, so frames are repeated or left out to keep time."""
 
-    def __init__(self, path: Path, shape: Shape, first: Moment) -> None:
+    def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         notice(f"{path.name} is MPEG-4 Part 2, which browsers do not play. lookonce's 'video' extra writes H.264.")
         self._path, self._period, self._written = path, first.period, 0
         self._previous: Array | None = None

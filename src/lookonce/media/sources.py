@@ -19,7 +19,7 @@ from lookonce.geometry.types import Array
 from lookonce.media.finding import matching_files, natural_order
 from lookonce.media.images import from_array, from_pillow, is_image_name, read_image
 from lookonce.media.live import LiveSources
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.media.remote import LIVE_SCHEMES, UrlKinds, downloaded_video, is_url
 from lookonce.media.video import StoredFrame, VideoFile, checksum, is_video_name
 from lookonce.support.documents import read_bytes, read_text
@@ -32,7 +32,7 @@ MAX_IMAGE_BYTES = 2 << 30
 @dataclass(frozen=True)
 class Input:
     name: str  # a path or a URL, or a made-up name for pixels in memory
-    picture: Picture | None = None  # where it is in memory already
+    picture: LoadedImage | None = None  # where it is in memory already
     found: bool = False  # in a folder, a pattern or a file, so that the caller has no list to keep in step
     error: DataError | None = None  # what ended a video early
 
@@ -40,7 +40,7 @@ class Input:
     def is_file(self) -> bool:
         return self.picture is None
 
-    def read(self) -> Picture:
+    def read(self) -> LoadedImage:
         if self.error:
             raise self.error
         if self.picture:
@@ -52,7 +52,7 @@ class Input:
         else:
             encoded = read_bytes(self.name, MAX_IMAGE_BYTES)
         name = without_secrets(self.name)
-        return Picture(name, *read_image(encoded, name=name))
+        return LoadedImage(name, *read_image(encoded, name=name))
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,11 @@ def _inputs(entries: Iterable[_Entry], stride: int) -> Iterator[Input]:
             continue
         try:
             video = downloaded_video(entry.name) if is_url(entry.name) else VideoFile(entry.name)
-            for moment, pixels in video.frames(stride):
-                again = StoredFrame(video, moment, checksum(pixels))
-                yield Input(video.name, Picture(video.name, pixels, pixels.shape[:2], again, moment), entry.found)
+            for frame_info, pixels in video.frames(stride):
+                again = StoredFrame(video, frame_info, checksum(pixels))
+                yield Input(
+                    video.name, LoadedImage(video.name, pixels, pixels.shape[:2], again, frame_info), entry.found
+                )
         except DataError as error:
             yield Input(entry.name, found=entry.found, error=error)
 
@@ -134,7 +136,7 @@ def _expand(source: Any, numbers: Iterator[int], kinds: UrlKinds, lazy: bool) ->
 
 
 def _in_memory(name: str, pixels: Array) -> Input:
-    return Input(name, Picture(name, pixels, pixels.shape[:2]))
+    return Input(name, LoadedImage(name, pixels, pixels.shape[:2]))
 
 
 def _is_address(name: str) -> bool:

@@ -12,7 +12,7 @@ import cv2
 from lookonce.errors import DataError
 from lookonce.geometry.types import Array
 from lookonce.media.containers import is_cut_short
-from lookonce.media.pictures import USUAL_RATE, Moment
+from lookonce.media.loaded import DEFAULT_FPS, FrameInfo
 from lookonce.media.size_changes import SizeChanges
 
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .ts .mts .wmv .asf .flv .3gp".split())
@@ -30,13 +30,13 @@ class VideoFile:
         self._signature: tuple[int, int] | None = None
         self.changes_size = False  # in the frames read so far
 
-    def frames(self, stride: int) -> Iterator[tuple[Moment, Array]]:
+    def frames(self, stride: int) -> Iterator[tuple[FrameInfo, Array]]:
         """Upright, and each at its own size. A file that is cut short or damaged raises after all that it has."""
         cursor = _Cursor(self, watch_size=os.path.isfile(self.path))  # a pipe cannot be read twice
         self._signature = _signature(self.path)
         while cursor.advance():
             if (cursor.number - 1) % stride == 0:
-                yield Moment(cursor.number, cursor.seconds, stride / cursor.rate, cursor.count), cursor.pixels()
+                yield FrameInfo(cursor.number, cursor.seconds, stride / cursor.rate, cursor.count), cursor.pixels()
         if is_cut_short(self.path):
             raise DataError(f"{self.name} is cut short: it ends after frame {cursor.number}. Copy it again.")
         if cursor.damaged or not cursor.number:
@@ -44,8 +44,8 @@ class VideoFile:
 
     def frame_again(self, frame: "StoredFrame") -> Array:
         changed = DataError(
-            f"{self.name} has changed or gone since it was predicted on, so frame {frame.moment.number} cannot be read "
-            "again. Predict anew, or use stream=True and take each picture as it comes."
+            f"{self.name} has changed or gone since it was predicted on, so frame {frame.frame_info.number} cannot be "
+            "read again. Predict anew, or use stream=True and take each image as it comes."
         )
         if _signature(self.path) != self._signature:
             raise changed
@@ -58,7 +58,7 @@ class VideoFile:
 
     def _found(self, frame: "StoredFrame") -> Array | None:
         """Seeking is quick but not exact, so what it finds must prove itself. Else count from the start."""
-        cursor, wanted = _LATEST.cursor, frame.moment
+        cursor, wanted = _LATEST.cursor, frame.frame_info
         for exact in (False, True):
             if exact or cursor is None or cursor.video is not self or cursor.seconds >= wanted.seconds:
                 cursor = _LATEST.cursor = _Cursor(self, watch_size=self.changes_size)
@@ -76,7 +76,7 @@ class StoredFrame:
     """Stands in for a frame's pixels, and gives them when called."""
 
     video: VideoFile
-    moment: Moment
+    frame_info: FrameInfo
     checksum: int
 
     def __call__(self) -> Array:
@@ -102,7 +102,7 @@ class _Cursor:
             raise DataError(f"{video.name}: {cause}. Copy it again, or convert it to H.264.")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        self.rate, self.count = rate if 0 < rate <= 1000 else USUAL_RATE, int(count) if 0 < count < 1e9 else None
+        self.rate, self.count = rate if 0 < rate <= 1000 else DEFAULT_FPS, int(count) if 0 < count < 1e9 else None
         self.number, self.seconds, self.has_frame, self.damaged = 0, -1.0, False, False
         self._sizes = SizeChanges(path, self._capture) if watch_size else None
 

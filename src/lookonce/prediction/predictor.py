@@ -16,7 +16,7 @@ from lookonce.geometry.candidates import Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array, Shape
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.options.modes import InferenceOptions
 from lookonce.prediction.thresholds import class_thresholds
 from lookonce.prediction.tiling import Found, Tiling, View, input_sides, tile_side
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Prediction(Generic[Item]):
     item: Item
-    picture: Picture
+    picture: LoadedImage
     objects: Instances
     speed: dict[str, float]  # milliseconds
 
@@ -47,7 +47,7 @@ class Unreadable(Generic[Item]):
 @dataclass(frozen=True)
 class _Prepared(Generic[Item]):
     item: Item
-    picture: Picture
+    picture: LoadedImage
     letterbox: Letterbox
     pixels: Array
     seconds: float
@@ -96,25 +96,25 @@ class Predictor:
         self.overlapped = images != 1 and self.settings.threads > 1
 
     def run(
-        self, items: Iterable[Item], read: Callable[[Item], Picture]
+        self, items: Iterable[Item], read: Callable[[Item], LoadedImage]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """Predict on the picture that `read` gives for each item, and yield the outcomes in order."""
         if self._tiling:
             return self._run_tiled(items, read, self._tiling)
 
-        def frame(item: Item) -> tuple[Picture, Letterbox]:
+        def frame(item: Item) -> tuple[LoadedImage, Letterbox]:
             picture = read(item)
             return picture, self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
 
         return self._run(items, frame)
 
     def _run_tiled(
-        self, items: Iterable[Item], read: Callable[[Item], Picture], tiling: Tiling
+        self, items: Iterable[Item], read: Callable[[Item], LoadedImage], tiling: Tiling
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """An image's tiles run side by side. The next image waits, since two may not fit in memory."""
 
         def look(views: Iterable[View]) -> Iterator[Found]:
-            for outcome in self._run(views, lambda view: (Picture("", view[0], view[1].original), view[1])):
+            for outcome in self._run(views, lambda view: (LoadedImage("", view[0], view[1].original), view[1])):
                 assert isinstance(outcome, Prediction)
                 yield outcome.objects, outcome.speed
 
@@ -128,7 +128,7 @@ class Predictor:
         yield from map(predict, items)
 
     def _run(
-        self, items: Iterable[Item], frame: Callable[[Item], tuple[Picture, Letterbox]]
+        self, items: Iterable[Item], frame: Callable[[Item], tuple[LoadedImage, Letterbox]]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         batch = (
             self._options.batch if ENGINES[self.settings.name].batches and self.model.is_dynamic else self.model.batch

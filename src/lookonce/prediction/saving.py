@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lookonce.geometry.types import Array
+from lookonce.media.loaded import FrameInfo
 from lookonce.media.output import write_image
-from lookonce.media.pictures import Moment
 from lookonce.media.recording import Recording
 from lookonce.media.sources import Input
 from lookonce.options.modes import PredictOptions
@@ -43,17 +43,17 @@ class Saver:
     def save(self, source: Input, result: Result) -> Result:
         if not self.is_needed:
             return result
-        options, moment = self._options, source.picture.moment if source.picture else None
-        picture = drawn(result, options) if options.save or (moment and options.save_frames) else None
-        if moment is None:
+        options, frame_info = self._options, source.picture.frame_info if source.picture else None
+        picture = drawn(result, options) if options.save or (frame_info and options.save_frames) else None
+        if frame_info is None:
             target = picture_path = self._folders.picture(source.name, options, self._task, again=source.is_file)
         else:
-            video = self._video(source.name, moment)
-            target = video.target.with_name(f"{video.target.stem}_{moment.number}.jpg")
-            picture_path = target.parent / f"{video.target.stem}_frames" / f"{moment.number}.jpg"
+            video = self._video(source.name, frame_info)
+            target = video.target.with_name(f"{video.target.stem}_{frame_info.number}.jpg")
+            picture_path = target.parent / f"{video.target.stem}_frames" / f"{frame_info.number}.jpg"
             if picture is not None and options.save:
-                video.recording = video.recording or Recording(video.target, result.orig_shape, moment)
-                video.recording.add(picture, moment)
+                video.recording = video.recording or Recording(video.target, result.orig_shape, frame_info)
+                video.recording.add(picture, frame_info)
         self.folder, result.save_dir = target.parent, str(target.parent)
         if options.save_txt:
             labels_path(target).unlink(missing_ok=True)  # `save_txt` appends
@@ -61,15 +61,15 @@ class Saver:
         if options.save_crop:
             result.save_crop(target.parent / "crops", target.name)
         # The picture comes last: without its label file, it would say that nothing was found.
-        if picture is not None and (moment is None or options.save_frames):
+        if picture is not None and (frame_info is None or options.save_frames):
             write_image(picture_path, picture)
         return result
 
-    def _video(self, name: str, moment: Moment) -> _Video:
-        if not moment.is_live and moment.number == 1:  # files come one after the other
+    def _video(self, name: str, frame_info: FrameInfo) -> _Video:
+        if not frame_info.is_live and frame_info.number == 1:  # files come one after the other
             self.close()
         if name not in self._videos:
-            stem = self._folders.stream(name, "pictures", self._options, self._task, is_live=moment.is_live)
+            stem = self._folders.stream(name, "pictures", self._options, self._task, is_live=frame_info.is_live)
             self._videos[name] = _Video(Path(f"{stem}.mp4"))
         return self._videos[name]
 

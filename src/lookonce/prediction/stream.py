@@ -68,7 +68,7 @@ class ResultStream(Iterator[Result]):
         try:
             with closing(self):
                 for result in self:
-                    result.let_go_of_pixels()
+                    result.release_pixels()
                     kept.append(result)
         except KeyboardInterrupt:
             if not self._is_live:

@@ -14,7 +14,7 @@ from lookonce.geometry.candidates import Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.nms import nms
-from lookonce.geometry.tiles import join_tiles, placed, tile_windows
+from lookonce.geometry.tiles import from_tile, join_tiles, tile_windows
 from lookonce.geometry.types import Array, Shape
 
 View: TypeAlias = tuple[Array, Letterbox]  # BGR pixels, and how they are fitted to the network
@@ -65,7 +65,7 @@ class Tiling:
         found, speeds = zip(*look(chain(views, [whole] * (len(windows) > 1))), strict=True)
         objects, started = found[0], time.perf_counter()
         if len(windows) > 1:
-            objects = self._suppressed(join_tiles(list(map(placed, found, windows)), windows, found[-1], shape))
+            objects = self._suppressed(join_tiles(list(map(from_tile, found, windows)), windows, found[-1], shape))
         speed = {part: sum(own[part] for own in speeds) for part in speeds[0]}
         speed["postprocess"] += 1000 * (time.perf_counter() - started)
         return objects[: self.limit], speed

@@ -11,8 +11,8 @@ from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.letterbox import fitted_shape
 from lookonce.geometry.matrices import move_points, stretch
 from lookonce.geometry.types import Array
-from lookonce.geometry.warping import carried
-from lookonce.media.pictures import Picture
+from lookonce.geometry.warping import transform_objects
+from lookonce.media.loaded import LoadedImage
 from lookonce.results.drawing import Style, caption, class_colour, draw_objects
 from lookonce.results.fonts import font_for
 
@@ -23,7 +23,7 @@ _MOST_CAPTIONS = 20  # more would hide the picture; the legend still gives each 
 
 
 def contact_sheet(
-    entries: Iterable[tuple[str, Picture, Instances]], names: Mapping[int, str], skeleton: Skeleton | None = None
+    entries: Iterable[tuple[str, LoadedImage, Instances]], names: Mapping[int, str], skeleton: Skeleton | None = None
 ) -> Array:
     """Each entry is a title, a picture, and its objects in the pixels of the picture's full shape."""
     tiles, classes = [], set()
@@ -40,13 +40,13 @@ def contact_sheet(
     return cv2.copyMakeBorder(sheet, _GAP, 0, _GAP, _GAP, cv2.BORDER_CONSTANT, value=_PAPER)
 
 
-def _tile(picture: Picture, objects: Instances, names: Mapping[int, str], skeleton: Skeleton | None) -> Array:
+def _tile(picture: LoadedImage, objects: Instances, names: Mapping[int, str], skeleton: Skeleton | None) -> Array:
     height, width = fitted_shape(picture.shape, TILE)
     tile = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_AREA)
     matrix, polygons = stretch(width / picture.shape[1], height / picture.shape[0]), objects.polygons
     if polygons is not None:
         polygons = object_column([[move_points(part, matrix) for part in parts] for parts in polygons])
-    objects = replace(carried(objects, matrix, (height, width)), polygons=polygons)
+    objects = replace(transform_objects(objects, matrix, (height, width)), polygons=polygons)
     style = Style(1 + (len(objects) < 100), _FONT_SIZE - 1, skeleton=skeleton)
     draw_objects(tile, objects, names if len(objects) <= _MOST_CAPTIONS else None, style)
     return tile

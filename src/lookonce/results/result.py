@@ -22,8 +22,8 @@ from lookonce.geometry.boxes import clip
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array
+from lookonce.media.loaded import LoadedImage
 from lookonce.media.output import show_image, write_image
-from lookonce.media.pictures import Picture
 from lookonce.results.arrays import lend
 from lookonce.results.boxes import OBB, Boxes
 from lookonce.results.drawing import Style, draw_objects, draw_ranking
@@ -42,17 +42,17 @@ class Result:
 
     def __init__(
         self,
-        picture: Picture,
+        picture: LoadedImage,
         found: Instances,
         names: dict[int, str],
         speed: dict[str, float],
         skeleton: Skeleton | None = None,
     ) -> None:
         self._pixels: Array | None = picture.pixels
-        self._read_again, self._skeleton, moment = picture.again, skeleton, picture.moment
-        self.frame = moment.number if moment else None
-        self.timestamp = moment.seconds if moment else None
-        self.dropped = moment.dropped if moment else None
+        self._read_again, self._skeleton, frame_info = picture.again, skeleton, picture.frame_info
+        self.frame = frame_info.number if frame_info else None
+        self.timestamp = frame_info.seconds if frame_info else None
+        self.dropped = frame_info.dropped if frame_info else None
         self.counts: dict[str, dict[str, int]] = {}  # from `track`: by class, the counts so far
         self.overlay: Overlay | None = None
         self.path = picture.name
@@ -106,7 +106,7 @@ class Result:
 
         def let_go_if_unchanged() -> None:
             if self._pixels is pixels and zlib.crc32(pixels.data) == checksum:
-                self.let_go_of_pixels()
+                self.release_pixels()
 
         lent = lend(pixels, let_go_if_unchanged)
         _LENT_FRAMES[self] = weakref.ref(lent)
@@ -117,7 +117,7 @@ class Result:
         _LENT_FRAMES.pop(self, None)
         self._pixels, self._read_again = pixels, None
 
-    def let_go_of_pixels(self) -> None:
+    def release_pixels(self) -> None:
         """Where they can be read again."""
         self._pixels = None if self._read_again else self._pixels
 

@@ -11,8 +11,8 @@ import numpy as np
 from lookonce.geometry.boxes import clip, to_centre_size, to_corner_size
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array, Shape
+from lookonce.media.loaded import DEFAULT_FPS, LoadedImage
 from lookonce.media.output import mark_partial
-from lookonce.media.pictures import USUAL_RATE, Picture
 from lookonce.media.sources import Input
 from lookonce.options.modes import TrackOptions
 from lookonce.prediction.outputs import OutputFolders
@@ -31,7 +31,7 @@ TRAIL_FRAMES = 30
 _ENDINGS = ("mot.txt", "crossings.csv", "zone.csv", "counts.csv")
 
 
-class Session(Stage):
+class TrackingSession(Stage):
     """Still images and arrays are the frames of one stream. Each video and each live source is its own."""
 
     def __init__(self, options: TrackOptions, folders: OutputFolders, task: str) -> None:
@@ -43,10 +43,10 @@ class Session(Stage):
     def __reduce__(self) -> tuple[object, ...]:
         return type(None), ()  # a copy of a model starts its own tracks
 
-    def continued(self, options: TrackOptions) -> "Session":
+    def continued(self, options: TrackOptions) -> "TrackingSession":
         """With the same tracks. Counts start anew where the line or the polygon has changed."""
         if options.tracker != self._options.tracker:
-            return Session(options, self._folders, self._task)
+            return TrackingSession(options, self._folders, self._task)
         if options.given_conf != self._options.given_conf:
             self._settings = read_settings(options.tracker, options.given_conf)
             for stream in self._streams.values():
@@ -56,9 +56,9 @@ class Session(Stage):
 
     def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
         picture, options = prediction.picture, self._options
-        key = picture.name if picture.moment else None
-        is_live = bool(picture.moment and picture.moment.is_live)
-        if picture.moment and not is_live and picture.moment.number == 1:
+        key = picture.name if picture.frame_info else None
+        is_live = bool(picture.frame_info and picture.frame_info.is_live)
+        if picture.frame_info and not is_live and picture.frame_info.number == 1:
             # A file begins. Of those before it, only the counts are still needed.
             self._streams = {name: old for name, old in self._streams.items() if name != key and old.outlasts_a_file}
         if key not in self._streams:
@@ -89,7 +89,7 @@ class _Stream:
     def __init__(self, name: str, tracker: Tracker, *, is_file: bool) -> None:
         self.name, self.tracker, self.is_file = name, tracker, is_file
         self._trails: dict[int, deque[tuple[float, float]]] = {}
-        self._frame, self._seconds = 0, -1 / USUAL_RATE
+        self._frame, self._seconds = 0, -1 / DEFAULT_FPS
         self.guides: tuple[tuple[float, ...] | None, ...] = (None, None)
         self.stem: Path | None = None
         self._files: dict[str, Path] = {}  # by their ending
@@ -124,10 +124,10 @@ class _Stream:
             for ending, path in self._files.items()
         }
 
-    def follow(self, picture: Picture, found: Instances) -> Instances:
-        moment, before = picture.moment, self._seconds
+    def follow(self, picture: LoadedImage, found: Instances) -> Instances:
+        frame_info, before = picture.frame_info, self._seconds
         self._frame, self._seconds = (
-            (moment.number, moment.seconds) if moment else (self._frame + 1, before + 1 / USUAL_RATE)
+            (frame_info.number, frame_info.seconds) if frame_info else (self._frame + 1, before + 1 / DEFAULT_FPS)
         )
         if self._shape and self._shape != picture.shape:
             self.tracker.rescale(*_stretch(self._shape, picture.shape))

@@ -16,7 +16,7 @@ from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.letterbox import GREY
 from lookonce.geometry.matrices import shift, stretch
 from lookonce.geometry.types import Array, Shape
-from lookonce.geometry.warping import carried, move_objects, paint
+from lookonce.geometry.warping import move_objects, paint, transform_objects
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import task_named
 from lookonce.training.copy_paste import paste_objects
@@ -64,7 +64,9 @@ class Augmenter:
 
     def _donor(self, image: Array, objects: Instances, random: Generator) -> tuple[Array, Instances]:
         if self.options.copy_paste_mode == "flip":
-            return image[:, ::-1].copy(), carried(objects, shift(self.canvas[1], 0) @ stretch(-1, 1), self.canvas)
+            return image[:, ::-1].copy(), transform_objects(
+                objects, shift(self.canvas[1], 0) @ stretch(-1, 1), self.canvas
+            )
         return self._scene(int(random.integers(len(self.samples))), random, mixing=False)
 
     def _scene(self, index: int, random: Generator, mixing: bool) -> tuple[Array, Instances]:
@@ -83,7 +85,7 @@ class Augmenter:
             matrix = view @ shift(-anchor_x * columns, -anchor_y * rows)
             paint(canvas, image, matrix)
             from_original = stretch(columns / sample.shape[1], rows / sample.shape[0])
-            parts.append(move_objects(sample.objects.for_learning(self.columns), matrix @ from_original, self.canvas))
+            parts.append(move_objects(sample.objects.for_training(self.columns), matrix @ from_original, self.canvas))
         return canvas, self._mirrored(Instances.concatenate(parts), view)
 
     def _mirrored(self, objects: Instances, view: Array) -> Instances:

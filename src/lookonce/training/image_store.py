@@ -10,7 +10,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.support.console import progress
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
@@ -35,8 +35,8 @@ class ImageStore:
     def _frame(self, sample: Sample) -> Letterbox:
         return self._framing.fit(sample.shape, sample.shape if self._is_tiled else self._size, 1)
 
-    def picture(self, sample: Sample) -> Picture:
-        return Picture(sample.path, self.pixels(sample), sample.shape)
+    def picture(self, sample: Sample) -> LoadedImage:
+        return LoadedImage(sample.path, self.pixels(sample), sample.shape)
 
     def fill(self, samples: Sequence[Sample], threads: int, *, share: float, visible: bool) -> None:
         """Decode the first images that fit in this share of the room. All that are broken are named at once."""

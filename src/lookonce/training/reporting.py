@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookonce.media.pictures import Picture
+from lookonce.media.loaded import LoadedImage
 from lookonce.report.analysis import Analysis, Scored
 from lookonce.report.figures import Figures, title_of
 from lookonce.report.page import picture_address
@@ -41,7 +41,7 @@ class RunReport:
         random, entries = np.random.default_rng(self._job.options.seed), []
         for index in random.permutation(len(augmenter.samples))[:_SAMPLES].tolist():
             pixels, objects = augmenter.sample(index, random, mixing=mixing)
-            entries.append(("", Picture("", np.ascontiguousarray(pixels[..., ::-1]), augmenter.canvas), objects))
+            entries.append(("", LoadedImage("", np.ascontiguousarray(pixels[..., ::-1]), augmenter.canvas), objects))
         return picture_address(
             contact_sheet(entries, dict(enumerate(self._job.data.names)), self._job.weights.skeleton)
         )

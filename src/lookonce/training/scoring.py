@@ -15,7 +15,7 @@ from lookonce.evaluation.validator import Validator
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
-from lookonce.geometry.warping import carried
+from lookonce.geometry.warping import transform_objects
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
@@ -103,4 +103,4 @@ class _LossEngine(TorchEngine):
 
     def _framed(self, sample: Sample) -> Instances:
         frame = self._task.framing.fit(sample.shape, self._size, self._stride)
-        return carried(sample.objects.for_learning(self._task.columns), frame.matrix, frame.padded)
+        return transform_objects(sample.objects.for_training(self._task.columns), frame.matrix, frame.padded)

@@ -32,7 +32,7 @@ class TileAugmenter(Augmenter):
 
     def _scene(self, index: int, random: Generator, mixing: bool) -> tuple[Array, Instances]:
         sample, (height, width) = self.samples[index], self.canvas
-        objects, size = sample.objects.for_learning(self.columns), np.array(sample.shape[::-1])
+        objects, size = sample.objects.for_training(self.columns), np.array(sample.shape[::-1])
         reach, centre = np.minimum(np.array([width, height]) / self.zoom, size) / 2, random.uniform(0, size)
         if len(objects) and random.random() < _AT_AN_OBJECT:
             centre = to_centre_size(objects.boxes)[random.integers(len(objects)), :2] + random.uniform(-reach, reach)

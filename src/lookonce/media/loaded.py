@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from lookonce.geometry.types import Array, Shape
 
-USUAL_RATE = 30.0  # frames a second, where a source states none
+DEFAULT_FPS = 30.0  # frames a second, where a source states none
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class FrameInfo:
     number: int  # from 1; frames that were skipped or dropped count too
     seconds: float  # from the start of a file; of a live source, the Unix time of its arrival
     period: float  # the usual seconds from one delivered frame to the next
@@ -22,9 +22,9 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LoadedImage:
     name: str
     pixels: Array  # BGR; smaller than `shape` if training has already resized it
     shape: Shape
     again: Callable[[], Array] | None = None  # reads the pixels again, where they can be let go
-    moment: Moment | None = None
+    frame_info: FrameInfo | None = None
