@@ -13,8 +13,8 @@ from unittest.mock import patch
 from common import SHARED
 
 from lookonce import YOLO
-from lookonce.training import preparation
 from lookonce.training.recipe import choose_recipe
+from lookonce.training.setup import preparation
 
 # name: dataset, starting model, epochs, image size. Small, so that an experiment takes a minute.
 CASES = {

@@ -8,7 +8,7 @@ import pytest
 
 from lookonce import LookonceError
 from lookonce.options.train import TrainOptions
-from lookonce.training.data import read_training_data
+from lookonce.training.data.splits import read_training_data
 
 
 def photo(seed, size=(96, 72)):

@@ -9,7 +9,7 @@ from PIL import Image
 from lookonce import LookonceError
 from lookonce.datasets.reading import read_dataset
 from lookonce.options.train import TrainOptions
-from lookonce.training.data import read_training_data
+from lookonce.training.data.splits import read_training_data
 
 ROWS = "0 0.5 0.5 0.25 0.5\n1 0.875 0.25 0.25 0.5\n"
 

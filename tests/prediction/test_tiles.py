@@ -23,8 +23,8 @@ from lookonce.geometry.warping import move_objects
 from lookonce.media import images
 from lookonce.options.train import TrainOptions
 from lookonce.tasks.detect import overlaps
+from lookonce.training.data.tile_crops import TileAugmenter
 from lookonce.training.recipe import Situation, choose_recipe
-from lookonce.training.tile_crops import TileAugmenter
 
 SHAPE, SIDE = (520, 700), 200
 

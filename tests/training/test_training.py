@@ -20,8 +20,8 @@ from lookonce.options.events import EVENTS
 from lookonce.options.train import TrainOptions
 from lookonce.training.losses import DetectionLoss
 from lookonce.training.recipe import Situation, choose_recipe
-from lookonce.training.schedule import Schedule
-from lookonce.training.start import starting_weights, trained_donor
+from lookonce.training.setup.starting_weights import starting_weights, trained_donor
+from lookonce.training.solver.schedule import Schedule
 
 RUN = Path("runs/detect/train")
 

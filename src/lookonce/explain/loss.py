@@ -12,7 +12,7 @@ from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import TrainOptions
 from lookonce.training.losses import loss_for
 from lookonce.training.losses.detection import DetectionLoss
-from lookonce.training.targets import make_targets
+from lookonce.training.losses.targets import make_targets
 
 
 class Lesson(NamedTuple):

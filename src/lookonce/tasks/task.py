@@ -29,4 +29,4 @@ class Task:
     columns: tuple[str, ...] = ()  # of `Instances`: what the loss reads beside boxes and classes
     framing: type[Letterbox] = Letterbox
     metrics: str = "objects"  # a key of `lookonce.evaluation.metrics.METRICS`
-    augmentation: str = "scenes"  # a key of `lookonce.training.batches.AUGMENTERS`
+    augmentation: str = "scenes"  # a key of `lookonce.training.data.batches.AUGMENTERS`

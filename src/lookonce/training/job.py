@@ -11,7 +11,7 @@ from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.recipe import Recipe, steps_per_epoch
-from lookonce.training.schedule import Schedule
+from lookonce.training.solver.schedule import Schedule
 
 
 @dataclass

@@ -15,12 +15,19 @@ from lookonce.errors import LookonceError, TrainingError, UsageError
 from lookonce.network.custom_blocks import installed_block
 from lookonce.options.train import TrainOptions
 from lookonce.support.files import locked, new_run_folder, writing
+from lookonce.training.distributed.ranks import (
+    Ranks,
+    alone,
+    is_lost_rank,
+    started_by_torchrun,
+    under_torchrun,
+    with_helpers,
+)
 from lookonce.training.job import Job
-from lookonce.training.loggers import check_installed
-from lookonce.training.preparation import new_job
-from lookonce.training.ranks import Ranks, alone, is_lost_rank, started_by_torchrun, under_torchrun, with_helpers
-from lookonce.training.resumption import resumed_job
-from lookonce.training.run_folder import RunFolder
+from lookonce.training.runs.folder import RunFolder
+from lookonce.training.runs.loggers import check_installed
+from lookonce.training.runs.resuming import resumed_job
+from lookonce.training.setup.preparation import new_job
 from lookonce.training.trainer import Callbacks, Trainer
 
 

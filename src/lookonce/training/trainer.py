@@ -17,20 +17,20 @@ from lookonce.errors import TrainingError
 from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.report.analysis import Scored
 from lookonce.support.console import notice, plural, progress
-from lookonce.training import display
-from lookonce.training.batches import make_batches, training_store
-from lookonce.training.image_store import ImageStore
+from lookonce.training.data.batches import make_batches, training_store
+from lookonce.training.data.image_store import ImageStore
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
-from lookonce.training.learner import Learner
-from lookonce.training.loggers import LOGGERS
 from lookonce.training.losses import loss_for
-from lookonce.training.ranks import Ranks
-from lookonce.training.reporting import RunReport
-from lookonce.training.run_folder import RunFolder
-from lookonce.training.scoring import Scorer
-from lookonce.training.selection import Selection
-from lookonce.training.sizing import training_precision
+from lookonce.training.runs import display
+from lookonce.training.runs.folder import RunFolder
+from lookonce.training.runs.loggers import LOGGERS
+from lookonce.training.runs.reporting import RunReport
+from lookonce.training.setup.sizing import training_precision
+from lookonce.training.solver.solver import Learner
+from lookonce.training.validation.scoring import Scorer
+from lookonce.training.validation.selection import Selection
 
 Callbacks = Mapping[str, Sequence[Callable[[Any], object]]]
 MOST_SKIPPED_IN_A_ROW = 20

@@ -8,7 +8,7 @@ from torch import Tensor
 from lookonce.checkpoints.weights import Weights
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import TrainOptions
-from lookonce.training.targets import Targets
+from lookonce.training.losses.targets import Targets
 
 
 class Loss(ABC):

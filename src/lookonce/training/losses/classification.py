@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.training.losses.base import Loss
-from lookonce.training.targets import Targets
+from lookonce.training.losses.targets import Targets
 
 
 class ClassificationLoss(Loss):

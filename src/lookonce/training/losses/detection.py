@@ -14,10 +14,10 @@ from lookonce.geometry.types import Shape
 from lookonce.network.heads.detect import Detect
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import ClassLoss, TrainOptions
-from lookonce.training.assignment import TOP_K, Assignment, assign, best_per_object
+from lookonce.training.losses.assignment import TOP_K, Assignment, assign, best_per_object
 from lookonce.training.losses.base import Loss
-from lookonce.training.overlaps import complete_iou
-from lookonce.training.targets import Targets
+from lookonce.training.losses.iou import complete_iou
+from lookonce.training.losses.targets import Targets
 
 # A synthetic negative counts as so many images. Photographs are harder to reject, and the weight leaves a margin.
 _NEGATIVE_WEIGHT = 4

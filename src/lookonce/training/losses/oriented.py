@@ -6,8 +6,8 @@ from torch import Tensor
 from lookonce.backends.torch.ops import TORCH, point_rows
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.training.losses.detection import DetectionLoss, Positives
-from lookonce.training.overlaps import probable_iou, turned
-from lookonce.training.targets import Targets
+from lookonce.training.losses.iou import probable_iou, turned
+from lookonce.training.losses.targets import Targets
 
 _BLUR = 0.01  # cells², so that a thin box still has a gradient
 

@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.training.losses.detection import DetectionLoss, Positives
-from lookonce.training.targets import Targets
+from lookonce.training.losses.targets import Targets
 
 
 class PoseLoss(DetectionLoss):

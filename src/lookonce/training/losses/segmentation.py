@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookonce.network.heads.head import HeadOutputs
-from lookonce.training.assignment import TOP_K
+from lookonce.training.losses.assignment import TOP_K
 from lookonce.training.losses.detection import DetectionLoss, Positives
-from lookonce.training.targets import Targets
+from lookonce.training.losses.targets import Targets
 
 
 class SegmentationLoss(DetectionLoss):

@@ -14,12 +14,12 @@ from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.types import Array
 from lookonce.network.custom_blocks import stored_tensors
 from lookonce.options.train import TrainOptions
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.losses.base import Loss
-from lookonce.training.optimizer import make_optimizer, set_rates
-from lookonce.training.ranks import Ranks
-from lookonce.training.schedule import Schedule
-from lookonce.training.sizing import training_precision
-from lookonce.training.targets import Targets
+from lookonce.training.losses.targets import Targets
+from lookonce.training.setup.sizing import training_precision
+from lookonce.training.solver.optimizer import make_optimizer, set_rates
+from lookonce.training.solver.schedule import Schedule
 
 MAX_GRADIENT_NORM = 10.0
 

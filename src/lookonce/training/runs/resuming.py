@@ -11,10 +11,13 @@ from lookonce.datasets.dataset import name_key
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
-from lookonce.training.data import read_training_data
+from lookonce.training.data.splits import read_training_data
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job, Standing
-from lookonce.training.keeping import with_new_classes
-from lookonce.training.preparation import (
+from lookonce.training.recipe import with_options
+from lookonce.training.runs.folder import RunFolder, SavedRun
+from lookonce.training.setup.keep_classes import with_new_classes
+from lookonce.training.setup.preparation import (
     batch_size,
     check_freeze,
     fitted_to_task,
@@ -24,9 +27,6 @@ from lookonce.training.preparation import (
     starting_metrics,
     with_tiles,
 )
-from lookonce.training.ranks import Ranks
-from lookonce.training.recipe import with_options
-from lookonce.training.run_folder import RunFolder, SavedRun
 
 # These describe a machine or a call, so a resumed run takes them anew.
 _NOT_RESUMED = ("device", "threads", "workers", "resume", "project", "name", "exist_ok", "verbose", "log")

@@ -15,11 +15,14 @@ from lookonce.options.train import DEFAULT_EPOCHS, TrainOptions
 from lookonce.prediction.tiling import input_sides, tile_side
 from lookonce.support.console import notice
 from lookonce.tasks import task_named
-from lookonce.training.augmentation import canvas_shape
-from lookonce.training.data import read_training_data
-from lookonce.training.image_store import ImageStore
+from lookonce.training.data.augmentation import canvas_shape
+from lookonce.training.data.image_store import ImageStore
+from lookonce.training.data.splits import read_training_data
+from lookonce.training.data.tile_crops import once_for_each_tile
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Data, Job, Standing
-from lookonce.training.keeping import (
+from lookonce.training.recipe import Situation, choose_recipe
+from lookonce.training.setup.keep_classes import (
     closest_head,
     mention_another_size,
     mention_dropped_classes,
@@ -27,13 +30,10 @@ from lookonce.training.keeping import (
     weights_to_keep,
     with_new_classes,
 )
-from lookonce.training.ranks import Ranks
-from lookonce.training.recipe import Situation, choose_recipe
-from lookonce.training.rehearsal import rehearsed_score
-from lookonce.training.scoring import Scorer
-from lookonce.training.sizing import largest_batch, seconds_per_step, training_precision
-from lookonce.training.start import starting_weights, trained_donor
-from lookonce.training.tile_crops import once_for_each_tile
+from lookonce.training.setup.rehearsal import rehearsed_score
+from lookonce.training.setup.sizing import largest_batch, seconds_per_step, training_precision
+from lookonce.training.setup.starting_weights import starting_weights, trained_donor
+from lookonce.training.validation.scoring import Scorer
 
 # A GPU could hold so large a batch that a small dataset would give too few updates.
 _FEWEST_STEPS = 8

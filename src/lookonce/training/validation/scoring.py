@@ -21,11 +21,11 @@ from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.report.analysis import Scored
 from lookonce.tasks import task_named
-from lookonce.training.image_store import ImageStore
+from lookonce.training.data.image_store import ImageStore
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Data
 from lookonce.training.losses import loss_for
-from lookonce.training.ranks import Ranks
-from lookonce.training.targets import make_targets
+from lookonce.training.losses.targets import make_targets
 
 
 class Scorer:

@@ -15,8 +15,8 @@ from lookonce.geometry.masks import OutlineMask, PixelMask, Window
 from lookonce.geometry.matrices import shift
 from lookonce.geometry.warping import move_objects
 from lookonce.options.train import TrainOptions
-from lookonce.training.augmentation import Augmenter, canvas_shape
-from lookonce.training.crops import CropAugmenter
+from lookonce.training.data.augmentation import Augmenter, canvas_shape
+from lookonce.training.data.crops import CropAugmenter
 from lookonce.training.recipe import Situation, choose_recipe
 
 # A red diamond on black, stored at half the size that its labels are in.

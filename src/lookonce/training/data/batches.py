@@ -12,15 +12,15 @@ from torch import Tensor
 from lookonce.network.heads.head import Head
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
-from lookonce.training.augmentation import Augmenter, canvas_shape
-from lookonce.training.crops import CropAugmenter
-from lookonce.training.image_store import ImageStore
+from lookonce.training.data.augmentation import Augmenter, canvas_shape
+from lookonce.training.data.crops import CropAugmenter
+from lookonce.training.data.image_store import ImageStore
+from lookonce.training.data.negatives import dead_leaves
+from lookonce.training.data.tile_crops import TileAugmenter
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
-from lookonce.training.negatives import dead_leaves
-from lookonce.training.ranks import Ranks
+from lookonce.training.losses.targets import Targets, make_targets
 from lookonce.training.recipe import steps_per_epoch
-from lookonce.training.targets import Targets, make_targets
-from lookonce.training.tile_crops import TileAugmenter
 
 AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
 _MOST_WORKERS = 8

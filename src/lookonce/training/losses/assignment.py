@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lookonce.training.overlaps import complete_iou, probable_iou, turned
-from lookonce.training.targets import Targets
+from lookonce.training.losses.iou import complete_iou, probable_iou, turned
+from lookonce.training.losses.targets import Targets
 
 TOP_K = 10  # how many anchor points an object takes
 

@@ -10,7 +10,7 @@ from lookonce.report.figures import Figures, title_of
 from lookonce.report.page import picture_address
 from lookonce.report.writing import sparing_the_result, write_figures, write_report
 from lookonce.results.contact_sheet import contact_sheet
-from lookonce.training.augmentation import Augmenter
+from lookonce.training.data.augmentation import Augmenter
 from lookonce.training.job import Job
 
 _SAMPLES = 8

@@ -6,7 +6,7 @@ import sys
 import torch
 
 from lookonce.errors import LookonceError
-from lookonce.training.ranks import is_lost_rank, joined
+from lookonce.training.distributed.ranks import is_lost_rank, joined
 from lookonce.training.trainer import Trainer
 
 

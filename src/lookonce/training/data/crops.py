@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array, Shape
-from lookonce.training.augmentation import Augmenter
+from lookonce.training.data.augmentation import Augmenter
 
 _STRENGTH = 0.3  # RandAugment's magnitude 9 of 30
 _BILINEAR = Image.Resampling.BILINEAR

@@ -4,14 +4,14 @@ allows, or half of it. So a few steps are tried on a copy."""
 from dataclasses import replace
 from itertools import chain, count, islice
 
-from lookonce.training.batches import make_batches, training_store
-from lookonce.training.image_store import ImageStore
+from lookonce.training.data.batches import make_batches, training_store
+from lookonce.training.data.image_store import ImageStore
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
-from lookonce.training.learner import Learner
 from lookonce.training.losses import loss_for
-from lookonce.training.ranks import Ranks
-from lookonce.training.schedule import Schedule
-from lookonce.training.scoring import Scorer
+from lookonce.training.solver.schedule import Schedule
+from lookonce.training.solver.solver import Learner
+from lookonce.training.validation.scoring import Scorer
 
 REHEARSAL_STEPS = 12
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, optim
 
 from lookonce.training.recipe import Recipe
-from lookonce.training.schedule import Schedule
+from lookonce.training.solver.schedule import Schedule
 
 
 def make_optimizer(parameters: Mapping[str, Tensor], recipe: Recipe) -> optim.Optimizer:

@@ -8,8 +8,8 @@ from lookonce.geometry.types import Shape
 from lookonce.report.writing import PAGE
 from lookonce.support.console import notice, plural
 from lookonce.tasks import task_named
+from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
-from lookonce.training.ranks import Ranks
 
 
 def announce(job: Job, ranks: Ranks, canvas: Shape, precision: str) -> None:

@@ -15,7 +15,7 @@ from lookonce.geometry.masks import Window
 from lookonce.geometry.matrices import move_boxes, shift, stretch
 from lookonce.geometry.types import Array
 from lookonce.geometry.warping import move_objects, paint
-from lookonce.training.augmentation import Augmenter
+from lookonce.training.data.augmentation import Augmenter
 
 _AT_AN_OBJECT = 0.5  # the share of views; on sparse images, chance alone would show little but background
 

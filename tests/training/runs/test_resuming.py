@@ -12,7 +12,7 @@ from lookonce import YOLO, LookonceError
 
 RUN = Path("runs/detect/train")
 OPTIONS = {"epochs": 4, "imgsz": 64, "batch": 8, "mixup": 0.5, "close_mosaic": 1}
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 SIGNALLED = """
 import os, sys
 from lookonce import YOLO
@@ -83,7 +83,7 @@ def test_resume_means_the_run_that_this_model_began(tiny, shapes):
 def test_save_before_a_long_validation_resumes_exactly(tiny_yaml, shapes, monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
         patched.setattr("lookonce.training.trainer._LONG_VALIDATION_IMAGES", 0)
-        patched.setattr("lookonce.training.scoring.Scorer.score", lambda *arguments: 1 / 0)
+        patched.setattr("lookonce.training.validation.scoring.Scorer.score", lambda *arguments: 1 / 0)
         YOLO(tiny_yaml).train(data=shapes, **OPTIONS)
     model, steps = YOLO(tiny_yaml), []
     model.add_callback("on_train_batch_end", steps.append)

@@ -9,7 +9,7 @@ from support import tiny_model
 
 from lookonce import YOLO
 from lookonce.evaluation.scorer import compare
-from lookonce.training.scoring import Scorer
+from lookonce.training.validation.scoring import Scorer
 
 OPTIONS = {"imgsz": 64, "batch": 8, "fraction": 0.3, "threads": 1, "verbose": False, "plots": False}
 

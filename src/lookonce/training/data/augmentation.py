@@ -19,7 +19,7 @@ from lookonce.geometry.types import Array, Shape
 from lookonce.geometry.warping import move_objects, paint, transform_objects
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import task_named
-from lookonce.training.copy_paste import paste_objects
+from lookonce.training.data.copy_paste import paste_objects
 from lookonce.training.recipe import Recipe
 
 _QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image brings to the meeting point

@@ -16,12 +16,12 @@ from lookonce.geometry.masks import OutlineMask, Window
 from lookonce.geometry.rotated import upright_boxes
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.train import TrainOptions
-from lookonce.training import targets as targets_module
-from lookonce.training.assignment import Assignment, assign, best_per_object
 from lookonce.training.losses import loss_for
+from lookonce.training.losses import targets as targets_module
+from lookonce.training.losses.assignment import Assignment, assign, best_per_object
 from lookonce.training.losses.detection import DetectionLoss, class_loss, distribution_loss
-from lookonce.training.overlaps import complete_iou, probable_iou
-from lookonce.training.targets import make_targets
+from lookonce.training.losses.iou import complete_iou, probable_iou
+from lookonce.training.losses.targets import make_targets
 
 STRIDES, SHAPE = (8, 16, 32), (64, 96)
 WEIGHTS = YOLO("yolov8n.yaml").weights
@@ -133,8 +133,8 @@ def test_memory_is_bounded_with_a_thousand_large_objects_in_each_image():
 import resource, numpy, torch
 from lookonce import YOLO
 from lookonce.geometry.instances import Instances
-from lookonce.training.assignment import Assignment, assign, best_per_object
-from lookonce.training.targets import make_targets
+from lookonce.training.losses.assignment import Assignment, assign, best_per_object
+from lookonce.training.losses.targets import make_targets
 corners = numpy.random.default_rng(0).uniform(0, 200, (1000, 2))
 objects = Instances(numpy.hstack([corners, corners + 400]), numpy.zeros(1000, int))
 targets = make_targets([objects] * 4, (640, 640), YOLO("yolov8n.yaml").weights.graph.head)

@@ -113,7 +113,7 @@ def with_helpers(devices: list[str], threads: int | None) -> Iterator[Ranks]:
         for rank, device in enumerate(devices[1:], start=1):
             open_device(device)
             arguments = map(str, [device, threads or 0, rank, len(devices), meeting])
-            command = [sys.executable, "-P", "-m", "lookonce.training.helper", *arguments]
+            command = [sys.executable, "-P", "-m", "lookonce.training.distributed.worker", *arguments]
             helpers.append(stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE)))
             stack.callback(helpers[-1].kill)
         # Waiting to meet a process that has died would last half an hour.

@@ -1,0 +1,1 @@
+"""How gradients change the weights: the optimiser, its schedule, loss scaling and the EMA."""

@@ -1,0 +1,1 @@
+"""Validating during training, and choosing the best weights."""
