@@ -12,12 +12,12 @@ import numpy as np
 from common import SHARED, WORK
 
 from lookonce import YOLO
-from lookonce.evaluation.diagnosis import KINDS, Diagnosis
-from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.scorer import compare, score
+from lookonce.evaluation.analysis.diagnosis import KINDS, Diagnosis
+from lookonce.evaluation.matching import ImageMatches, pair_up
+from lookonce.evaluation.scorer import score
 from lookonce.geometry.boxes import to_corners
 from lookonce.geometry.instances import Instances
-from lookonce.tasks.detect import overlaps
+from lookonce.tasks.detect import box_iou
 
 QUIET = {"verbose": False, "project": str(WORK / "reports")}
 
@@ -28,7 +28,7 @@ def tide():
 
     files = ("instances_val2014_100.json", "instances_val2014_fakebbox100_results.json")
     truth, results = (json.loads((SHARED / "cocoeval" / name).read_text()) for name in files)
-    labels, judged = truth["annotations"], []
+    labels, matches = truth["annotations"], []
     for image in sorted(image["id"] for image in truth["images"]):
         sides = []
         for rows, column, key in ((results, "scores", "score"), (labels, "crowd", "iscrowd")):
@@ -37,8 +37,8 @@ def tide():
             values = np.array([row[key] for row in rows], float if key == "score" else bool)
             classes = np.array([row["category_id"] for row in rows], int)
             sides.append(Instances(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), classes, **{column: values}))
-        judged.append(Judged(sides[1], sides[0], (compare(*sides, overlaps(*sides), 100),), 0, {}))
-    diagnosis = Diagnosis(score([image.comparisons[0] for image in judged], 91).matching, judged, overlaps)
+        matches.append(ImageMatches(sides[1], sides[0], (pair_up(*sides, box_iou(*sides), 100),), 0, {}))
+    diagnosis = Diagnosis(score([image.pairs[0] for image in matches], 91).matching, matches, box_iou)
     ours = 100 * np.array([np.nanmean(diagnosis.curves(91, kind)) for kind in (None, *KINDS)])
 
     known, found = Data("truth"), Data("results")
@@ -70,7 +70,7 @@ def suspects():
 
     def is_among(suspect, places):
         boxes = [np.reshape([box for stem, box in side if stem == suspect[0]], (-1, 4)) for side in ([suspect], places)]
-        return (overlaps(*(Instances(part, part[:, 0]) for part in boxes)) >= 0.5).any()
+        return (box_iou(*(Instances(part, part[:, 0]) for part in boxes)) >= 0.5).any()
 
     clean = found_in(SHARED / "bccd")
     for seed in range(3):

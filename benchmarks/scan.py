@@ -13,7 +13,7 @@ STOP = (
 )
 SCRIPTS = {
     "ultralytics": "model.add_callback('on_val_start', stop)",
-    "lookonce": "import lookonce.evaluation.validator as module; module.Validator.judge = stop",
+    "lookonce": "import lookonce.evaluation.validator as module; module.Validator.match = stop",
 }
 
 

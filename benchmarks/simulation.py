@@ -8,9 +8,10 @@ from common import SHARED
 from lookonce import YOLO
 from lookonce.datasets.reading import read_dataset
 from lookonce.evaluation.bootstrap import average_precisions, difference, draw_images, interval
-from lookonce.evaluation.scorer import compare, score
+from lookonce.evaluation.matching import pair_up
+from lookonce.evaluation.scorer import score
 from lookonce.geometry.instances import Instances
-from lookonce.tasks.detect import overlaps
+from lookonce.tasks.detect import box_iou
 
 SHARES = (0.6, 0.3, 0.1)  # of the classes
 
@@ -28,7 +29,7 @@ def simulated_images(random, count, blurs=(0.08,), crowds=False):
         order = np.argsort(-scores)[random.random(objects + 4) > 0.1 * hardness]
         for images, blur in zip(models, blurs, strict=True):
             found = Instances(boxes + blur * (0.8 * noise + random.normal(0, 30, boxes.shape)), classes, scores)[order]
-            images.append(compare(found, truth, overlaps(found, truth), 100))
+            images.append(pair_up(found, truth, box_iou(found, truth), 100))
     return models if len(blurs) > 1 else models[0]
 
 
@@ -57,7 +58,7 @@ def real_coverage(weights, data, images, trials):
         for sample in split:
             rows = model(sample.path, conf=0.001, verbose=False)[0].boxes.data
             found = Instances(rows[:, :4], rows[:, 5].astype(int), rows[:, 4])
-            population.append(compare(found, sample.objects, overlaps(found, sample.objects), 100))
+            population.append(pair_up(found, sample.objects, box_iou(found, sample.objects), 100))
     classes, held = len(model.names), []
     truth = score(population, classes).twelve_numbers()[0]
     for chosen in random.integers(len(population), size=(trials, images)):

@@ -12,11 +12,12 @@ from common import SHARED, WORK, run_python
 
 from lookonce import YOLO
 from lookonce.datasets.reading import read_dataset
-from lookonce.evaluation.scorer import compare, score
+from lookonce.evaluation.matching import pair_up
+from lookonce.evaluation.scorer import score
 from lookonce.geometry.boxes import to_centre_size
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.rotated import corners
-from lookonce.tasks.detect import overlaps
+from lookonce.tasks.detect import box_iou
 
 WEIGHTS = str(SHARED / "weights/yolov8n.pt")
 CELL = 700  # each photo lies somewhere in a square of this side
@@ -84,7 +85,7 @@ def predict():
             for sample, rows in zip(samples, found, strict=True):
                 rows = np.reshape(sorted(rows, key=lambda row: -row[4]), (-1, 6))
                 objects = Instances(rows[:, :4], rows[:, 5].astype(int), rows[:, 4])
-                images.append(compare(objects, sample.objects, overlaps(objects, sample.objects), 400))
+                images.append(pair_up(objects, sample.objects, box_iou(objects, sample.objects), 400))
             mean = score(images, 80).twelve_numbers()[0]
             print(f"{title:20} conf={conf:<6} mAP {100 * mean:5.1f}, {seconds:6.2f} s a sheet", flush=True)
 

@@ -119,7 +119,7 @@ class YOLO:
 
     def val(self, **options: Any) -> Any:
         """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""
-        from lookonce.report.validation import validate
+        from lookonce.validation import validate
 
         parsed = ValOptions.parse({"device": self._device, "data": self._data} | options)
         return validate(self._named_engines(), self.ckpt_path, parsed)

@@ -13,13 +13,14 @@ from support import tiny_model
 
 from lookonce import YOLO, LookonceError
 from lookonce.checkpoints.storage import save_weights
-from lookonce.evaluation.metrics import MeasureMetrics
-from lookonce.evaluation.scorer import compare, score
+from lookonce.evaluation.matching import pair_up
+from lookonce.evaluation.metrics.objects import MeasureMetrics
+from lookonce.evaluation.scorer import score
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import OutlineMask
 from lookonce.geometry.run_lengths import decode_mask
 from lookonce.tasks import segment
-from lookonce.tasks.detect import BOXES, overlaps
+from lookonce.tasks.detect import BOXES, box_iou
 
 
 def by_pycocotools(truth, results, kind="bbox"):
@@ -58,7 +59,7 @@ def by_ours(truth, results):
         found = instances(
             sorted((row for row in results if row["image_id"] == image), key=lambda row: -row["score"]), scores="score"
         )
-        images.append(compare(found, true, overlaps(found, true), 100))
+        images.append(pair_up(found, true, box_iou(found, true), 100))
     return score(images, len(classes))
 
 
@@ -89,7 +90,7 @@ def test_cocos_published_example_of_masks(shared):
 
     images = sorted(truth["images"], key=lambda image: image["id"])
     pairs = [(instances(results, image), instances(truth["annotations"], image)) for image in images]
-    ours = score([compare(*pair, segment.overlaps(*pair), 100) for pair in pairs], len(classes)).twelve_numbers()
+    ours = score([pair_up(*pair, segment.mask_iou(*pair), 100) for pair in pairs], len(classes)).twelve_numbers()
     assert round(ours[0], 3) == 0.320
     np.testing.assert_allclose(ours, by_pycocotools(truth, results, "segm"), atol=1e-9, rtol=0)
 
@@ -144,7 +145,7 @@ def test_scorer_equals_pycocotools_with_ties_crowds_and_edge_sizes(seed):
 def test_precision_and_recall_are_at_the_best_f1():
     truth = Instances(np.array([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9], [60, 0, 69, 9]], float), np.ones(4, int))
     found = Instances(truth.boxes[[0, 0, 1, 2, 2, 2]], np.ones(6, int), np.array([0.9, 0.8, 0.7, 0.6, 0.3, 0.2]))
-    box = MeasureMetrics(score([compare(found, truth, overlaps(found, truth), 100)], 3), BOXES)
+    box = MeasureMetrics(score([pair_up(found, truth, box_iou(found, truth), 100)], 3), BOXES)
     assert (box.mp, box.mr, box.ap_class_index.tolist()) == (pytest.approx(0.75), 0.75, [1])
     assert box.map50 == pytest.approx((26 + 50 * 0.75) / 101)
 
@@ -209,7 +210,7 @@ def test_split(tiny, shapes):
 def matching(truth, boxes, classes):
     """For each prediction at IoU 0.5, best first: "hit", "miss" or "ignored". Then the counted labels per class."""
     found = Instances(np.array(boxes, float), np.array(classes), np.linspace(0.9, 0.5, len(boxes)))
-    scores = score([compare(found, truth, overlaps(found, truth), 100)], 2)
+    scores = score([pair_up(found, truth, box_iou(found, truth), 100)], 2)
     outcomes = np.select([scores.matching.hit[:, 0], scores.matching.miss[:, 0]], ["hit", "miss"], "ignored")
     return outcomes.tolist(), scores.objects.tolist()
 

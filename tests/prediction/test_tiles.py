@@ -22,7 +22,7 @@ from lookonce.geometry.tiles import from_tile, join_tiles, tile_windows
 from lookonce.geometry.warping import move_objects
 from lookonce.media import images
 from lookonce.options.train import TrainOptions
-from lookonce.tasks.detect import overlaps
+from lookonce.tasks.detect import box_iou
 from lookonce.training.data.tile_crops import TileAugmenter
 from lookonce.training.recipe import Situation, choose_recipe
 
@@ -50,7 +50,7 @@ def as_tiles_see(objects, random):
 
 def assert_each_once(found, truth, least):
     assert len(found) == len(truth)
-    fit = overlaps(found, truth)
+    fit = box_iou(found, truth)
     assert sorted(fit.argmax(axis=1)) == list(range(len(truth))) and fit.max(axis=1).min() > least
 
 

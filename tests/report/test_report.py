@@ -15,17 +15,18 @@ from support import python, tiny_model, with_random_statistics
 from lookonce import YOLO, LookonceError
 from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
-from lookonce.evaluation.accuracy import ClassMetrics
+from lookonce.evaluation.analysis.analyser import rival_of
+from lookonce.evaluation.analysis.diagnosis import KINDS, Diagnosis
+from lookonce.evaluation.analysis.figures import ClassFigures, Figures
 from lookonce.evaluation.bootstrap import Interval, average_precisions, draw_images, interval
-from lookonce.evaluation.diagnosis import KINDS, Diagnosis
-from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.scorer import compare, score
+from lookonce.evaluation.matching import ImageMatches, pair_up
+from lookonce.evaluation.metrics.classification import ClassMetrics
+from lookonce.evaluation.scored_split import ScoredSplit
+from lookonce.evaluation.scorer import score
 from lookonce.geometry.instances import Instances
 from lookonce.report.advice import advise
-from lookonce.report.analysis import Scored, rival_of
-from lookonce.report.figures import ClassFigures, Figures
 from lookonce.tasks import TASKS
-from lookonce.tasks.detect import overlaps
+from lookonce.tasks.detect import box_iou
 
 HOSTILE = ["<script>window.pwned=1</script>", "=1+1", '"><img src=x onerror=alert(1)>', "a,b: {c}"]
 
@@ -64,15 +65,15 @@ def figures_of(metrics):
 
 def diagnosis_of(*images):
     """Each is rows of x1, y1, x2, y2, class for the labels, and the same with a score for the predictions."""
-    judged = []
+    matches = []
     for labels, predictions in images:
         true, rows = np.reshape(labels, (-1, 5)).astype(float), np.reshape(predictions, (-1, 6))
         truth, found = (
             Instances(true[:, :4], true[:, 4].astype(int)),
             Instances(rows[:, :4], rows[:, 4].astype(int), rows[:, 5]),
         )
-        judged.append(Judged(truth, found, (compare(found, truth, overlaps(found, truth), 100),), 0, {}))
-    return Diagnosis(score([image.comparisons[0] for image in judged], 2).matching, judged, overlaps)
+        matches.append(ImageMatches(truth, found, (pair_up(found, truth, box_iou(found, truth), 100),), 0, {}))
+    return Diagnosis(score([image.pairs[0] for image in matches], 2).matching, matches, box_iou)
 
 
 def test_each_kind_of_error_and_its_gain():
@@ -127,8 +128,8 @@ def test_a_classifiers_interval_is_the_binomial_one():
     def one(number):
         return Instances(np.zeros((1, 4)), np.array([number]), np.ones(1))
 
-    judged = [SimpleNamespace(truth=one(0), found=one(rank), rank=rank) for rank in [0] * 320 + [1] * 80]
-    scores = ClassMetrics(TASKS["classify"], judged, {0: "a", 1: "b"}, {}).resampled(draw_images(400))["top-1"].scores
+    matches = [SimpleNamespace(truth=one(0), found=one(rank), rank=rank) for rank in [0] * 320 + [1] * 80]
+    scores = ClassMetrics(TASKS["classify"], matches, {0: "a", 1: "b"}, {}).resampled(draw_images(400))["top-1"].scores
     assert interval(scores, 400) == pytest.approx((0.8, 0.8 - 0.039, 0.8 + 0.039), abs=0.006)
 
 
@@ -278,8 +279,8 @@ def test_a_classifiers_verdict_agrees_with_the_sign_test(wins, is_told):
     def scored(mistakes):
         answers = [Instances(np.zeros((1, 4)), np.array([number]), np.ones(1)) for number in (0, 1)]
         ranks = [1] * mistakes + [0] * (200 - mistakes)
-        judged = [SimpleNamespace(truth=answers[0], found=answers[rank], rank=rank) for rank in ranks]
-        return Scored(judged, judged, ClassMetrics(TASKS["classify"], judged, {0: "a", 1: "b"}, {}))
+        matches = [SimpleNamespace(truth=answers[0], found=answers[rank], rank=rank) for rank in ranks]
+        return ScoredSplit(matches, matches, ClassMetrics(TASKS["classify"], matches, {0: "a", 1: "b"}, {}))
 
     gain = rival_of(scored(0), scored(wins), "other", 64).gain["top-1"]
     assert (gain.low > 0) == is_told and gain.low < gain.value < gain.high

@@ -18,7 +18,7 @@ from lookonce.checkpoints.exported import Exported, Model
 from lookonce.checkpoints.loading import load_model
 from lookonce.engines.devices import parse_devices
 from lookonce.engines.selection import Engines
-from lookonce.evaluation.validate import fitness_of, validator_for
+from lookonce.evaluation.preparation import fitness_of, validator_for
 from lookonce.export.comparison import drawn_image
 from lookonce.export.exporting import export
 from lookonce.media.output import write_image

@@ -8,32 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookonce.geometry import rotated
-from lookonce.geometry.boxes import area
-from lookonce.geometry.instances import Instances
+from lookonce.evaluation.matching import THRESHOLDS, ImagePairs
 from lookonce.geometry.types import Array
 
-THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """All that scoring needs of one image. Predictions are best first."""
-
-    classes: Array
-    scores: Array
-    areas: Array
-    ranks: Array  # of each prediction among those of its class
-    rows: Array  # of each prediction among all that were found
-    true_classes: Array
-    true_areas: Array
-    true_reusable: Array  # crowds and difficult objects, which any number of predictions may match
-    true_ignored: Array  # those, and objects that this measure cannot score
-    pair_found: Array  # each pair of a prediction and a true object of its class that overlap by half or more
-    pair_true: Array
-    pair_overlaps: Array
 
 
 @dataclass(frozen=True)
@@ -73,50 +52,7 @@ class Scores:
         return [-1.0 if np.isnan(part).all() else float(np.nanmean(part)) for part in parts]
 
 
-def compare(
-    found: Instances, truth: Instances, overlaps: Array, limit: int, unscorable: Array | bool = False
-) -> Comparison:
-    """`found` is sorted best first, and `overlaps` is found × truth. Each class keeps its `limit` best."""
-    assert found.scores is not None
-    ranks = _ranks_in_groups(found.classes)
-    kept = ranks < limit
-    classes, overlaps = found.classes[kept], overlaps[kept]
-    candidates = (overlaps >= THRESHOLDS[0]) & (classes[:, None] == truth.classes)
-    if truth.difficult is not None and truth.difficult.any():
-        candidates &= _allowed_by_difficulty(overlaps * candidates, truth.difficult)
-    pairs = np.nonzero(candidates)
-    return Comparison(
-        classes,
-        found.scores[kept],
-        _areas(found)[kept],
-        ranks[kept],
-        np.flatnonzero(kept),
-        truth.classes,
-        _areas(truth),
-        truth.is_ignored,
-        truth.is_ignored | unscorable,
-        pairs[0],
-        pairs[1],
-        overlaps[pairs],
-    )
-
-
-def _allowed_by_difficulty(overlaps: Array, difficult: Array) -> Array:
-    """Return the pairs that may match, as flags of predictions × labels.
-
-    As in VOC, the label with the highest IoU decides: a prediction is ignored only if that one is difficult.
-    """
-    nearest_is_difficult = difficult[overlaps.argmax(axis=1)]
-    return nearest_is_difficult[:, None] == difficult
-
-
-def _areas(objects: Instances) -> Array:
-    if objects.areas is not None:
-        return objects.areas
-    return area(objects.boxes.astype(np.float64)) if objects.rotated is None else rotated.area(objects.rotated)
-
-
-def score(images: Sequence[Comparison], class_count: int) -> Scores:
+def score(images: Sequence[ImagePairs], class_count: int) -> Scores:
     """Equal scores are ranked in the order of the images, which in COCO is that of their ids."""
     whole = _joined(images)
     low, high = np.array(list(SIZES.values())).T
@@ -168,17 +104,17 @@ def score(images: Sequence[Comparison], class_count: int) -> Scores:
     )
 
 
-def _joined(images: Sequence[Comparison]) -> Comparison:
+def _joined(images: Sequence[ImagePairs]) -> ImagePairs:
     """As one image, in which no pair crosses from one of the originals to another."""
     columns = {name: np.concatenate([vars(image)[name] for image in images]) for name in vars(images[0])}
     pairs = [len(image.pair_found) for image in images]
     for indices, target in (("pair_found", "classes"), ("pair_true", "true_classes")):
         starts = np.cumsum([0] + [len(vars(image)[target]) for image in images[:-1]])
         columns[indices] += np.repeat(starts, pairs)
-    return Comparison(**columns)
+    return ImagePairs(**columns)
 
 
-def _match(whole: Comparison, ignored_truth: Array) -> tuple[Array, Array, Array]:
+def _match(whole: ImagePairs, ignored_truth: Array) -> tuple[Array, Array, Array]:
     """For predictions × sizes × thresholds: which take a true object that counts, and which one that is ignored.
     Then `Matching.partners`.
 
@@ -207,10 +143,3 @@ def curve(precisions: Array, recalls: Array) -> Array:
     """The best precision at or beyond each of `RECALLS`."""
     envelope = np.append(np.maximum.accumulate(precisions[::-1])[::-1], 0)
     return envelope[np.searchsorted(recalls, RECALLS)]
-
-
-def _ranks_in_groups(groups: Array) -> Array:
-    order = np.argsort(groups, kind="stable")
-    ranks = np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return ranks

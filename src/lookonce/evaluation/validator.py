@@ -8,9 +8,8 @@ import numpy as np
 from lookonce.datasets.dataset import Sample
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
-from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.matching import THRESHOLDS, ImageMatches, pair_up
 from lookonce.evaluation.metrics import METRICS, Metrics
-from lookonce.evaluation.scorer import THRESHOLDS, compare
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.types import Array
@@ -56,17 +55,17 @@ class Validator:
         wanted = tuple(np.flatnonzero(class_map >= 0).tolist()) if (class_map < 0).any() else None
         self._options = replace(options, classes=wanted, agnostic_nms=options.agnostic_nms or options.single_cls)
 
-    def judge(self, engines: Engines, share: slice = slice(None)) -> list[Judged]:
+    def match(self, engines: Engines, share: slice = slice(None)) -> list[ImageMatches]:
         """Predict on the images, or on a share of them."""
         samples = self.samples[share]
         with progress("Validating", len(samples), visible=self._options.verbose) as update:
-            judged = []
+            matches = []
             for image in self._judged(engines, samples):
-                judged.append(image)
-                update(len(judged))
-        return judged
+                matches.append(image)
+                update(len(matches))
+        return matches
 
-    def _judged(self, engines: Engines, samples: list[Sample]) -> Iterator[Judged]:
+    def _judged(self, engines: Engines, samples: list[Sample]) -> Iterator[ImageMatches]:
         predictor = Predictor(engines, self._options, len(samples), multi_label=not self._options.single_cls)
         faults = []
         for outcome in predictor.run(samples, self._read):
@@ -77,14 +76,14 @@ class Validator:
         if faults:
             raise DataError("\n".join(faults))
 
-    def _compared(self, outcome: Prediction[Sample]) -> Judged:
+    def _compared(self, outcome: Prediction[Sample]) -> ImageMatches:
         truth, found = outcome.item.objects, replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
         overlaps = [by.overlaps(found, truth) for by in self._task.measures]
-        comparisons = tuple(
-            compare(found, truth, own, limit, by.unscorable(truth) if by.unscorable else False)
+        pairs = tuple(
+            pair_up(found, truth, own, limit, by.unscorable(truth) if by.unscorable else False)
             for by, own, limit in zip(self._task.measures, overlaps, self._limits, strict=True)
         )
-        misshapen = _misshapen(found, truth, overlaps, comparisons[1].true_ignored) if len(overlaps) > 1 else None
+        misshapen = _misshapen(found, truth, overlaps, pairs[1].true_ignored) if len(overlaps) > 1 else None
         rank, chance = 0, 0.0
         if found.probabilities is not None:
             order = np.argsort(-found.probabilities[0], kind="stable")
@@ -92,12 +91,12 @@ class Validator:
             chance = float(found.probabilities[0, order[rank]])
         # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
         found = replace(found, masks=found.masks if self._options.save_json else None, probabilities=None)
-        return Judged(truth, found, comparisons, rank, outcome.speed, misshapen, chance)
+        return ImageMatches(truth, found, pairs, rank, outcome.speed, misshapen, chance)
 
-    def metrics(self, judged: Sequence[Judged]) -> Metrics:
+    def metrics(self, matches: Sequence[ImageMatches]) -> Metrics:
         """From every image, in the order of `samples`."""
-        speed = {part: float(np.mean([image.speed[part] for image in judged])) for part in judged[0].speed}
-        return METRICS[self._task.metrics](self._task, judged, self._names, speed)
+        speed = {part: float(np.mean([image.speed[part] for image in matches])) for part in matches[0].speed}
+        return METRICS[self._task.metrics](self._task, matches, self._names, speed)
 
 
 def _scored_objects(truth: Instances, measure: Measure) -> int:

@@ -15,7 +15,7 @@ from lookonce.datasets.holdout import recorded_split
 from lookonce.datasets.reading import read_dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
-from lookonce.evaluation.validate import fitness_of
+from lookonce.evaluation.preparation import fitness_of
 from lookonce.geometry.boxes import intersection
 from lookonce.geometry.tiles import tile_windows
 from lookonce.geometry.types import Array, Shape

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from lookonce.evaluation.analysis.figures import NEGLIGIBLE, Advice, Figures
 from lookonce.evaluation.bootstrap import FEWEST_IMAGES
-from lookonce.report.figures import NEGLIGIBLE, Advice, Figures
 from lookonce.support.console import plural
 
 # For each kind of error: what it is, and what to try. Only the curves can say whether to train longer.

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from lookonce.datasets.dataset import Sample
 from lookonce.errors import DataError
+from lookonce.evaluation.analysis.analyser import Crop
 from lookonce.geometry import rotated
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.masks import Window
@@ -22,18 +21,12 @@ _LABEL, _FOUND, _OTHER_LABELS = (120, 220, 0), (200, 40, 255), (235, 235, 235)  
 _CONTEXT, _LEAST_REACH = 0.8, 24
 
 
-class Crop(NamedTuple):
-    sample: Sample
-    found: Instances  # one row or none
-    label: Instances
-
-    @property
-    def window(self) -> Window:
-        boxes = np.concatenate([self.found.boxes, self.label.boxes])
-        low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
-        reach = np.minimum(max(_CONTEXT * (high - low).max(), _LEAST_REACH), np.array(self.sample.shape[::-1]) / 2)
-        centre = ((low + high) / 2).clip(reach, self.sample.shape[::-1] - reach)
-        return Window.around([*centre - reach, *centre + reach], self.sample.shape)
+def _window(crop: Crop) -> Window:
+    boxes = np.concatenate([crop.found.boxes, crop.label.boxes])
+    low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+    reach = np.minimum(max(_CONTEXT * (high - low).max(), _LEAST_REACH), np.array(crop.sample.shape[::-1]) / 2)
+    centre = ((low + high) / 2).clip(reach, crop.sample.shape[::-1] - reach)
+    return Window.around([*centre - reach, *centre + reach], crop.sample.shape)
 
 
 def draw_crops(crops: Mapping[int, Crop]) -> dict[int, str]:
@@ -52,7 +45,7 @@ def draw_crops(crops: Mapping[int, Crop]) -> dict[int, str]:
 
 
 def _drawn(crop: Crop, pixels: Array) -> Array:
-    window = crop.window
+    window = _window(crop)
     height, width = (max(round(side * SIDE / max(window.shape)), 1) for side in window.shape)
     how = cv2.INTER_AREA if max(window.shape) > SIDE else cv2.INTER_LINEAR
     canvas = cv2.resize(pixels[window.within()], (width, height), interpolation=how)

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookonce.errors import LookonceError
+from lookonce.evaluation.analysis.analyser import Analysis
+from lookonce.evaluation.analysis.figures import NEGLIGIBLE, STEPS, Example, Figures
 from lookonce.evaluation.bootstrap import FEWEST_IMAGES
 from lookonce.report.advice import ERRORS, advise
-from lookonce.report.analysis import Analysis
 from lookonce.report.crops import draw_crops
-from lookonce.report.figures import NEGLIGIBLE, STEPS, Example, Figures
 from lookonce.report.page import Axis, Chart, Line, write_page
 from lookonce.support.console import notice
 from lookonce.support.files import write_whole

@@ -43,10 +43,10 @@ def over_union(shared: Array, found_areas: Array, true_areas: Array, crowd: Arra
     return shared / np.maximum(union if crowd is None else np.where(crowd, found_areas[:, None], union), 1e-12)
 
 
-def overlaps(found: Instances, truth: Instances) -> Array:
+def box_iou(found: Instances, truth: Instances) -> Array:
     boxes = found.boxes.astype(np.float64)
     return over_union(intersection(boxes, truth.boxes), area(boxes), area(truth.boxes), truth.crowd)
 
 
-BOXES = Measure("box", "B", overlaps)
+BOXES = Measure("box", "B", box_iou)
 DETECT = Task("detect", "detection", decode, (BOXES,))

@@ -32,7 +32,7 @@ def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -
     return Instances(boxes, classes, scores, masks=object_column(masks))
 
 
-def overlaps(found: Instances, truth: Instances) -> Array:
+def mask_iou(found: Instances, truth: Instances) -> Array:
     """0 for pairs of two classes, and for those that cannot reach one half: most masks are then never expanded."""
     shared, found_areas = np.zeros((len(found), len(truth))), np.zeros(len(found))
     if found.masks is None or truth.masks is None:
@@ -54,4 +54,4 @@ def overlaps(found: Instances, truth: Instances) -> Array:
     return over_union(shared, found_areas, true_areas, truth.crowd)
 
 
-SEGMENT = Task("segment", "segmentation", decode, (BOXES, Measure("seg", "M", overlaps)), columns=("masks",))
+SEGMENT = Task("segment", "segmentation", decode, (BOXES, Measure("seg", "M", mask_iou)), columns=("masks",))

@@ -14,8 +14,8 @@ from lookonce.backends.torch.hardware import TORCH_THREADS
 from lookonce.checkpoints.storage import save_weights
 from lookonce.checkpoints.weights import Weights
 from lookonce.errors import TrainingError
+from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.prediction.predictor import OPENCV_THREADS
-from lookonce.report.analysis import Scored
 from lookonce.support.console import notice, plural, progress
 from lookonce.training.data.batches import make_batches, training_store
 from lookonce.training.data.image_store import ImageStore
@@ -117,7 +117,7 @@ class Trainer:
         self._write_report()
         self._emit("on_train_start")
 
-    def _write_report(self, best: Scored | None = None) -> None:
+    def _write_report(self, best: ScoredSplit | None = None) -> None:
         if self._report:
             self._report.write(self._standing.history, self.best_weights.epoch, best)
 

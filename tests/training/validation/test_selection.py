@@ -8,7 +8,7 @@ import pytest
 from support import tiny_model
 
 from lookonce import YOLO
-from lookonce.evaluation.scorer import compare
+from lookonce.evaluation.matching import pair_up
 from lookonce.training.validation.scoring import Scorer
 
 OPTIONS = {"imgsz": 64, "batch": 8, "fraction": 0.3, "threads": 1, "verbose": False, "plots": False}
@@ -16,8 +16,8 @@ OPTIONS = {"imgsz": 64, "batch": 8, "fraction": 0.3, "threads": 1, "verbose": Fa
 
 def answered(image, *, right):
     found = replace(image.truth, scores=np.ones(len(image.truth)))[: len(image.truth) * right]
-    comparison = compare(found, image.truth, np.eye(len(found), len(image.truth)), 100)
-    return replace(image, comparisons=(comparison,), rank=int(not right))
+    comparison = pair_up(found, image.truth, np.eye(len(found), len(image.truth)), 100)
+    return replace(image, pairs=(comparison,), rank=int(not right))
 
 
 @pytest.fixture
@@ -29,8 +29,8 @@ def script(monkeypatch):
         def scripted(scorer, weights):
             scored, losses = score(scorer, weights)
             right = right_by_epoch[weights.epoch]
-            judged = [answered(image, right=index < right) for index, image in enumerate(scored.judged)]
-            return replace(scored, judged=judged, metrics=scorer._validator.metrics(judged)), losses
+            matches = [answered(image, right=index < right) for index, image in enumerate(scored.matches)]
+            return replace(scored, matches=matches, metrics=scorer._validator.metrics(matches)), losses
 
         monkeypatch.setattr(Scorer, "score", scripted)
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from lookonce.evaluation.analysis.analyser import Analysis
+from lookonce.evaluation.analysis.figures import Figures, title_of
+from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.media.loaded import LoadedImage
-from lookonce.report.analysis import Analysis, Scored
-from lookonce.report.figures import Figures, title_of
 from lookonce.report.page import picture_address
 from lookonce.report.writing import sparing_the_result, write_figures, write_report
 from lookonce.results.contact_sheet import contact_sheet
@@ -46,7 +47,7 @@ class RunReport:
             contact_sheet(entries, dict(enumerate(self._job.data.names)), self._job.weights.skeleton)
         )
 
-    def write(self, history: list[dict[str, float]], best_epoch: int | None, best: Scored | None = None) -> None:
+    def write(self, history: list[dict[str, float]], best_epoch: int | None, best: ScoredSplit | None = None) -> None:
         figures = replace(self._heading, history=history, best_epoch=best_epoch)
         with sparing_the_result():
             if best is None:

@@ -11,6 +11,7 @@ from lookonce.datasets.dataset import Sample
 from lookonce.engines.engine import EngineSettings
 from lookonce.engines.selection import Engines
 from lookonce.engines.torch.engine import TorchEngine
+from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.evaluation.validator import Validator
 from lookonce.geometry.candidates import Candidates
 from lookonce.geometry.instances import Instances
@@ -19,7 +20,6 @@ from lookonce.geometry.warping import transform_objects
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
-from lookonce.report.analysis import Scored
 from lookonce.tasks import task_named
 from lookonce.training.data.image_store import ImageStore
 from lookonce.training.distributed.ranks import Ranks
@@ -57,7 +57,7 @@ class Scorer:
         )
         self._options, self._ranks = options, ranks
 
-    def score(self, weights: Weights) -> tuple[Scored, list[float]]:
+    def score(self, weights: Weights) -> tuple[ScoredSplit, list[float]]:
         """The results and the mean loss terms, of which tiles have none. Each rank takes its own run of the images."""
         total, ranks = len(self._validator.samples), self._ranks
         share = slice(total * ranks.rank // ranks.count, total * (ranks.rank + 1) // ranks.count)
@@ -65,9 +65,9 @@ class Scorer:
         samples = self._validator.samples[share]
         with_loss = partial(_LossEngine, options=self._options, samples=samples, losses=losses)
         engines = Engines(weights, None if weights.tile else with_loss)
-        gathered = ranks.gather((self._validator.judge(engines, share), losses))
-        judged = [image for part, _ in gathered for image in part]
-        scored = Scored(self._validator.samples, judged, self._validator.metrics(judged))
+        gathered = ranks.gather((self._validator.match(engines, share), losses))
+        matches = [image for part, _ in gathered for image in part]
+        scored = ScoredSplit(self._validator.samples, matches, self._validator.metrics(matches))
         terms = [batch for _, part in gathered for batch in part]
         return scored, (np.sum(terms, axis=0) / total).tolist() if terms else []
 

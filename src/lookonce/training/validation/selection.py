@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from lookonce.checkpoints.weights import Weights
+from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.geometry.types import Array
-from lookonce.report.analysis import Scored
 
 # The peak's lead must exceed so many standard errors, and this share of one image's part in the score. The second
 # matters on a handful of images, which may agree by chance, so that their standard error is too low.
@@ -22,13 +22,13 @@ class Selection:
     Each epoch is compared with the peak, so that a slow decline cannot pass as many small steps of noise.
     """
 
-    def __init__(self, best: Weights, peak: Weights, validate: Callable[[Weights], Scored]) -> None:
+    def __init__(self, best: Weights, peak: Weights, validate: Callable[[Weights], ScoredSplit]) -> None:
         self.best, self.peak, self._validate = best, peak, validate
         # Weights from before this process began are validated only if their results are needed.
-        self._best_results: Scored | None = None
-        self._peak_results: Scored | None = None
+        self._best_results: ScoredSplit | None = None
+        self._peak_results: ScoredSplit | None = None
 
-    def add(self, latest: Weights, results: Scored) -> None:
+    def add(self, latest: Weights, results: ScoredSplit) -> None:
         """Choose again, given a new epoch's weights, with their score, and their validation results."""
         if not self.peak.score or results.metrics.fitness > self.peak.score:  # until anything is found, later is better
             self.peak, self._peak_results = latest, results
@@ -37,10 +37,10 @@ class Selection:
         else:
             self.best, self._best_results = self.peak, self._peak_results
 
-    def best_results(self) -> Scored:
+    def best_results(self) -> ScoredSplit:
         return self._best_results or self._validate(self.best)
 
-    def _peak_beats(self, latest: Scored) -> bool:
+    def _peak_beats(self, latest: ScoredSplit) -> bool:
         # Starting weights that no epoch has beaten were not picked from many by luck, so they need no margin.
         if not self.peak.epoch:
             return True
@@ -49,6 +49,6 @@ class Selection:
         return bool(lead > _STANDARD_ERRORS * np.nanstd(leads_on_halves) + _SHARE_OF_AN_IMAGE / len(latest.samples))
 
 
-def _fitness_by_draw(results: Scored) -> Array:
+def _fitness_by_draw(results: ScoredSplit) -> Array:
     """The fitness on all the images, and then on fixed random halves of them. A half without objects gives NaN."""
     return np.mean([measure.scores for measure in results.resampled.values()], axis=0)

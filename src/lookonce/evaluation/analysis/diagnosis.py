@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.scorer import THRESHOLDS, Matching, curve
+from lookonce.evaluation.matching import THRESHOLDS, ImageMatches
+from lookonce.evaluation.scorer import Matching, curve
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
 
@@ -25,11 +25,11 @@ class Case(NamedTuple):
 
 class Diagnosis:
     def __init__(
-        self, matching: Matching, judged: Sequence[Judged], overlaps: Callable[[Instances, Instances], Array]
+        self, matching: Matching, matches: Sequence[ImageMatches], overlaps: Callable[[Instances, Instances], Array]
     ) -> None:
-        self.matching, self._judged, self._overlaps = matching, judged, overlaps
+        self.matching, self._judged, self._overlaps = matching, matches, overlaps
         self._starts, self._true_starts = (
-            np.searchsorted(images, np.arange(len(judged) + 1)) for images in (matching.images, matching.true_images)
+            np.searchsorted(images, np.arange(len(matches) + 1)) for images in (matching.images, matching.true_images)
         )
         self._found, self._true, self._overlap = self._near_pairs()
         self._alike = matching.classes[self._found] == matching.true_classes[self._true]

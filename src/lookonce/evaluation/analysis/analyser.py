@@ -3,24 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.sizes import TINY, tiny_objects
-from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval, Resampled, difference, draw_images, interval
-from lookonce.evaluation.diagnosis import KINDS, Case, Diagnosis
-from lookonce.evaluation.judged import Judged
-from lookonce.evaluation.metrics import MeasureMetrics, Metrics, ObjectMetrics
-from lookonce.evaluation.scorer import SIZES, score
-from lookonce.geometry.instances import Instances
-from lookonce.geometry.types import Array
-from lookonce.prediction.thresholds import OTHERS
-from lookonce.report.crops import Crop
-from lookonce.report.figures import (
+from lookonce.evaluation.analysis.diagnosis import KINDS, Case, Diagnosis
+from lookonce.evaluation.analysis.figures import (
     LOWEST_CONF,
     NEGLIGIBLE,
     STEPS,
@@ -31,6 +23,14 @@ from lookonce.report.figures import (
     Rival,
     SizeFigures,
 )
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES, difference, interval
+from lookonce.evaluation.matching import ImageMatches
+from lookonce.evaluation.metrics.objects import MeasureMetrics, ObjectMetrics
+from lookonce.evaluation.scored_split import ScoredSplit
+from lookonce.evaluation.scorer import SIZES, score
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array
+from lookonce.prediction.thresholds import OTHERS
 from lookonce.tasks import task_named
 from lookonce.tasks.detect import BOXES
 
@@ -40,34 +40,7 @@ _FOREIGN = "another class"  # a classifier's answer that the data has no name fo
 _SHAPES = {"seg": "poor mask", "pose": "poor keypoints"}
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A model's results on a split, in the order of `samples`."""
-
-    samples: Sequence[Sample]
-    judged: Sequence[Judged]
-    metrics: Metrics
-
-    @cached_property
-    def resampled(self) -> dict[str, Resampled]:
-        return self.metrics.resampled(draw_images(len(self.samples)))
-
-    @property
-    def labelled_images(self) -> int:
-        return min(part.images for part in self.resampled.values())
-
-    @property
-    def intervals(self) -> dict[str, Interval]:
-        return {name: interval(part.scores, part.images, part.examples) for name, part in self.resampled.items()}
-
-    def examples_of(self, number: int) -> tuple[int, Array]:
-        """How many images have a class, and an array of one value: how many objects it has."""
-        matching = self.metrics.matching
-        places = matching.true_images[matching.counted & (matching.true_classes == number)]
-        return len(np.unique(places)), np.array([len(places)])
-
-
-def rival_of(own: Scored, other: Scored, model: str, size: int) -> Rival:
+def rival_of(own: ScoredSplit, other: ScoredSplit, model: str, size: int) -> Rival:
     gain = {
         name: difference(part.scores, other.resampled[name].scores, part.images, part.examples)
         for name, part in own.resampled.items()
@@ -81,8 +54,14 @@ def rival_of(own: Scored, other: Scored, model: str, size: int) -> Rival:
     return Rival(model, size, other.intervals, gain, gain_by_class)
 
 
+class Crop(NamedTuple):
+    sample: Sample
+    found: Instances  # one row or none
+    label: Instances
+
+
 class Analysis:
-    def __init__(self, heading: Figures, scored: Scored, source: Path) -> None:
+    def __init__(self, heading: Figures, scored: ScoredSplit, source: Path) -> None:
         """`heading` says what was scored. Paths are given from the folder that holds both `source` and the images."""
         places = [str(source / "_" if source.is_dir() else source), *(sample.path for sample in scored.samples)]
         shared = os.path.commonprefix(places)  # noqa: RUF071, since `commonpath` raises across drives
@@ -91,7 +70,7 @@ class Analysis:
         self._matching, repeats = metrics.matching, Counter(metrics.names.values())
         self._names = {at: f"{name} ({at})" if repeats[name] > 1 else name for at, name in metrics.names.items()}
         self._names[len(self._names)] = _FOREIGN
-        self._diagnosis = Diagnosis(metrics.matching, scored.judged, (measures or [BOXES])[0].overlaps)
+        self._diagnosis = Diagnosis(metrics.matching, scored.matches, (measures or [BOXES])[0].overlaps)
         self._conf = max(metrics.box.confidence, heading.least_conf) if isinstance(metrics, ObjectMetrics) else 0.0
         self._curves = self._diagnosis.curves(len(self._names))
         self.crops: dict[int, Crop] = {}  # by the `id` of an example
@@ -114,7 +93,7 @@ class Analysis:
         if own and figures.recommends_conf and 1 < len(repeats) == len(metrics.names) and OTHERS not in repeats:
             figures.conf_by_class = own | {OTHERS: self._conf}
         figures.errors = [self._errors(kind, self._gain(kind)) for kind in KINDS] + self._poor_shapes(metrics)
-        figures.sizes = _sizes(metrics, scored.judged)
+        figures.sizes = _sizes(metrics, scored.matches)
         if not figures.tile and (tiny := tiny_objects(scored.samples, figures.imgsz)):
             figures.tiny_share = tiny[0]
             figures.tiny_objects = (
@@ -170,7 +149,7 @@ class Analysis:
         matching, (rows, labels) = self._matching, self._diagnosis.cases(kind)
         if kind == "missed":  # the largest are the hardest to excuse
             sides = np.concatenate(
-                [image.truth.boxes[:, 2:] - image.truth.boxes[:, :2] for image in self._scored.judged]
+                [image.truth.boxes[:, 2:] - image.truth.boxes[:, :2] for image in self._scored.matches]
             )
             labels = labels[np.argsort(-sides[labels].min(axis=1), kind="stable")]
             firsts = np.unique(matching.true_images[labels], return_index=True)[1]
@@ -191,7 +170,7 @@ class Analysis:
 
     def _poor_shapes(self, metrics: ObjectMetrics) -> list[ErrorFigures]:
         """Of masks or keypoints: the labels whose box is found and whose shape is not."""
-        pairs = [(at, *image.misshapen) for at, image in enumerate(self._scored.judged) if image.misshapen]
+        pairs = [(at, *image.misshapen) for at, image in enumerate(self._scored.matches) if image.misshapen]
         pairs.sort(key=lambda pair: -np.asarray(pair[1].scores)[0])
         entries = []
         for part in metrics.measures[1:]:
@@ -200,7 +179,7 @@ class Analysis:
             subjects = [self._names[number] for number in shapes.true_classes[labels[shapes.counted[labels]]].tolist()]
             reachable = metrics.box
             if (boxes.counted != shapes.counted).any():  # the boxes of only those labels that have a shape
-                own = (image.comparisons for image in self._scored.judged)
+                own = (image.pairs for image in self._scored.matches)
                 alike = [replace(first, true_ignored=second.true_ignored) for first, second in own]
                 reachable = MeasureMetrics(score(alike, len(metrics.names)), BOXES)
             gain = max(reachable.map50 - part.map50, 0.0)
@@ -223,8 +202,8 @@ class Analysis:
         return example
 
 
-def _sizes(metrics: ObjectMetrics, judged: Sequence[Judged]) -> list[SizeFigures]:
-    areas = np.concatenate([image.comparisons[0].true_areas for image in judged])[metrics.matching.counted]
+def _sizes(metrics: ObjectMetrics, matches: Sequence[ImageMatches]) -> list[SizeFigures]:
+    areas = np.concatenate([image.pairs[0].true_areas for image in matches])[metrics.matching.counted]
     return [
         SizeFigures(
             name,

@@ -66,4 +66,4 @@ def validator_for(model: Model, options: ValOptions) -> tuple[Validator, Dataset
 
 def fitness_of(engines: Engines, options: ValOptions) -> float:
     validator, _ = validator_for(engines.model, options)
-    return validator.metrics(validator.judge(engines)).fitness
+    return validator.metrics(validator.match(engines)).fitness

@@ -9,15 +9,16 @@ from lookonce.checkpoints.loading import load_model
 from lookonce.datasets.dataset import Dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
+from lookonce.evaluation.analysis.analyser import Analysis, rival_of
+from lookonce.evaluation.analysis.figures import Figures, Rival, title_of
 from lookonce.evaluation.bootstrap import FEWEST_IMAGES
 from lookonce.evaluation.coco_results import image_ids, result_rows
 from lookonce.evaluation.metrics import Metrics
-from lookonce.evaluation.validate import validator_for
+from lookonce.evaluation.preparation import validator_for
+from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.evaluation.validator import Validator
 from lookonce.options.modes import ValOptions
 from lookonce.prediction.tiling import input_sides, tile_side
-from lookonce.report.analysis import Analysis, Scored, rival_of
-from lookonce.report.figures import Figures, Rival, title_of
 from lookonce.support.console import format_table, notice, plural
 from lookonce.support.files import locked, new_run_folder, write_whole
 
@@ -82,14 +83,14 @@ def _told_apart(first: Path, second: Path) -> tuple[str, str]:
     return next((pair for pair in endings if pair[0] != pair[1]), (first.name, second.name))
 
 
-def _scored(validator: Validator, engines: Engines) -> Scored:
-    judged = validator.judge(engines)
-    return Scored(validator.samples, judged, validator.metrics(judged))
+def _scored(validator: Validator, engines: Engines) -> ScoredSplit:
+    matches = validator.match(engines)
+    return ScoredSplit(validator.samples, matches, validator.metrics(matches))
 
 
 def _compared(
     validator: Validator, engines: Engines, options: ValOptions, against: str, name: str
-) -> tuple[Scored, Rival]:
+) -> tuple[ScoredSplit, Rival]:
     other, path = load_model(against)
     if other.task != engines.model.task:
         raise UsageError(
@@ -122,9 +123,9 @@ def _verdict(name: str, rival: Rival, images: int) -> str:
     return format_table(("", name, rival.model, "difference", "95% interval", "better"), rows)
 
 
-def _save_json(path: Path, scored: Scored, dataset: Dataset) -> None:
+def _save_json(path: Path, scored: ScoredSplit, dataset: Dataset) -> None:
     category_ids = dataset.category_ids.get(next(iter(dataset.splits)))
-    images = zip(scored.samples, image_ids(list(scored.samples)), scored.judged, strict=True)
+    images = zip(scored.samples, image_ids(list(scored.samples)), scored.matches, strict=True)
     rows = [
         row for sample, image_id, image in images for row in result_rows(sample, image_id, image.found, category_ids)
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.evaluation.bootstrap import Interval, Resampled
-from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.matching import ImageMatches
 from lookonce.evaluation.scorer import Matching
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
@@ -16,13 +16,15 @@ from lookonce.tasks.task import Task
 class ClassMetrics:
     """`objects`, `p`, `r` (which is top-1 within a class), `f1` and `top5_by_class` go by class number."""
 
-    def __init__(self, task: Task, judged: Sequence[Judged], names: dict[int, str], speed: dict[str, float]) -> None:
+    def __init__(
+        self, task: Task, matches: Sequence[ImageMatches], names: dict[int, str], speed: dict[str, float]
+    ) -> None:
         self.names, self.speed = names, speed  # milliseconds per image
         self.save_dir: Path | None = None
         self.gain: dict[str, Interval] = {}  # after a comparison: this model's score less the other's
-        self.targets = np.array([image.truth.classes[0] for image in judged])
-        self.predicted = np.array([image.found.classes[0] for image in judged])  # -1 for a class that the data lacks
-        self.ranks = np.array([image.rank for image in judged])
+        self.targets = np.array([image.truth.classes[0] for image in matches])
+        self.predicted = np.array([image.found.classes[0] for image in matches])  # -1 for a class that the data lacks
+        self.ranks = np.array([image.rank for image in matches])
 
         def by_class(classes: Array) -> Array:
             return np.bincount(classes[classes >= 0], minlength=len(self.names))
@@ -39,7 +41,7 @@ class ClassMetrics:
             images=every,
             rows=0 * every,
             classes=np.where(self.predicted < 0, len(names), self.predicted),
-            scores=np.concatenate([np.asarray(image.found.scores) for image in judged]),
+            scores=np.concatenate([np.asarray(image.found.scores) for image in matches]),
             hit=right[:, None],
             miss=~right[:, None],
             partners=np.where(right, every, -1),

@@ -1,15 +1,13 @@
 """Scores under the names that YOLOv8 scripts read."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
-from lookonce.evaluation.accuracy import ClassMetrics
 from lookonce.evaluation.bootstrap import Interval, Resampled, average_precisions
-from lookonce.evaluation.judged import Judged
+from lookonce.evaluation.matching import ImageMatches
 from lookonce.evaluation.scorer import Scores, score
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
@@ -58,12 +56,14 @@ class ObjectMetrics:
     seg: MeasureMetrics
     pose: MeasureMetrics
 
-    def __init__(self, task: Task, judged: Sequence[Judged], names: dict[int, str], speed: dict[str, float]) -> None:
-        self.names, self.images, self.speed = names, len(judged), speed  # milliseconds per image
+    def __init__(
+        self, task: Task, matches: Sequence[ImageMatches], names: dict[int, str], speed: dict[str, float]
+    ) -> None:
+        self.names, self.images, self.speed = names, len(matches), speed  # milliseconds per image
         self.save_dir: Path | None = None
         self.gain: dict[str, Interval] = {}  # after a comparison: this model's scores less the other's
         self.measures = [
-            MeasureMetrics(score([image.comparisons[index] for image in judged], len(names)), measure)
+            MeasureMetrics(score([image.pairs[index] for image in matches], len(names)), measure)
             for index, measure in enumerate(task.measures)
         ]
         for part in self.measures:
@@ -111,10 +111,6 @@ class ObjectMetrics:
 
     def __repr__(self) -> str:
         return self.table()
-
-
-Metrics: TypeAlias = ObjectMetrics | ClassMetrics
-METRICS: dict[str, Callable[..., Metrics]] = {"objects": ObjectMetrics, "classes": ClassMetrics}
 
 
 def _mean(values: Array) -> float:

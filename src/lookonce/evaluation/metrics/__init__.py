@@ -1,0 +1,10 @@
+"""The metrics that `val` and `train` return."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from lookonce.evaluation.metrics.classification import ClassMetrics
+from lookonce.evaluation.metrics.objects import ObjectMetrics
+
+Metrics: TypeAlias = ObjectMetrics | ClassMetrics
+METRICS: dict[str, Callable[..., Metrics]] = {"objects": ObjectMetrics, "classes": ClassMetrics}
