@@ -1,4 +1,4 @@
-"""YOLO datasets as people have them: each variant gives the clean result, or names its fault."""
+"""YOLO datasets as people have them: each variant gives the clean result, or names its error."""
 
 import os
 import shutil
@@ -152,7 +152,7 @@ def test_numbered_folder_does_not_hide_the_splits():
     assert_clean(names=("0", "1"))
 
 
-def test_label_that_lost_its_subfolder_or_has_a_rival_is_a_fault():
+def test_label_that_lost_its_subfolder_or_has_a_rival_is_an_error():
     lay_out("set/images/{split}/day/{number}.png", "set/labels/{split}/day/{number}.txt")
     os.rename("set/labels/train/day/0.txt", "set/labels/train/0.txt")
     write("set/images/val/day/0.txt", "0 0.5 0.5 0.1 0.1")
@@ -188,7 +188,7 @@ def test_pose_row_is_never_a_polygon():
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0.6 0.6 2", "kpt_shape"),
     ],
 )
-def test_faulty_row_is_named_with_its_line(row, message):
+def test_bad_row_is_named_with_its_line(row, message):
     lay_out()
     write("set/labels/val/3.txt", f"{ROWS}\n{row}\n")
     with pytest.raises(LookonceError, match=r"val/3\.txt:4") as error:
@@ -197,13 +197,13 @@ def test_faulty_row_is_named_with_its_line(row, message):
     assert len(read(choose=lambda splits: ["train"]).splits["train"]) == 5
 
 
-def test_all_faults_come_at_once():
+def test_all_errors_come_at_once():
     lay_out()
     write("set/labels/train/0.txt", "7 0.5 0.5 0.1 0.1\n0 40 20 10 10")
     write("set/labels/train/1.txt", b"\xff" + ROWS.encode())
     write("set/images/val/0.png", "not an image")
     add("set/images/val/1.jpg")
-    with pytest.raises(LookonceError, match="5 faults"):
+    with pytest.raises(LookonceError, match="5 errors"):
         read()
 
 
@@ -235,7 +235,7 @@ def test_missing_labels(capsys):
 @pytest.mark.parametrize(
     "name", ["IMG_7.png.txt", "img_7.txt", "IMG_7_png.rf.0a1b.txt", "IMG 007.txt", "old/IMG_7.txt"]
 )
-def test_label_under_another_name_is_a_fault(name):
+def test_label_under_another_name_is_an_error(name):
     lay_out()
     add("set/images/train/IMG_7.png", f"set/labels/train/{name}")
     with pytest.raises(LookonceError, match="similar name"):
@@ -273,7 +273,7 @@ def test_boxes_cannot_serve_other_tasks(task, needs):
         ("names: [cat, dog", r"data\.yaml:3: this is not valid YAML"),
     ],
 )
-def test_faulty_names(names, message):
+def test_bad_names(names, message):
     lay_out(settings=SETTINGS.replace("names: [cat, dog]\n", names))
     with pytest.raises(LookonceError, match=message):
         read()

@@ -48,7 +48,7 @@ MODES = {
     "benchmark": Mode(
         BenchmarkOptions, "time each engine and precision on this machine", "model=yolov8n.pt data=data.yaml", _MODEL
     ),
-    "check": Mode(CheckOptions, "describe a dataset, and name all its faults", "data=data.yaml", {}),
+    "check": Mode(CheckOptions, "describe a dataset, and name all its errors", "data=data.yaml", {}),
     "explain": Mode(
         ExplainOptions,
         "follow a photo through the network, on one page",

@@ -27,7 +27,7 @@ _SIZE_EDGES = (TINY, 16, 32, 96)
 def check(options: CheckOptions) -> int:
     dataset = read_dataset(options.data, options.task, backgrounds=options.backgrounds)
     broken = inspect_images(dataset, visible=options.verbose)
-    if (train := dataset.splits.get("train")) and not dataset.findings.about("train").has_faults:
+    if (train := dataset.splits.get("train")) and not dataset.findings.about("train").has_errors:
         for split, samples in dataset.splits.items():
             report_untrained_classes(dataset.names, train, samples, dataset.findings.about(split))
     sections = [
@@ -48,15 +48,15 @@ def check(options: CheckOptions) -> int:
             write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names)), skeleton))
             saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
 
-    faults, warnings = (len(dataset.findings.of_level(level)) for level in ("fault", "warning"))
+    errors, warnings = (len(dataset.findings.of_level(level)) for level in ("error", "warning"))
     home = dataset.source if dataset.source.is_dir() else dataset.source.parent
     findings = dataset.findings.describe(3).replace(f"{home}{os.sep}", "")
     print(
         "\n\n".join(
-            filter(None, [*sections, findings, f"{plural(faults, 'fault')}, {plural(warnings, 'warning')}.\n{saved}"])
+            filter(None, [*sections, findings, f"{plural(errors, 'error')}, {plural(warnings, 'warning')}.\n{saved}"])
         )
     )
-    return 1 if faults else 0
+    return 1 if errors else 0
 
 
 def _objects(sample: Sample) -> Instances:

@@ -9,7 +9,7 @@ from lookonce.datasets.findings import Findings
 def report_untrained_classes(
     names: Sequence[str], train: list[Sample], scored: list[Sample], findings: Findings
 ) -> None:
-    """Name each class that counts in `scored` but has no object in `train`. It is a fault if that is all of them."""
+    """Name each class that counts in `scored` but has no object in `train`. It is an error if that is all of them."""
     trained = {number for sample in train for number in sample.objects.classes[~sample.objects.is_crowd].tolist()}
     counted = {number for sample in scored for number in sample.objects.classes[~sample.objects.is_ignored].tolist()}
     untrained = ", ".join(names[number] for number in sorted(counted - trained))
@@ -20,4 +20,4 @@ def report_untrained_classes(
         findings.add("warning", f"no training image has {untrained}, so the model cannot learn them", remedy=remedy)
     else:
         remedy += " split=train scores the training images instead."
-        findings.add("fault", f"no training image has any class that is scored: {untrained}", remedy=remedy)
+        findings.add("error", f"no training image has any class that is scored: {untrained}", remedy=remedy)

@@ -7,8 +7,8 @@ from lookonce.errors import DataError
 from lookonce.support.console import notice, plural
 from lookonce.support.documents import DocumentError
 
-Level = Literal["fault", "warning", "note"]
-LEVELS: tuple[Level, ...] = ("fault", "warning", "note")
+Level = Literal["error", "warning", "note"]
+LEVELS: tuple[Level, ...] = ("error", "warning", "note")
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Finding:
 
 
 class Findings:
-    """A fault stops a command, a warning deserves a look, and a note says what was done. One cause is one finding."""
+    """An error stops a command, a warning deserves a look, and a note says what was done. One cause is one finding."""
 
     def __init__(self, split: str | None = None) -> None:
         self.split = split
@@ -49,16 +49,16 @@ class Findings:
             self._found[self.split, cause].places.append(str(place))
 
     def unreadable(self, error: DocumentError) -> None:
-        self.add("fault", error.cause, error.place, error.remedy, "file")
+        self.add("error", error.cause, error.place, error.remedy, "file")
 
     def keep_splits(self, splits: set[str]) -> None:
         for key in [key for key in self._found if key[0] is not None and key[0] not in splits]:
             del self._found[key]
 
     @property
-    def has_faults(self) -> bool:
+    def has_errors(self) -> bool:
         """In this view's own split."""
-        return any(finding.split == self.split for finding in self.of_level("fault"))
+        return any(finding.split == self.split for finding in self.of_level("error"))
 
     def of_level(self, level: Level) -> list[Finding]:
         return [finding for finding in self._found.values() if finding.level == level]
@@ -67,11 +67,11 @@ class Findings:
         return "\n".join(finding.describe(most_places) for level in LEVELS for finding in self.of_level(level))
 
     def enforce(self, source: object, *, quiet: bool = False) -> None:
-        """Raise one error for all the faults. Otherwise, say the rest."""
-        if faults := self.of_level("fault"):
+        """Raise one error for all the errors. Otherwise, say the rest."""
+        if errors := self.of_level("error"):
             raise DataError(
-                f"{source} has {plural(len(faults), 'fault')}:\n"
-                + "\n".join(fault.describe(5) for fault in faults)
+                f"{source} has {plural(len(errors), 'error')}:\n"
+                + "\n".join(error.describe(5) for error in errors)
                 + f'\n`lookonce check data="{source}"` lists every place.'
             )
         for finding in [] if quiet else self.of_level("warning") + self.of_level("note"):

@@ -56,8 +56,8 @@ class ObjectBuilder:
         """Say what holds for the split as a whole."""
         if not self._in_fractions and 0 < self._furthest[0] <= 1 + _AT_MOST:
             remedy = "Multiply x and width by the image's width, and y and height by its height."
-            self._findings.add("fault", "coordinates are fractions, where pixels belong", self._furthest[1], remedy)
-        self._report_beyond("fault", "class ids", self._beyond)
+            self._findings.add("error", "coordinates are fractions, where pixels belong", self._furthest[1], remedy)
+        self._report_beyond("error", "class ids", self._beyond)
         self._report_beyond("warning", "class ids in label files without an image", stray_classes)
         if self._task == "detect" and (others := sorted(self._kinds - {"boxes"})):
             mixed = f"boxes and {' and '.join(others)} are mixed; " if "boxes" in self._kinds else ""
@@ -88,7 +88,7 @@ class ObjectBuilder:
         if not serves:
             kind = "a class for the whole image" if label.box is None else "plain boxes" if kind == "boxes" else kind
             cause = f"the labels are {kind}, but the {self._task} task needs {_NEEDS.get(self._task, 'class folders')}"
-            self._findings.add("fault", cause, label.place, "Label them so, or choose another task.", "label")
+            self._findings.add("error", cause, label.place, "Label them so, or choose another task.", "label")
         return serves
 
     def _inside(self, label: Label, width: float, height: float) -> tuple[float, float, float, float] | None:
@@ -101,7 +101,7 @@ class ObjectBuilder:
             return label.box
         if x2 < x1 or y2 < y1:
             self._findings.add(
-                "fault", "a width or height is negative", label.place, "Label the object again.", "label"
+                "error", "a width or height is negative", label.place, "Label the object again.", "label"
             )
             return None
         reach = max(-x1 / width, -y1 / height, x2 / width - 1, y2 / height - 1)
@@ -109,7 +109,7 @@ class ObjectBuilder:
         empty = x2 <= x1 or y2 <= y1
         if reach > (_SLIGHTLY if empty else _AT_MOST):
             remedy = "Check that they were made for this image, and that their numbers are in the format's order."
-            self._findings.add("fault", "labels lie far outside their image", label.place, remedy, "label")
+            self._findings.add("error", "labels lie far outside their image", label.place, remedy, "label")
             return None
         if empty:
             self._findings.add("note", "labels with no area are left out", label.place, unit="label")
@@ -161,7 +161,7 @@ class ObjectBuilder:
             return decode_mask(label.encoded_mask, shape) if label.encoded_mask else OutlineMask(parts, shape)
         except (ValueError, TypeError, LookupError, OverflowError):
             cause = "a run-length mask is broken, or not of its image's size"
-            self._findings.add("fault", cause, label.place, "Export the file again.", "label")
+            self._findings.add("error", cause, label.place, "Export the file again.", "label")
             return OutlineMask(parts, shape)
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under
-from lookonce.datasets.formats.unread import refuse_unread_labels
+from lookonce.datasets.parsing.folders import files_under
 from lookonce.datasets.recognition import recognise
 from lookonce.datasets.scan import scan_split
+from lookonce.datasets.unsupported import refuse_unread_labels
 from lookonce.errors import DataError, UsageError
 from lookonce.support.documents import DocumentError
 from lookonce.support.files import missing
@@ -24,7 +24,7 @@ def read_dataset(
     *,
     backgrounds: bool = False,
 ) -> Dataset:
-    """Read the splits that `choose` picks from those there are. Faults are gathered in `findings`, not raised.
+    """Read the splits that `choose` picks from those there are. Errors are gathered in `findings`, not raised.
 
     Only what leaves nothing to read raises: a missing file, or a broken data.yaml or COCO JSON.
     """
@@ -99,7 +99,7 @@ def _separate_splits(splits: dict[str, list[Sample]], findings: Findings) -> Non
     if leaked := paths.get("train", set()) & paths.get("val", set()):
         if leaked == paths["train"]:
             remedy = "Remove the val split, and a part of the images is held out for it."
-            findings.add("fault", "every training image is also in val", remedy=remedy)
+            findings.add("error", "every training image is also in val", remedy=remedy)
         else:
             splits["train"] = [sample for sample in splits["train"] if real_path(sample) not in leaked]
             for path in sorted(leaked):

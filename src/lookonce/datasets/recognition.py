@@ -7,7 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import (
+from lookonce.datasets.formats import class_folders, dota, labelme, voc
+from lookonce.datasets.formats.coco import reader as coco
+from lookonce.datasets.formats.yolo import reader as yolo
+from lookonce.datasets.layout import Layout
+from lookonce.datasets.parsing import data_yaml
+from lookonce.datasets.parsing.folders import (
     files_under,
     group_by_split,
     images_among,
@@ -15,10 +20,8 @@ from lookonce.datasets.folders import (
     mention_unlisted,
     stem_of,
 )
-from lookonce.datasets.formats import class_folders, coco, data_yaml, dota, labelme, voc, yolo
-from lookonce.datasets.formats.named_labels import Annotation, read_layout
-from lookonce.datasets.formats.unread import refuse_unread_labels
-from lookonce.datasets.layout import Layout
+from lookonce.datasets.parsing.named_labels import Annotation, read_layout
+from lookonce.datasets.unsupported import refuse_unread_labels
 from lookonce.errors import DataError
 from lookonce.support.documents import DocumentError, read_text
 
@@ -80,7 +83,7 @@ def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
         splits = group_by_split(images, root, findings)
         return read_layout(format_name, root, images, splits, labels[suffix], parse, findings)
 
-    # Where no label has an image's name, the kind that there is most of gives the most helpful faults.
+    # Where no label has an image's name, the kind that there is most of gives the most helpful errors.
     suffix = max(labels, key=lambda suffix: (len(paired[suffix]), len(labels[suffix])))
     if not paired[suffix] and task != "classify":
         refuse_unread_labels(files, images)
@@ -121,7 +124,7 @@ def _require_one_format(format_name: str, paired: dict[str, list[str]], suffix: 
         with suppress(DocumentError):
             if _HAS_OBJECTS.search(read_text(file)):
                 cause = f"most labels are {format_name}, but some images are labelled only in another format"
-                findings.add("fault", cause, file, f"Save these as {format_name} too.", "file")
+                findings.add("error", cause, file, f"Save these as {format_name} too.", "file")
 
 
 def _mention_others(format_name: str, others: dict[str, list[str]], findings: Findings) -> None:

@@ -5,9 +5,9 @@ import re
 
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import stem_of
 from lookonce.datasets.layout import Entry, Layout
 from lookonce.datasets.objects import ObjectBuilder
+from lookonce.datasets.parsing.folders import stem_of
 from lookonce.media.images import IMAGE_SUFFIXES, read_header
 from lookonce.support.console import progress
 from lookonce.support.documents import DocumentError
@@ -40,11 +40,11 @@ def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, finding
                 findings.unreadable(error)
     builder.finish(content.stray_classes)
     _judge_missing_labels(unlabelled, content.stray_labels, content.count, backgrounds, findings)
-    if not findings.has_faults and not any(len(sample.objects) for sample in samples):
+    if not findings.has_errors and not any(len(sample.objects) for sample in samples):
         cause = "no labels were found: not one image has an object" if samples else "there are no images"
         where = os.path.dirname(samples[0].path) if samples else None
-        findings.add("fault", cause, where, "Check the split's path, and that its labels were exported.")
-    elif not findings.has_faults and all(sample.objects.is_ignored.all() for sample in samples):
+        findings.add("error", cause, where, "Check the split's path, and that its labels were exported.")
+    elif not findings.has_errors and all(sample.objects.is_ignored.all() for sample in samples):
         cause = "every label is a crowd region, an ignore region or a difficult object, so none counts"
         findings.add("warning", cause, samples[0].label_file, "Set `iscrowd` and `difficult` to 0 on ordinary objects.")
     return samples
@@ -71,7 +71,7 @@ def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -
             f"{entry.label_file}: {owner} and {entry.image}",
             "Remove or rename the image that it is not for.",
         )
-        findings.add("fault", "two images of one name share a label file", place, remedy, "file")
+        findings.add("error", "two images of one name share a label file", place, remedy, "file")
 
 
 def _judge_missing_labels(
@@ -86,21 +86,21 @@ def _judge_missing_labels(
     if len(unlabelled) == total:
         first = unlabelled[0]
         remedy = "Each image needs a label file of its own name there. COCO, VOC and LabelMe take no data.yaml."
-        findings.add("fault", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
+        findings.add("error", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
         return
 
     lookalikes = {_undecorated(file): file for file in strays}
     for entry in [] if backgrounds else unlabelled:
         if (stray := lookalikes.get(_undecorated(entry.image))) is not None:
             cause, remedy = "images have no label file, but one of a similar name lies near", f"Rename it. {accept}"
-            findings.add("fault", cause, f"{entry.image}: {stray}", remedy, "image")
+            findings.add("error", cause, f"{entry.image}: {stray}", remedy, "image")
     cause = f"{len(unlabelled):,} of the {total:,} images have no label file"
     for entry in unlabelled:
         if len(unlabelled) > _MOST_UNLABELLED * total and not backgrounds:
             remedy = (
                 f"That is over a fifth, so labels have probably been lost: restore them, or remove the images. {accept}"
             )
-            findings.add("fault", cause, f"{entry.image} has no {entry.label_file}", remedy)
+            findings.add("error", cause, f"{entry.image} has no {entry.label_file}", remedy)
         else:
             findings.add("note", f"{cause}, and count as backgrounds", entry.image)
 

@@ -9,7 +9,7 @@ import numpy as np
 from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import ONE_CLASS, Sample
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.yolo_rows import parse_rows
+from lookonce.datasets.formats.yolo.rows import parse_rows
 from lookonce.datasets.layout import Layout
 from lookonce.datasets.objects import ObjectBuilder
 from lookonce.datasets.reading import read_dataset
@@ -32,7 +32,7 @@ def from_label_file(file: str, weights: Weights, shape: Shape) -> Instances:
     builder = ObjectBuilder(layout, weights.task, findings)
     objects = builder.build(parse_rows(read_text(file), file, points, findings), shape)
     builder.finish([])
-    if findings.has_faults:
+    if findings.has_errors:
         raise DataError(findings.describe(5))
     return objects
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import SINGLE_SPLIT, group_by_split, split_named
 from lookonce.datasets.layout import Entry, Label, Layout, already_read
+from lookonce.datasets.parsing.folders import SINGLE_SPLIT, group_by_split, split_named
 from lookonce.support.documents import DocumentError
 
 # The folders in which detection and segmentation datasets keep their photos and masks.
@@ -32,7 +32,7 @@ def open_folder(root: Path, images: list[str], findings: Findings) -> Layout | N
     for split, members in (group_by_split(images, root, findings) if has_splits else {SINGLE_SPLIT: images}).items():
         for image in (image for image in members if not classes[image]):
             remedy = "Move each into the folder of its class."
-            findings.about(split).add("fault", "images lie outside the class folders", image, remedy, "image")
+            findings.about(split).add("error", "images lie outside the class folders", image, remedy, "image")
         splits[split] = already_read(
             [Entry(image, [Label(image, classes[image], None)]) for image in members if classes[image]]
         )

@@ -3,8 +3,8 @@
 import re
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.named_labels import MALFORMED, Annotation, finite_numbers
 from lookonce.datasets.layout import Label, enclosing_box
+from lookonce.datasets.parsing.named_labels import MALFORMED, Annotation, finite_numbers
 from lookonce.support.documents import read_text
 
 _HEADERS = ("imagesource:", "gsd:", "acquisition dates:")
@@ -27,5 +27,5 @@ def parse(file: str, findings: Findings) -> Annotation:
             labels.append(Label(f"{file}:{number}", name, box, [corners], rotated=True, difficult=difficult))
         except MALFORMED:
             place, remedy = f"{file}:{number}: {line[:60]!r}", "A row is `x1 y1 x2 y2 x3 y3 x4 y4 name difficulty`."
-            findings.add("fault", "a row is not a rotated box with a name", place, remedy, "row")
+            findings.add("error", "a row is not a rotated box with a name", place, remedy, "row")
     return Annotation(labels)

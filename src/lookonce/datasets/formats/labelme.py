@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.named_labels import (
+from lookonce.datasets.layout import Label, enclosing_box
+from lookonce.datasets.parsing.named_labels import (
     BACKGROUND_NAMES,
     IGNORE_NAME,
     MALFORMED,
@@ -12,7 +13,6 @@ from lookonce.datasets.formats.named_labels import (
     finite_numbers,
     stated_shape,
 )
-from lookonce.datasets.layout import Label, enclosing_box
 from lookonce.support.documents import DocumentError, read_json
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
@@ -33,7 +33,7 @@ def parse(file: str, findings: Findings) -> Annotation:
                 continue
             label = _label(shape, place)
         except MALFORMED:
-            findings.add("fault", "a shape has no label, or no usable points", place, "Draw it again.", "shape")
+            findings.add("error", "a shape has no label, or no usable points", place, "Draw it again.", "shape")
             continue
         if label.category in BACKGROUND_NAMES:
             continue

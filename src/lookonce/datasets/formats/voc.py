@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import group_by_split, in_split_order, mention_unlisted, split_named
-from lookonce.datasets.formats.named_labels import MALFORMED, Annotation, finite_numbers, read_layout, stated_shape
 from lookonce.datasets.layout import Label, Layout, turned
+from lookonce.datasets.parsing.folders import group_by_split, in_split_order, mention_unlisted, split_named
+from lookonce.datasets.parsing.named_labels import MALFORMED, Annotation, finite_numbers, read_layout, stated_shape
 from lookonce.support.documents import DocumentError, read_text, read_xml
 
 
@@ -60,7 +60,7 @@ def _read_list(file: str, by_name: dict[str, str], findings: Findings) -> list[s
     for number, line in enumerate(lines, start=1):
         if line and line not in by_name:
             place, remedy = f"{file}:{number}: {line}", "Correct or remove these lines."
-            findings.add("fault", "listed images do not exist", place, remedy, "line")
+            findings.add("error", "listed images do not exist", place, remedy, "line")
     return [by_name[line] for line in lines if line in by_name]
 
 
@@ -80,7 +80,7 @@ def parse(file: str, findings: Findings) -> Annotation:
             labels.append(turned(Label(place, name, box, difficult=difficult), degrees))
         except MALFORMED:
             remedy = "Each needs a <name>, and a <bndbox> with numbers in xmin, ymin, xmax and ymax."
-            findings.add("fault", "an object has no name or no box", place, remedy, "object")
+            findings.add("error", "an object has no name or no box", place, remedy, "object")
     return Annotation(labels, stated_shape(root.findtext("size/height"), root.findtext("size/width")))
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers
+from lookonce.datasets.parsing.named_labels import MALFORMED, finite_numbers
 from lookonce.geometry.keypoints import KeypointScheme
 
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import files_under, images_among, in_split_order, split_named
-from lookonce.datasets.formats import dota, yolo
-from lookonce.datasets.formats.locations import Locator
-from lookonce.datasets.formats.named_labels import MALFORMED, finite_numbers, read_layout
+from lookonce.datasets.formats import dota
+from lookonce.datasets.formats.yolo import reader as yolo
 from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
+from lookonce.datasets.parsing.folders import files_under, images_among, in_split_order, split_named
+from lookonce.datasets.parsing.locations import Locator
+from lookonce.datasets.parsing.named_labels import MALFORMED, finite_numbers, read_layout
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import MAX_YAML_BYTES, DocumentError, parse_yaml, read_text
@@ -45,7 +46,7 @@ def _split_keys(settings: dict[str, Any], path: Path, findings: Findings) -> dic
         if not split_named(key) and (
             near := get_close_matches(key, {"train", "val", "test"} - keys.keys(), cutoff=0.75)
         ):
-            findings.add("fault", f"`{key}` is not the name of a split", path, f"Did you mean `{near[0]}`?")
+            findings.add("error", f"`{key}` is not the name of a split", path, f"Did you mean `{near[0]}`?")
     return in_split_order(keys)
 
 
@@ -59,7 +60,7 @@ def open_yaml(path: Path, findings: Findings) -> Layout:
     if count is not None and count > MAX_CLASSES:
         raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
     if names is not None and count not in (None, len(names)):
-        findings.add("fault", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
+        findings.add("error", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
     if grey:
         findings.add("note", "the images are read in grey, as `channels: 1` asks")
 
@@ -97,7 +98,7 @@ def _split_locations(
         found = [locator.split_location(written, key, findings.about(split)) for written in _paths(settings, key, path)]
         locations[split] = [location for location in found if location]
     train, val = (set(map(os.path.realpath, locations.get(split, []))) for split in ("train", "val"))
-    if train and train == val and not findings.about("val").has_faults:
+    if train and train == val and not findings.about("val").has_errors:
         remedy = "To train on all the images and score those same ones, pass split=train."
         findings.add("note", "`val` repeats `train`, so the data is taken to have no validation split", remedy=remedy)
         del locations["val"]

@@ -8,7 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import (
+from lookonce.datasets.formats.yolo.polygon_check import ROWS_TO_JUDGE, check_outlines
+from lookonce.datasets.formats.yolo.rows import parse_rows
+from lookonce.datasets.layout import Entry, Label, Layout, SplitContent
+from lookonce.datasets.parsing.folders import (
     child_named,
     files_under,
     group_by_split,
@@ -18,10 +21,7 @@ from lookonce.datasets.folders import (
     split_named,
     stem_of,
 )
-from lookonce.datasets.formats.locations import Locator
-from lookonce.datasets.formats.yolo_outlines import ROWS_TO_JUDGE, check_outlines
-from lookonce.datasets.formats.yolo_rows import parse_rows
-from lookonce.datasets.layout import Entry, Label, Layout, SplitContent
+from lookonce.datasets.parsing.locations import Locator
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_text
 
@@ -60,7 +60,7 @@ def listed_names(files: list[str], findings: Findings) -> list[str] | None:
     if any(names != longest[: len(names)] for names in lists.values()):
         for file in lists:
             remedy = "Write a data.yaml whose `names` says what each class number means."
-            findings.add("fault", "the lists of class names disagree", file, remedy, "file")
+            findings.add("error", "the lists of class names disagree", file, remedy, "file")
     return longest or None
 
 
@@ -121,7 +121,7 @@ class _LabelFolder:
         for stem in sorted(self._beside.keys() & self._mirrored.keys() & self._stems):
             if not filecmp.cmp(self._beside[stem], self._mirrored[stem], shallow=False):
                 cause = "a label file beside its image differs from the one in the labels folder"
-                findings.add("fault", cause, self._beside[stem], "Keep one of the two.", "file")
+                findings.add("error", cause, self._beside[stem], "Keep one of the two.", "file")
         if names and (file := self.files.get("classes")):
             with suppress(DocumentError):
                 if (listed := _name_list(file)) != names and sorted(listed) == sorted(names):

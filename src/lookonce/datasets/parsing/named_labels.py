@@ -11,8 +11,8 @@ from typing import Any
 
 from lookonce.datasets.dataset import name_key
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import natural_order, split_of, stem_of
 from lookonce.datasets.layout import Entry, Label, Layout, already_read
+from lookonce.datasets.parsing.folders import natural_order, split_of, stem_of
 from lookonce.geometry.types import Shape
 from lookonce.support.documents import DocumentError
 
@@ -106,7 +106,7 @@ def _numbered(labels: list[Label], numbers: dict[str, int], class_count: int, fi
             numbered.append(label)
         else:
             remedy = "Add it to `names`, or correct these rows."
-            findings.add("fault", f"the class `{name}` is not in `names`", label.place, remedy, "row")
+            findings.add("error", f"the class `{name}` is not in `names`", label.place, remedy, "row")
     return numbered
 
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import child_named, split_named
+from lookonce.datasets.parsing.folders import child_named, split_named
 from lookonce.support.documents import read_text
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
@@ -19,7 +19,7 @@ class Locator:
         self._roboflow = roboflow
 
     def split_location(self, written: str, key: str, findings: Findings) -> Path | None:
-        """Where a split is. If only a folder of a near name exists, that is a fault, and the folder is returned."""
+        """Where a split is. If only a folder of a near name exists, that is an error, and the folder is returned."""
         parts = self._parts(written)
         own = self._own_folder(parts, len(PurePosixPath(written).parts), key)
         remainders = [parts[start:] for start in range(1, own + 1) if parts[start] != ".."]
@@ -36,7 +36,7 @@ class Locator:
             remedy = f"Did you mean {suggested}? Then write `{key}: {suggested}`" + (
                 ", without `path`." if self._root else "."
             )
-        findings.add("fault", f"`{key}: {written}` does not exist", self._yaml, remedy)
+        findings.add("error", f"`{key}: {written}` does not exist", self._yaml, remedy)
         return near
 
     def listed_images(self, listing: Path, findings: Findings) -> list[str]:
@@ -61,7 +61,7 @@ class Locator:
                 findings.add("note", f"paths in {listing.name} are taken to be under {self._folder}")
                 return str(found)
         place = f"{listing}:{line}: {written}"
-        findings.add("fault", "listed images do not exist", place, "Correct or remove these lines.", "line")
+        findings.add("error", "listed images do not exist", place, "Correct or remove these lines.", "line")
         return None
 
     def _parts(self, written: str) -> tuple[str, ...]:

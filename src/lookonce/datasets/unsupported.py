@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from lookonce.datasets.folders import stem_of
+from lookonce.datasets.parsing.folders import stem_of
 from lookonce.support.documents import DocumentError, read_text
 
 _SNIFFED_FILES = 20  # of each suffix

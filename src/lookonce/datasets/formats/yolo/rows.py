@@ -18,9 +18,9 @@ def parse_rows(text: str, file: str, keypoint_shape: tuple[int, int] | None, fin
             place = f"{file}:{number}"
             try:
                 labels.append(_parse_row(words, place, keypoint_shape))
-            except _BadRowError as fault:
-                cause, remedy = fault.args
-                findings.add("fault", cause, f"{place}: {line.strip()[:60]!r}", remedy, "row")
+            except _BadRowError as error:
+                cause, remedy = error.args
+                findings.add("error", cause, f"{place}: {line.strip()[:60]!r}", remedy, "row")
     return labels
 
 

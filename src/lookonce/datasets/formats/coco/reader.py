@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.folders import SINGLE_SPLIT, child_named, files_under, in_split_order, split_among, split_named
-from lookonce.datasets.formats.coco_keypoints import keypoint_scheme
-from lookonce.datasets.formats.named_labels import BACKGROUND_NAMES, MALFORMED, finite_numbers, stated_shape
+from lookonce.datasets.formats.coco.keypoints import keypoint_scheme
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
+from lookonce.datasets.parsing.folders import (
+    SINGLE_SPLIT,
+    child_named,
+    files_under,
+    in_split_order,
+    split_among,
+    split_named,
+)
+from lookonce.datasets.parsing.named_labels import BACKGROUND_NAMES, MALFORMED, finite_numbers, stated_shape
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_json
 
@@ -122,13 +129,13 @@ def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], fi
                 raise ValueError
         except MALFORMED:
             cause, remedy = "an image has no file_name, or no id of its own", "Export the file again."
-            findings.add("fault", cause, f"{path}: image {number}", remedy, "image")
+            findings.add("error", cause, f"{path}: image {number}", remedy, "image")
             continue
         file, shape = locate(name), stated_shape(image.get("height"), image.get("width"))
         entries[identity] = Entry(file, [], str(path), shape, identity) if file else None
         if file is None:
             remedy = "Put them beside the JSON, in `images`, or in a folder named after the split."
-            findings.add("fault", "listed images cannot be found", f"{path}: {name}", remedy, "image")
+            findings.add("error", "listed images cannot be found", f"{path}: {name}", remedy, "image")
 
     for number, annotation in enumerate(content.get("annotations", []), start=1):
         place = f"{path}: annotation {annotation.get('id', number)}"
@@ -139,12 +146,12 @@ def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], fi
                 )
             elif annotation["category_id"] not in classes:
                 cause, remedy = "a category_id is not among the categories", "Add the category, or correct the id."
-                findings.add("fault", cause, f"{place}: {annotation['category_id']}", remedy, "annotation")
+                findings.add("error", cause, f"{place}: {annotation['category_id']}", remedy, "annotation")
             elif (entry := entries[annotation["image_id"]]) and entry.labels is not None:
                 entry.labels.append(_label(annotation, classes[annotation["category_id"]], place))
         except MALFORMED:
             remedy = "Each needs an image_id, a category_id, and a bbox of x, y, width and height in pixels."
-            findings.add("fault", "an annotation is incomplete", place, remedy, "annotation")
+            findings.add("error", "an annotation is incomplete", place, remedy, "annotation")
     found = [entry for entry in entries.values() if entry]
     return SplitContent(found, len(found))
 

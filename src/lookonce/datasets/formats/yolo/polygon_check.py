@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.yolo_rows import TRACKER_COLUMNS
+from lookonce.datasets.formats.yolo.rows import TRACKER_COLUMNS
 from lookonce.datasets.layout import Label
 from lookonce.geometry.types import Array
 
@@ -14,17 +14,17 @@ _LEAST_TANGLED = 0.1
 
 
 def check_outlines(labels: list[Label], findings: Findings) -> None:
-    """Report a fault if the rows, which were read as polygons, are a tracker's output or poses."""
+    """Report an error if the rows, which were read as polygons, are a tracker's output or poses."""
     lengths = {len(label.polygons[0]) if label.polygons else 0 for label in labels}
     if len(lengths) != 1 or 0 in lengths:
         return
     rows = np.array([label.polygons[0] for label in labels])
     if rows.shape[1] == 6 and (rows[:, 5] % 1 == 0).all() and _fitting_share(rows[:, :4], 2) >= _LEAST_FITTING:
         cause, remedy = TRACKER_COLUMNS
-        findings.add("fault", cause, labels[0].place, remedy, "row")
+        findings.add("error", cause, labels[0].place, remedy, "row")
     elif shapes := _keypoint_shapes(rows):
         remedy = f"Add `kpt_shape: {'` or `kpt_shape: '.join(map(str, shapes))}` to data.yaml."
-        findings.add("fault", "the rows look like boxes with keypoints, not like polygons", labels[0].place, remedy)
+        findings.add("error", "the rows look like boxes with keypoints, not like polygons", labels[0].place, remedy)
 
 
 def _keypoint_shapes(rows: Array) -> list[list[int]]:
