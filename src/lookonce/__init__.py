@@ -1,4 +1,4 @@
-"""YOLOv8 in Python: fast on a CPU, no torch to predict, careful with your data."""
+"""YOLOv8, YOLO11 and YOLO26 in Python: fast on a CPU, no torch to predict, careful with your data."""
 
 from lookonce.errors import LookonceError
 from lookonce.model import YOLO

@@ -1,12 +1,11 @@
-"""The class that users hold. It only hands work down."""
+"""The YOLO class. Its methods parse their options and call the module that does the work."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from lookonce.checkpoints.exported import Model
 from lookonce.checkpoints.loading import as_weights, load_model, load_weights
@@ -18,40 +17,70 @@ from lookonce.errors import UsageError, did_you_mean
 from lookonce.geometry.letterbox import round_up
 from lookonce.network.families.family import TASK_SUFFIXES
 from lookonce.network.summary import Summary, summarise
+from lookonce.options.class_names import names_in_order
 from lookonce.options.events import EVENTS
 from lookonce.options.export import ExportOptions
+from lookonce.options.keywords import keywords_of, source_and_keywords_of, streaming_keywords_of
 from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.train import TrainOptions
+from lookonce.options.types import AnyDevice, AnyPath
 from lookonce.prediction.outputs import OutputFolders
 from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.tasks import task_named
 from lookonce.tracking.session import TrackingSession
 
+if TYPE_CHECKING:
+    from lookonce.evaluation.metrics.classification import ClassMetrics
+    from lookonce.evaluation.metrics.objects import ObjectMetrics
+
+    class TaskMetrics(ObjectMetrics, ClassMetrics):
+        """The metrics of any task, since the task is known only at run time. A union would reject `metrics.box`."""
+
 
 class YOLO:
-    """A model from a `.pt` checkpoint, a `.safetensors` file, an export, or a `.yaml` architecture, untrained."""
+    """A YOLOv8, YOLO11 or YOLO26 model, which predicts, tracks, validates, trains and exports.
 
-    def __init__(
-        self, model: str | os.PathLike[str] = "yolov8n.pt", task: str | None = None, verbose: bool = False
-    ) -> None:
-        self._device: Any = None
+    Args:
+        model: A `.pt` checkpoint, a `.safetensors` file, an export, or a `.yaml` architecture, which is untrained.
+            Official weights such as `yolo11n.pt` are downloaded once, unless the file is in the current folder.
+        task: The task that the model must have: detect, segment, pose, obb or classify.
+        verbose: Print the model's layers, as `info` does.
+
+    Attributes:
+        ckpt_path: The file that the model came from, or the best weights after `train`.
+        trainer: After `train`, the run's trainer, with `save_dir`, `best` and `last`.
+        tracking: After `track`, the tracks and their counts.
+
+    Raises:
+        MissingFileError: There is no such file.
+        ModelError: The file is damaged, or is of a family that lookonce does not run.
+        UsageError: The model's task is not `task`.
+
+    Example:
+        >>> model = YOLO("yolo11n.pt")
+        >>> model("photo.jpg")[0].boxes.xyxy
+    """
+
+    def __init__(self, model: AnyPath = "yolov8n.pt", task: str | None = None, verbose: bool = False) -> None:
+        self._device: AnyDevice | None = None
         self._data: str | None = None
         self._latest_run: Path | None = None
         self._folders = OutputFolders()
         self.tracking: TrackingSession | None = None
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
-        self._hold(*load_model(model))
+        self._set_model(*load_model(model))
         if task is not None and task_named(task).name != self.task:
             suffix = TASK_SUFFIXES[task]
             raise UsageError(
-                f"{model} is a model for {self.task}, not {task}. Leave the task out, or use yolov8n{suffix}.pt. "
-                f"To train a new head on these weights: model=yolov8n{suffix}.yaml pretrained={model}, at their scale."
+                f"{model} is a model for {self.task}, not {task}. Leave the task out, or use weights such as "
+                f"yolov8n{suffix}.pt. To train a new head on these weights, give their family and scale, as in "
+                f"model=yolov8n{suffix}.yaml pretrained={model}."
             )
         if verbose:
             self.info()
 
-    def _hold(self, model: Model, path: Path) -> None:
+    def _set_model(self, model: Model, path: Path) -> None:
         self._engines = Engines(model)
         self.ckpt_path = path
         self._names = dict(enumerate(model.names))
@@ -63,47 +92,76 @@ class YOLO:
 
     @names.setter
     def names(self, names: Mapping[int, str] | Iterable[str]) -> None:
-        self._names = dict(enumerate(_names_in_order(names, len(self._engines.model.names))))
+        self._names = dict(enumerate(names_in_order(names, len(self._engines.model.names))))
 
     def _named_engines(self) -> Engines:
-        """The engines, with their model under the class names as they are now. Nothing is compiled again."""
+        """Return the engines, after giving their model the current class names. Nothing is compiled again."""
         model = self._engines.model
-        names = _names_in_order(self._names, len(model.names))
+        names = names_in_order(self._names, len(model.names))
         if names != model.names:
             self._engines.model = replace(model, names=names)
         return self._engines
 
     @property
     def weights(self) -> Weights:
-        """The architecture and its tensors, under the class names as they are now."""
+        """The network's graph and tensors, with the current class names."""
         return as_weights(self._named_engines().model)
 
     @property
     def task(self) -> str:
+        """The model's task: detect, segment, pose, obb or classify."""
         return self._engines.model.task
 
     def __repr__(self) -> str:
         return f"YOLO({str(self.ckpt_path)!r})"
 
-    @overload
-    def predict(self, source: Any = None, stream: Literal[False] = False, **options: Any) -> list[Result]: ...
-    @overload
-    def predict(self, source: Any = None, *, stream: Literal[True], **options: Any) -> ResultStream: ...
+    @streaming_keywords_of(PredictOptions, Result, ResultStream)
     def predict(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
-        """Find the objects in an image, a video, a folder, a pattern, a URL, a camera, an array, or a list of these."""
+        """Find the objects in images or video. Calling the model does the same.
+
+        Args:
+            source: An image, a video, a folder, a pattern, a `.txt` list, a URL, a camera's number, a BGR array,
+                a PIL image, or a list or an iterator of these.
+            stream: Return an iterator that holds only a few images at a time.
+
+        Returns:
+            A `Result` for each image or frame, in order: as a list, or as a `ResultStream` if `stream` is True.
+
+        Raises:
+            UsageError: An option is unknown, or its value is invalid.
+            MissingFileError: The source does not exist.
+            DataError: An image cannot be read. One in a folder, a pattern or a `.txt` list is reported and skipped.
+
+        Example:
+            >>> for result in model.predict("photos/", conf=0.4, stream=True):
+            ...     print(result.path, result.boxes.xyxy)
+        """
         parsed = PredictOptions.parse({"device": self._device} | options)
-        engines = self._named_engines()
-        results = ResultStream(engines, dict(enumerate(engines.model.names)), source, parsed, self._folders)
+        results = ResultStream(self._named_engines(), source, parsed, self._folders)
         return results if stream else results.collected()
 
     __call__ = predict
 
-    @overload
-    def track(self, source: Any = None, stream: Literal[False] = False, **options: Any) -> list[Result]: ...
-    @overload
-    def track(self, source: Any = None, *, stream: Literal[True], **options: Any) -> ResultStream: ...
+    @streaming_keywords_of(TrackOptions, Result, ResultStream)
     def track(self, source: Any = None, stream: bool = False, **options: Any) -> list[Result] | ResultStream:
-        """As `predict`, with an id for each object. `persist=True` goes on with the tracks of the last call."""
+        """Find the objects in video, and give each an id that it keeps from frame to frame.
+
+        Args:
+            source: Anything that `predict` takes. To pass frames one call at a time, add `persist=True`.
+            stream: Return an iterator that holds only a few frames at a time.
+
+        Returns:
+            A `Result` for each frame, with `boxes.id`: as a list, or as a `ResultStream` if `stream` is True.
+
+        Raises:
+            UsageError: An option is unknown or invalid, or the model is a classifier.
+            MissingFileError: The source or the tracker file does not exist.
+            DataError: The source cannot be read.
+
+        Example:
+            >>> for result in model.track("road.mp4", line=[(0, 240), (640, 240)], stream=True):
+            ...     print(result.boxes.id)
+        """
         parsed = TrackOptions.parse({"device": self._device} | options)
         if self.task == "classify":
             raise UsageError(f"{self.ckpt_path} is a classifier, which finds no objects to track. Use predict.")
@@ -111,27 +169,65 @@ class YOLO:
             self.tracking = self.tracking.continued(parsed)
         else:
             self.tracking = TrackingSession(parsed, self._folders, self.task)
-        engines = self._named_engines()
-        results = ResultStream(
-            engines, dict(enumerate(engines.model.names)), source, parsed, self._folders, self.tracking
-        )
+        results = ResultStream(self._named_engines(), source, parsed, self._folders, self.tracking)
         return results if stream else results.collected()
 
-    def val(self, **options: Any) -> Any:
-        """Score the model on a split of `data`, which after `train` defaults to the data that it trained on."""
+    @keywords_of(ValOptions)
+    def val(self, **options: Any) -> "TaskMetrics":
+        """Score the model on a split of `data`. After `train`, `data` defaults to the dataset that it trained on.
+
+        Returns:
+            The metrics: `box.map`, `box.map50` and `box.maps`, and the same under `seg` or `pose` for those tasks.
+            A classifier has `top1` and `top5` instead.
+
+        Raises:
+            UsageError: An option is unknown or invalid, or there is no `data`.
+            DataError: The dataset cannot be read, or has a class that the model lacks.
+
+        Example:
+            >>> model.val(data="data.yaml", split="test").box.map
+        """
         from lookonce.validation import validate
 
         parsed = ValOptions.parse({"device": self._device, "data": self._data} | options)
-        return validate(self._named_engines(), self.ckpt_path, parsed)
+        return cast("TaskMetrics", validate(self._named_engines(), self.ckpt_path, parsed))
 
+    @source_and_keywords_of(ExplainOptions)
     def explain(self, source: Any, **options: Any) -> Path:
-        """Write a page that follows one photo through the network, and give its path."""
+        """Write an HTML page that follows one image through the network.
+
+        Args:
+            source: One image.
+
+        Returns:
+            The path of the page.
+
+        Raises:
+            UsageError: An option is unknown, or its value is invalid.
+            DataError: The image or its labels cannot be read.
+
+        Example:
+            >>> model.explain("photo.jpg", data="data.yaml")
+        """
         from lookonce.explain.explaining import explain
 
         return explain(self.weights, self.ckpt_path, source, ExplainOptions.parse(options))
 
-    def train(self, **options: Any) -> Any:
-        """Train on `data`. Afterwards this object holds the best weights, whose metrics are returned."""
+    @keywords_of(TrainOptions)
+    def train(self, **options: Any) -> "TaskMetrics":
+        """Train on `data`, which needs PyTorch. Afterwards this object holds the best weights.
+
+        Returns:
+            The validation metrics of the best weights, as from `val`. Their `save_dir` is the run's folder.
+
+        Raises:
+            UsageError: An option is unknown, or its value is invalid.
+            DataError: The dataset cannot be read.
+            TrainingError: The run cannot continue.
+
+        Example:
+            >>> model.train(data="data.yaml", epochs=50, imgsz=320)
+        """
         started = time.monotonic()
         given = TrainOptions.typed({"device": self._device} | options)
         require_torch("Training")
@@ -142,34 +238,86 @@ class YOLO:
 
         callbacks = self._callbacks | {"on_train_start": [remember_run, *self._callbacks["on_train_start"]]}
         self.trainer = train(self.weights, self._latest_run or self.ckpt_path, given, callbacks, started)
-        self._hold(self.trainer.best_weights, self.trainer.best)
+        self._set_model(self.trainer.best_weights, self.trainer.best)
         self._data = self.trainer.args.data
-        return self.trainer.final_metrics
+        return cast("TaskMetrics", self.trainer.final_metrics)
 
-    def export(self, format: str = "onnx", **options: Any) -> str:
-        """Write the model for another runtime, beside its weights, and give the path."""
+    @keywords_of(ExportOptions)
+    def export(self, format: str = ExportOptions.format, **options: Any) -> str:
+        """Write the model for another runtime, beside its weights, after checking that its outputs agree with theirs.
+
+        Returns:
+            The path of the exported file or folder.
+
+        Raises:
+            UsageError: An option is unknown or invalid, or the format does not support it.
+            LookonceError: A package that the format needs is missing, or the outputs do not agree.
+
+        Example:
+            >>> model.export("openvino", int8=True, data="data.yaml")
+        """
         from lookonce.export.exporting import export
 
         parsed = ExportOptions.parse({"format": format, "data": self._data} | options)
         return str(export(self.weights, self.ckpt_path, parsed))
 
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
-        """Print each layer with its output's shape, its parameters and its GFLOPs."""
+        """Print each layer with its output's shape, its parameters and its GFLOPs.
+
+        Args:
+            detailed: Print the table of layers, and not only the totals.
+            verbose: Print anything at all.
+            imgsz: The side of the square input; the weights' training size if not given.
+
+        Returns:
+            The summary, with `parameters`, `gigaflops` and `table`.
+
+        Example:
+            >>> model.info(verbose=False).parameters
+        """
         side = InfoOptions.parse({"imgsz": imgsz}).imgsz or self.weights.image_size
         side = round_up(side, self.weights.largest_stride)
         summary = summarise(self.weights.graph, (side, side))
         if verbose:
             totals = f"{summary.parameters:,} parameters, {summary.gigaflops:.1f} GFLOPs at {side}×{side}"
-            print(f"{summary.table}\n\n" * detailed + f"{self.ckpt_path.name}: {len(self.names)} classes, {totals}")
+            if detailed:
+                print(summary.table, end="\n\n")
+            print(f"{self.ckpt_path.name}: {len(self.names)} classes, {totals}")
         return summary
 
-    def load(self, weights: str | os.PathLike[str]) -> Self:
-        """Copy the tensors of a checkpoint that fit this model."""
-        self._hold(self.weights.with_tensors_of(load_weights(weights)[0]), self.ckpt_path)
+    def load(self, weights: AnyPath) -> Self:
+        """Copy the tensors of a checkpoint whose names and shapes fit this model.
+
+        Args:
+            weights: A `.pt` checkpoint or a `.safetensors` file.
+
+        Returns:
+            This model.
+
+        Raises:
+            LookonceError: The file is missing or damaged, or almost none of its tensors fit.
+
+        Example:
+            >>> model = YOLO("yolo11n-seg.yaml").load("yolo11n.pt")
+        """
+        self._set_model(self.weights.with_tensors_of(load_weights(weights)[0]), self.ckpt_path)
         return self
 
-    def save(self, filename: str | os.PathLike[str]) -> Path:
-        """Write the weights as safetensors: for `model.pt`, `model.safetensors`, which loads under either name."""
+    def save(self, filename: AnyPath) -> Path:
+        """Write the weights as a safetensors file.
+
+        Args:
+            filename: The file to write. `model.pt` is written as `model.safetensors`, which loads under either name.
+
+        Returns:
+            The path that was written.
+
+        Raises:
+            UsageError: `filename` is an existing `.pt` file, which would be loaded in place of the saved weights.
+
+        Example:
+            >>> model.save("model.safetensors")
+        """
         given = Path(filename)
         stem = given.stem if given.suffix.lower() in (".pt", ".safetensors") else given.name  # `m.v1` has no suffix
         path = given.with_name(f"{stem}.safetensors")
@@ -178,35 +326,43 @@ class YOLO:
         save_weights(self.weights, path)
         return path
 
-    def to(self, device: Any) -> Self:
-        """Set the device of later calls."""
+    def to(self, device: AnyDevice) -> Self:
+        """Set the device of later calls that give no `device` themselves.
+
+        Args:
+            device: "cpu", "cuda", "mps", a GPU's number, or a `torch.device`.
+
+        Returns:
+            This model.
+
+        Raises:
+            UsageError: That is not the name of a device.
+
+        Example:
+            >>> model = YOLO("yolo11n.pt").to("cpu")
+        """
         parse_devices(str(device))
         self._device = device
         return self
 
     def fuse(self) -> Self:
-        """Nothing is left to do: every engine folds BatchNorm as it compiles."""
+        """Return this model unchanged, since every engine folds BatchNorm as it compiles."""
         return self
 
     def add_callback(self, event: str, function: Callable[[Any], object]) -> None:
-        """Have `function(trainer)` called at an event of training."""
+        """Register a function to be called at an event of training.
+
+        Args:
+            event: The event's name, such as "on_train_start", "on_fit_epoch_end" or "on_train_end".
+            function: Called with the trainer.
+
+        Raises:
+            UsageError: There is no such event. The message lists them all.
+
+        Example:
+            >>> model.add_callback("on_fit_epoch_end", lambda trainer: print(trainer.metrics))
+        """
         if event not in EVENTS:
             hint = did_you_mean(event, EVENTS)
             raise UsageError(f"There is no event '{event}'.{hint} The events are {', '.join(EVENTS)}.")
         self._callbacks[event].append(function)
-
-
-def _names_in_order(names: Mapping[int, str] | Iterable[str], count: int) -> tuple[str, ...]:
-    """Check that `names` names each of `count` classes. Numbers may be text, as they are in JSON."""
-    if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
-        raise UsageError(f"names must be a list, or a dict by class number, not a {type(names).__name__}.")
-    entries = list(names.items() if isinstance(names, Mapping) else enumerate(names))
-    if len(entries) != count:
-        raise UsageError(
-            f"names has {len(entries)} entries, but the model has {count} classes. Give a name for each, "
-            "or rename one with model.names[0] = 'name'. To find only some classes, predict with classes=[...]."
-        )
-    by_number = {str(number): str(name) for number, name in entries}
-    if missing := [number for number in range(count) if str(number) not in by_number]:
-        raise UsageError(f"names has no class {missing[0]}. Its keys must be the numbers 0 to {count - 1}.")
-    return tuple(by_number[str(number)] for number in range(count))

@@ -1,6 +1,7 @@
 """`lookonce demo`: draw a dataset, train from scratch, validate and predict, with no network and no files."""
 
 from pathlib import Path
+from typing import Any
 
 from lookonce.cli.shapes import draw_dataset
 from lookonce.engines.devices import require_torch
@@ -14,6 +15,7 @@ _DRAWN_SIDE, _TRAINING_SIDE = 384, 128
 
 
 def demo(options: DemoOptions) -> int:
+    """Run the demo in a new run folder, and return the exit status."""
     require_torch("The demo trains a model, so it")
     folder = new_run_folder(options.project, options.name, options.exist_ok, task="detect", mode="demo")
     with locked(folder):
@@ -22,9 +24,9 @@ def demo(options: DemoOptions) -> int:
 
 
 def _run_steps(folder: Path, options: DemoOptions) -> None:
-    shared = {"project": folder, "exist_ok": True, "verbose": options.verbose}
+    shared: dict[str, Any] = {"project": folder, "exist_ok": True, "verbose": options.verbose}
 
-    notice(f"1/4 Drawing {sum(_IMAGES.values())} pictures of shapes in {folder / 'data'}")
+    notice(f"1/4 Drawing {sum(_IMAGES.values())} images of shapes in {folder / 'data'}")
     data = draw_dataset(folder / "data", _IMAGES, _DRAWN_SIDE)
     notice("\n2/4 Training yolov8n on them, from scratch")
     model = YOLO("yolov8n.yaml")
@@ -32,6 +34,6 @@ def _run_steps(folder: Path, options: DemoOptions) -> None:
     notice("\n3/4 Validating the saved weights")
     metrics = model.val(data=data, verbose=False)
     print(f"mAP50 {metrics.box.map50:.3f}, mAP50-95 {metrics.box.map:.3f}")
-    notice("\n4/4 Predicting on pictures that it has not seen")
-    model.predict(data.parent / "images" / "test", False, save=True, **shared)
-    print(f"\nLook at the pictures in {folder / 'predict'}\nThe model is {model.ckpt_path}")
+    notice("\n4/4 Predicting on images that it has not seen")
+    model.predict(data.parent / "images" / "test", save=True, **shared)
+    print(f"\nLook at the images in {folder / 'predict'}\nThe model is {model.ckpt_path}")

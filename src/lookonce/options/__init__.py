@@ -1,1 +1,1 @@
-"""The typed options of each mode, under the peer's names."""
+"""The typed options of each mode, under the names that ultralytics uses."""

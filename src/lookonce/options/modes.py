@@ -1,12 +1,13 @@
-"""What predict, track, val, check, info and demo accept. Each option's text is its line in `--help`."""
+"""The options of predict, track, val, check, info, explain and demo, and those that several modes share."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from lookonce.errors import UsageError
-from lookonce.options.parsing import Options, holds_several_shapes, option
-from lookonce.options.peer import DRAWING, TRAINING
+from lookonce.options.conversion import holds_several_shapes
+from lookonce.options.parsing import Options, option, options_class
+from lookonce.options.types import AnyPath, Converted, Device, Integers, OptionalPath, Points, Thresholds
+from lookonce.options.ultralytics import DRAWING, TRAINING
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 MAX_IMAGE_SIZE = 16384
@@ -17,8 +18,8 @@ _QUANTIZE = (
 )
 
 
-def with_quantize_read(given: Mapping[str, Any]) -> dict[str, Any]:
-    """`quantize=` is the peer's newer way to say `half` and `int8`."""
+def expand_quantize(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace the option `quantize` with the `half` or `int8` that it stands for."""
     others = dict(given)
     if (written := str(others.pop("quantize", None)).lower()) == "none":
         return others
@@ -26,67 +27,86 @@ def with_quantize_read(given: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError(f"quantize={written} is not valid: it must be 8, 16 or 32.")
     name, value = _QUANTIZE[written]
     if others.get(name) is not None or (name == "half" and others.get("int8")):
-        raise UsageError("quantize says what half and int8 say. Give one of them.")
+        raise UsageError("quantize is another way to set half and int8. Give one of them.")
     return others | {name: value}
 
 
+def _device_text(device: object) -> str:
+    """Write a name, a number, a torch.device or a list of these as the command line does."""
+    return ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)
+
+
 def check_size(sides: tuple[int, ...] | None) -> None:
+    """Check that `imgsz` has one side or two."""
     if sides is not None and len(sides) not in (1, 2):
         raise UsageError("imgsz takes one number, or two: height and width.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class RunOptions(Options):
-    project: str | None = option(None, "the folder of runs; runs/TASK if not given")
-    name: str | None = option(None, "this run's folder in the project; the mode's name if not given")
+    """The options of every mode that writes a run folder."""
+
+    project: OptionalPath = option(None, "the folder of runs; runs/TASK if not given")
+    name: OptionalPath = option(None, "this run's folder in the project; the mode's name if not given")
     exist_ok: bool = option(False, "use that folder even if it exists, in place of a numbered new one")
     verbose: bool = option(True, "print results and progress")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class ComputeOptions(RunOptions):
-    device: str | None = option(None, "cpu, a GPU's number, cuda or mps; a GPU if there is one")
+    """The options that inference and training share."""
+
+    device: Device = option(None, "cpu, a GPU's number, cuda or mps; a GPU if there is one")
     threads: int | None = option(None, "CPU threads; every core that the process may use if not given", 1)
     precision: Precision = option("auto", "auto takes 16 bits where the hardware has them")
-    classes: tuple[int, ...] | None = option(None, "use only these class numbers", 0)
-    nms: bool | None = option(None, "False takes the one-to-one branches, which need no NMS, if the model has them")
+    classes: Integers = option(None, "use only these class numbers", 0)
+    nms: bool | None = option(None, "False takes a YOLO26's one-to-one branches, which need no NMS")
     tile: int | None = option(
         None,
-        "work on tiles of this side, at the image's own resolution; 0 for none; else as the weights learnt",
+        "work on tiles of this side, at the image's own resolution; 0 for none; as in training if not given",
         0,
         MAX_IMAGE_SIZE,
     )
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        given = {**given, "tile": 0} if str(given.get("tile")).lower() == "false" else given
-        device = given.get("device")
-        if device is not None:  # a number, a list of them, or a torch.device
-            given = {**given, "device": ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)}
+        if str(given.get("tile")).lower() == "false":
+            given = {**given, "tile": 0}
+        if given.get("device") is not None:
+            given = {**given, "device": _device_text(given["device"])}
         return super().typed(given)
 
+    def __post_init__(self) -> None:
+        if self.device is not None:
+            object.__setattr__(self, "device", _device_text(self.device))
+        super().__post_init__()
 
-@dataclass(frozen=True, kw_only=True)
+
+@options_class()
 class InferenceOptions(ComputeOptions):
-    imgsz: tuple[int, ...] | None = option(
+    """The options that predict, track and val share."""
+
+    imgsz: Integers = option(
         None, "the long side, or height and width; the weights' training size if not given", 1, MAX_IMAGE_SIZE
     )
-    conf: float | dict[str, float] = option(
+    conf: Thresholds = option(
         0.25, 'keep objects that score above this; by class, as in "{person: 0.4, default: 0.3}"', 0, 1
     )
-    iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
+    iou: float = option(0.7, "NMS drops a box whose IoU with a better one of its class is above this", 0, 1)
     max_det: int | None = option(None, "the most objects in an image; if not given, 300 in each image or tile", 1)
-    agnostic_nms: bool = option(False, "let overlapping boxes suppress each other across classes")
+    agnostic_nms: bool = option(False, "apply NMS across classes, not within each")
     rect: bool = option(True, "pad only to the next multiple of the stride, not to the whole of imgsz")
     batch: int = option(1, "images per pass on the torch engine; it never changes a result", 1)
     engine: str = option("auto", "what runs the network: auto, openvino, onnxruntime or torch")
     half: bool | None = option(None, "True for 16 bits where the hardware has them, False for precision=fp32")
+    quantize: int | str | None = option(None, "16 for half=True, or 32 for half=False")
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        return super().typed(with_quantize_read(given))
+        return super().typed(expand_quantize(given))
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_size(self.imgsz)
         if self.half is not None and self.precision != "auto" and self.half == (self.precision == "fp32"):
             raise UsageError(f"half={self.half} contradicts precision={self.precision}. Give one of them.")
@@ -96,39 +116,40 @@ class InferenceOptions(ComputeOptions):
         return "fp32" if self.half is False else self.precision
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class PredictOptions(InferenceOptions):
     mode = "predict"
-    beside = ("model", "source", "stream")
+    other_arguments = ("model", "source", "stream")
     ignored = TRAINING | {"data", "split", "single_cls"}
 
-    save: bool = option(False, "save each picture or video with its objects drawn; on by default on the command line")
-    save_frames: bool = option(False, "also save each frame of a video as a picture")
+    save: bool = option(False, "save each image or video with its objects drawn; on by default on the command line")
+    save_frames: bool = option(False, "also save each frame of a video as an image")
     save_txt: bool = option(False, "save YOLO label files")
     save_conf: bool = option(False, "add the score to each saved label")
-    save_crop: bool = option(False, "save each object as a picture of its own")
-    show: bool = option(False, "show each picture in a window")
+    save_crop: bool = option(False, "save each object as an image of its own")
+    show: bool = option(False, "show each image in a window")
     show_labels: bool = option(True, "draw class names")
     show_conf: bool = option(True, "draw scores")
     show_boxes: bool = option(True, "draw boxes")
-    line_width: int | None = option(None, "in pixels; by the picture's size if not given", 1)
-    vid_stride: int = option(1, "take one of every so many frames", 1)
+    line_width: int | None = option(None, "in pixels; by the image's size if not given", 1)
+    vid_stride: int = option(1, "use every nth frame of a video", 1)
     stream_buffer: bool = option(False, "let up to 120 frames of a live source wait, in place of taking the newest")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class TrackOptions(PredictOptions):
     mode = "track"
 
-    conf: float | dict[str, float] = option(
+    conf: Thresholds = option(
         0.1, "detections above this reach the tracker; unless it is given, those below 0.25 only hold tracks", 0, 1
     )
-    persist: bool = option(False, "go on with the tracks of the last call")
-    tracker: str = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or such a file of your own")
-    line: tuple[float, ...] | None = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
-    zone: tuple[float, ...] | None = option(None, "count what is in the polygon x1,y1,x2,y2,x3,y3,...", -1e6, 1e6)
+    persist: bool = option(False, "continue the tracks of the last call")
+    tracker: Converted[AnyPath, str] = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or your own file")
+    line: Points = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
+    zone: Points = option(None, "count what is in the polygon x1,y1,x2,y2,x3,y3,...", -1e6, 1e6)
     save_mot: bool = option(False, "save the tracks in MOTChallenge's text format")
-    given_conf = 1.0  # no option: the lowest `conf` that the caller gave, since objects above that must get ids
+    # Not an option: the lowest `conf` that the caller gave, since objects above that must get ids.
+    given_conf = 1.0
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,9 +162,11 @@ class TrackOptions(PredictOptions):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
-        options = cls(**(values := cls.typed(given)))
+        values = cls.typed(given)
+        options = cls(**values)
         conf = values.get("conf", 1.0)
-        object.__setattr__(options, "given_conf", min(conf.values(), default=1.0) if isinstance(conf, dict) else conf)
+        lowest = min(conf.values(), default=1.0) if isinstance(conf, dict) else conf
+        object.__setattr__(options, "given_conf", lowest)
         return options
 
     def __post_init__(self) -> None:
@@ -156,13 +179,15 @@ class TrackOptions(PredictOptions):
             raise UsageError("line and zone are in the frame's pixels, and not in fractions of it.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class DataOptions(Options):
-    data: str | None = option(None, "a data.yaml, a COCO JSON, or a dataset's folder")
+    """The options of every mode that reads a dataset."""
+
+    data: OptionalPath = option(None, "a data.yaml, a COCO JSON, or a dataset's folder")
     backgrounds: bool = option(False, "accept any number of images without a label file as backgrounds")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class ValOptions(InferenceOptions, DataOptions):
     mode = "val"
     ignored = TRAINING | DRAWING | {"source", "save"}
@@ -173,13 +198,13 @@ class ValOptions(InferenceOptions, DataOptions):
     single_cls: bool = option(False, "score all classes as one")
     save_json: bool = option(False, "save predictions.json, in COCO's results format")
     plots: bool = option(True, "write report.html, and its figures as JSON and CSV")
-    against: str | None = option(None, "another model, to compare with on the same images; or write model=a,b")
+    against: OptionalPath = option(None, "another model, to compare with on the same images; or write model=a,b")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class CheckOptions(DataOptions, RunOptions):
     mode = "check"
-    beside = ()
+    other_arguments = ()
 
     task: Literal["detect", "segment", "pose", "obb", "classify"] | None = option(
         None, "what the labels must serve; classify for class folders, and else detect, if not given"
@@ -187,32 +212,35 @@ class CheckOptions(DataOptions, RunOptions):
     imgsz: int = option(640, "the size at which objects are measured", 32, MAX_IMAGE_SIZE)
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class InfoOptions(Options):
     mode = "info"
 
     imgsz: int | None = option(None, "the input's side; the weights' training size if not given", 1, MAX_IMAGE_SIZE)
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class ExplainOptions(DataOptions, RunOptions):
     mode = "explain"
-    beside = ("model", "source")
+    other_arguments = ("model", "source")
 
-    data: str | None = option(None, "a dataset that holds the photo, to show how the model would learn from its labels")
-    labels: str | None = option(None, "in place of data: the photo's YOLO label file, with the model's class numbers")
+    data: OptionalPath = option(
+        None, "a dataset that holds the image, to show how the model would learn from its labels"
+    )
+    labels: OptionalPath = option(None, "in place of data: the image's YOLO label file, with the model's class numbers")
     imgsz: int | None = option(None, "the long side; the weights' training size if not given", 1, MAX_IMAGE_SIZE)
     conf: float = option(0.25, "keep objects that score above this", 0, 1)
-    iou: float = option(0.7, "of two boxes of a class that overlap more than this, keep the better", 0, 1)
+    iou: float = option(0.7, "NMS drops a box whose IoU with a better one of its class is above this", 0, 1)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.data and self.labels:
-            raise UsageError("data and labels both give the photo's labels. Give one of them.")
+            raise UsageError("data and labels both give the image's labels. Give one of them.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class DemoOptions(RunOptions):
     mode = "demo"
-    beside = ()
+    other_arguments = ()
 
     epochs: int = option(30, "passes over the drawn images", 1)

@@ -1,150 +1,135 @@
-"""From keywords or command-line text to a mode's typed options."""
+"""Declares options, and parses keywords or command-line text into them."""
 
-import ast
 import math
-import numbers
-import os
-import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from functools import cache
-from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, ClassVar, Literal, Self, Union, cast, get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    NamedTuple,
+    Self,
+    TypeVar,
+    cast,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from lookonce.errors import UsageError, did_you_mean
-from lookonce.options.peer import NEUTRAL_VALUES, PEER_OPTIONS, WITHOUT_EFFECT
-from lookonce.support.documents import DocumentError, parse_yaml
+from lookonce.options.conversion import convert, describe_type, flatten
+from lookonce.options.types import Converted
+from lookonce.options.ultralytics import ULTRALYTICS_OPTIONS, WITHOUT_EFFECT, WITHOUT_EFFECT_WHEN_OFF
 
-_MISSING_COMMA = re.compile(r"(?<=[\d\])])\s+(?=[-\d\[(])|(?<=[\])])(?=[\[(])")  # between two numbers or lists
-_TYPE_WORDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
+Class = TypeVar("Class")
 
 
 def option(default: Any, meaning: str, low: float = -math.inf, high: float = math.inf) -> Any:
+    """Declare an option as a dataclass field. `meaning` is its help text, and its numbers lie from `low` to `high`."""
     return field(default=default, metadata={"meaning": meaning, "low": low, "high": high})
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True)
+def options_class(*, kw_only: bool = True) -> Callable[[type[Class]], type[Class]]:
+    """Make a subclass of `Options` a frozen dataclass.
+
+    Type checkers are not told that it is frozen, since mypy would read an inherited `Converted` as its accepted type.
+    """
+    return dataclass(frozen=True, kw_only=kw_only)
+
+
 class Options:
+    """The base of each mode's options. A field is the one declaration of an option.
+
+    The command line, its help, the method's keywords and its docstring are all derived from the fields.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]  # every subclass is a dataclass
     mode: ClassVar[str]
-    beside: ClassVar[tuple[str, ...]] = ("model",)  # arguments that are not options, but may be misspelt as one
-    # The peer's options that could not change this mode's result.
+    # The mode's other arguments, which are suggested for a misspelt name.
+    other_arguments: ClassVar[tuple[str, ...]] = ("model",)
+    # The options of ultralytics that could not change this mode's result.
     ignored: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Build the options from what a user gave. Raises UsageError for an unknown name or an invalid value."""
         return cls(**cls.typed(given))
 
     @classmethod
     def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The given options that this mode uses, checked and converted. None stands for "not given"."""
-        known, values = _fields_and_types(cast(Hashable, cls)), {}
+        """Check and convert the given options, and return those that this mode uses. None means "not given"."""
+        declarations = _declarations(cast(Hashable, cls))
+        values = {}
         for name, value in given.items():
-            absent = value is None or (isinstance(value, str) and value == "None")
-            if name not in known:
-                cls._check_foreign(name, None if absent else value)
-            elif not absent:
-                values[name] = _checked(value, *known[name])
+            is_absent = value is None or (isinstance(value, str) and value == "None")
+            if name not in declarations:
+                cls._check_can_be_ignored(name, None if is_absent else value)
+            elif not is_absent:
+                values[name] = declarations[name].check(value)
         return values
 
+    def __post_init__(self) -> None:
+        """Convert the `Converted` fields, since the constructor and `replace` accept the wider types too."""
+        for declaration in _converted_declarations(cast(Hashable, type(self))):
+            value = getattr(self, declaration.name)
+            if value is not declaration.default and value is not None:
+                object.__setattr__(self, declaration.name, declaration.convert(value))
+
     @classmethod
-    def _check_foreign(cls, name: str, value: Any) -> None:
-        if name not in PEER_OPTIONS:
-            hint = (
-                did_you_mean(name, {*_fields_and_types(cast(Hashable, cls)), *cls.beside} - {name})
-                or f" `lookonce {cls.mode} --help` lists them all."
-            )
+    def _check_can_be_ignored(cls, name: str, value: Any) -> None:
+        if name not in ULTRALYTICS_OPTIONS:
+            known = {*_declarations(cast(Hashable, cls)), *cls.other_arguments} - {name}
+            hint = did_you_mean(name, known) or f" `lookonce {cls.mode} --help` lists them all."
             raise UsageError(f"{cls.mode} has no option '{name}'.{hint}")
-        neutral = name in NEUTRAL_VALUES and str(value).lower() in ("false", "0", "0.0")
-        if not (value is None or neutral or name in WITHOUT_EFFECT or name in cls.ignored):
+        is_off = name in WITHOUT_EFFECT_WHEN_OFF and str(value).lower() in ("false", "0", "0.0")
+        if not (value is None or is_off or name in WITHOUT_EFFECT or name in cls.ignored):
             raise UsageError(
                 f"lookonce's {cls.mode} lacks the ultralytics option '{name}', and ignoring it could change the "
                 "result. Leave it out; docs/from-ultralytics.md lists what to use instead."
             )
 
 
-@cache  # reading annotations is slow beside one small prediction
-def _fields_and_types(options: Any) -> dict[str, tuple[Field[Any], Any]]:
-    types = get_type_hints(options)
-    return {entry.name: (entry, types[entry.name]) for entry in fields(options)}
+class _Declaration(NamedTuple):
+    name: str
+    default: Any
+    stored_type: Any
+    is_converted: bool  # whether it is annotated as `Converted`
+    low: float
+    high: float
 
-
-def _checked(value: Any, entry: Field[Any], kind: Any) -> Any:
-    try:
-        converted = _convert(value, kind)
-    except (ValueError, TypeError, OverflowError):
-        raise UsageError(f"{entry.name}={value} is not valid: it must be {_in_words(kind)}.") from None
-    low, high = entry.metadata["low"], entry.metadata["high"]
-    parts = _flattened(converted.values() if isinstance(converted, dict) else converted)
-    if not all(low <= part <= high for part in parts if type(part) in (int, float)):
-        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise UsageError(f"{entry.name}={value} is out of range: it must be {bounds}.")
-    return converted
-
-
-def _convert(value: Any, kind: Any) -> Any:
-    origin, members = get_origin(kind), get_args(kind)
-    if origin in (UnionType, Union):
-        for member in members:
-            try:
-                return _convert(value, member)
-            except (ValueError, TypeError):
-                continue
-    elif origin is Literal:
-        return members[[member.lower() for member in members].index(str(value).lower())]
-    elif origin is tuple:
-        if isinstance(value, str):
-            value = re.findall(r"[^][(),\s]+", value)
-        return tuple(_convert(part, members[0]) for part in _flattened(value))
-    elif origin is dict:
-        pairs = _parsed_mapping(value) if isinstance(value, str) else value
-        if isinstance(pairs, Mapping):
-            return {_convert(key, members[0]): _convert(part, members[1]) for key, part in pairs.items()}
-    elif kind is bool:
-        return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
-    elif kind is str and isinstance(value, str | os.PathLike | numbers.Number) and not isinstance(value, bool):
-        return str(value)
-    elif kind in (int, float) and isinstance(value, str | numbers.Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and (kind is float or number.is_integer()):
-            return kind(number)
-    raise ValueError(value)
-
-
-def _parsed_mapping(text: str) -> Any:
-    try:
-        return parse_yaml(text, Path(), typed=False)
-    except DocumentError:
-        raise ValueError(text) from None
-
-
-def _flattened(value: Any) -> list[Any]:
-    """Points may come in pairs."""
-    is_nested = isinstance(value, Iterable) and not isinstance(value, str)
-    return [part for member in value for part in _flattened(member)] if is_nested else [value]
-
-
-def holds_several_shapes(points: Any) -> bool:
-    """Whether coordinates, as nested lists or as text, are grouped into more than one run of several points."""
-    if isinstance(points, str):
+    def convert(self, value: Any) -> Any:
         try:
-            points = ast.literal_eval(_MISSING_COMMA.sub(",", points.strip()))
-        except (ValueError, SyntaxError):
-            return False  # converting it will say what is wrong
-    try:
-        while len(points) == 1 and not isinstance(points, str):
-            [points] = points
-        return any(len(_flattened(member)) > 2 for member in points)
-    except TypeError:  # not a list
-        return False
+            return convert(value, self.stored_type)
+        except (ValueError, TypeError, OverflowError):
+            expected = describe_type(self.stored_type)
+            raise UsageError(f"{self.name}={value} is not valid: it must be {expected}.") from None
+
+    def check(self, value: Any) -> Any:
+        """Convert the value, and check that each number in it is in range."""
+        converted = self.convert(value)
+        for item in flatten(converted.values() if isinstance(converted, dict) else converted):
+            if type(item) in (int, float) and not self.low <= item <= self.high:
+                bounds = f"at least {self.low}" if self.high == math.inf else f"from {self.low} to {self.high}"
+                raise UsageError(f"{self.name}={value} is out of range: it must be {bounds}.")
+        return converted
 
 
-def _in_words(kind: Any) -> str:
-    origin, members = get_origin(kind), get_args(kind)
-    if origin in (UnionType, Union):
-        return ", or ".join(_in_words(member) for member in members if member is not NoneType)
-    if origin is Literal:
-        return "one of " + ", ".join(members)
-    if origin is dict:
-        return 'names with numbers, as in "{person: 0.4, car: 0.3}"'
-    return f"a list, each {_in_words(members[0])}" if origin is tuple else _TYPE_WORDS[kind]
+@cache  # reading annotations is slow beside one small prediction
+def _declarations(options: Any) -> dict[str, _Declaration]:
+    annotations = get_type_hints(options)
+    declarations = {}
+    for entry in fields(options):
+        annotation = annotations[entry.name]
+        is_converted = get_origin(annotation) is Converted
+        stored_type = get_args(annotation)[1] if is_converted else annotation
+        declarations[entry.name] = _Declaration(
+            entry.name, entry.default, stored_type, is_converted, entry.metadata["low"], entry.metadata["high"]
+        )
+    return declarations
+
+
+@cache
+def _converted_declarations(options: Any) -> list[_Declaration]:
+    return [declaration for declaration in _declarations(options).values() if declaration.is_converted]

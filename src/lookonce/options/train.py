@@ -1,93 +1,100 @@
-"""What train accepts. An option whose default is None is chosen by the recipe unless it is given."""
+"""The options of train. The recipe chooses a hyperparameter whose default is None, unless it is given."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Literal
 
 from lookonce.errors import UsageError
 from lookonce.options.modes import MAX_IMAGE_SIZE, ComputeOptions, DataOptions, Precision
-from lookonce.options.parsing import option
-from lookonce.options.peer import DRAWING
+from lookonce.options.parsing import option, options_class
+from lookonce.options.types import Converted, Device, FlagOrPath
+from lookonce.options.ultralytics import DRAWING
 
 DEFAULT_EPOCHS = 100
 Optimizer = Literal["SGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSProp"]
 ClassLoss = Literal["bce", "varifocal", "focal"]
+Logger = Literal["tensorboard", "mlflow"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class()
 class TrainOptions(ComputeOptions, DataOptions):
     mode = "train"
     ignored = DRAWING | {"source"}
 
     epochs: int | None = option(None, f"passes over the images; {DEFAULT_EPOCHS} unless this or time is given", 1)
     time: float | None = option(None, "a budget in hours, to which the schedule is fitted", 1e-6)
-    patience: int = option(100, "stop after so many epochs without a better score; 0 for never", 0)
+    patience: int = option(100, "stop after this many epochs without a better score; 0 for never", 0)
     batch: int = option(16, "images per step, over all devices; -1 to fit the GPU's memory", -1)
     imgsz: int | None = option(None, "the long side; that of the starting weights if not given", 32, MAX_IMAGE_SIZE)
-    device: str | None = option(None, "cpu, mps, a GPU's number, or several as in 0,1; a GPU if there is one")
+    device: Device = option(None, "cpu, mps, a GPU's number, or several as in 0,1; a GPU if there is one")
     workers: int | None = option(None, "threads that prepare batches; it never changes a result", 0)
     cache: bool | Literal["ram", "disk"] = option(True, "keep resized images in memory, as far as they fit")
     amp: bool = option(True, "False for precision=fp32")
     seed: int = option(0, "decides new weights, data order, augmentation and a held-out split", 0)
-    resume: bool | str = option(False, "continue the run of these weights, or the run at this path")
-    pretrained: bool | str = option(True, "False to start from scratch, or weights to copy into the model")
-    cls_remap: bool = option(True, "reuse what the weights know of classes with the same name")
+    resume: FlagOrPath = option(False, "continue the run of these weights, or the run at this path")
+    pretrained: FlagOrPath = option(True, "False to start from scratch, or weights to copy into the model")
+    cls_remap: bool = option(True, "keep the head's weights for classes with the same name")
     keep_classes: bool = option(False, "keep the weights' classes as they are, and add the data's new ones after them")
-    freeze: int | tuple[int, ...] | None = option(None, "the first so many rows, or these rows, do not learn", 0)
+    freeze: Converted[int | Iterable[int] | None, int | tuple[int, ...] | None] = option(
+        None, "do not train the first n layers, or the layers in this list", 0
+    )
     single_cls: bool = option(False, "treat all classes as one")
     fraction: float = option(1.0, "train on this share of the images", 1e-6, 1)
     save: bool = option(True, "save after every epoch, and not only at the end")
     plots: bool = option(True, "write report.html, and its figures as JSON and CSV")
-    save_period: int = option(-1, "also keep the weights of every so many epochs", -1)
-    log: tuple[Literal["tensorboard", "mlflow"], ...] | None = option(None, "also log to tensorboard, mlflow or both")
+    save_period: int = option(-1, "also keep the weights of every nth epoch", -1)
+    log: Converted[Logger | Iterable[Logger] | None, tuple[Logger, ...] | None] = option(
+        None, "also log to tensorboard, mlflow or both"
+    )
 
     val: bool = option(True, "validate after every epoch, and not only after the last")
     split: Literal["train", "val", "test"] = option("val", "the images to validate on")
     conf: float = option(0.001, "the score threshold in validation", 0, 1)
-    iou: float = option(0.7, "the overlap threshold in validation", 0, 1)
+    iou: float = option(0.7, "the IoU threshold of NMS in validation", 0, 1)
     max_det: int | None = option(None, "the most objects in an image in validation", 1)
 
     recipe: Literal["auto", "classic"] = option("auto", "auto fits the data and the budget; classic is YOLOv8's")
     optimizer: Optimizer | Literal["auto"] | None = option(None, "SGD, Adam, AdamW, Adamax, NAdam, RAdam or RMSProp")
     lr0: float | None = option(None, "the peak learning rate, of all layers", 0)
-    lrf: float | None = option(None, "the final rate, as a share of the peak", 0)
-    cos_lr: bool | None = option(None, "lower the rate along a cosine, not a line")
+    lrf: float | None = option(None, "the final learning rate, as a share of the peak", 0)
+    cos_lr: bool | None = option(None, "lower the learning rate along a cosine, not a line")
     momentum: float | None = option(None, "SGD's momentum, or Adam's first beta", 0, 0.9999)
     weight_decay: float | None = option(None, "not applied to biases or BatchNorm", 0)
-    warmup_epochs: float | None = option(None, "the time in which the rate rises to its peak", 0)
+    warmup_epochs: float | None = option(None, "epochs until the learning rate is at its peak", 0)
     warmup_momentum: float | None = option(None, "SGD's momentum at the start of the warm-up", 0, 0.9999)
-    warmup_bias_lr: float | None = option(None, "the biases' rate at the start of the warm-up", 0)
-    nbs: int | None = option(None, "accumulate gradients up to so many images", 1)
+    warmup_bias_lr: float | None = option(None, "the biases' learning rate at the start of the warm-up", 0)
+    nbs: int | None = option(None, "accumulate gradients up to this many images", 1)
 
     box: float = option(7.5, "the gain of the box loss", 0)
     cls: float = option(0.5, "the gain of the class loss", 0)
-    dfl: float = option(1.5, "the gain of the distribution loss", 0)
+    dfl: float = option(1.5, "the gain of the distribution focal loss", 0)
     pose: float = option(12.0, "the gain of the keypoints' loss", 0)
-    kobj: float = option(1.0, "the gain of the loss on which keypoints are there", 0)
+    kobj: float = option(1.0, "the gain of the keypoints' visibility loss", 0)
     angle: float = option(1.0, "the gain of the loss on a rotated box's angle", 0)
-    dropout: float = option(0.0, "the chance that a feature of a classifier's last layer is dropped", 0, 0.99)
+    dropout: float = option(0.0, "the probability that a feature of a classifier's last layer is dropped", 0, 0.99)
     cls_loss: ClassLoss = option("bce", "bce, varifocal or focal")
 
-    mosaic: float | None = option(None, "the chance that four images make a sample", 0, 1)
-    close_mosaic: int | None = option(None, "the last epochs, which have no mosaic or mixup", 0)
+    mosaic: float | None = option(None, "the probability that four images make a sample", 0, 1)
+    close_mosaic: int | None = option(None, "turn mosaic and mixup off for this many last epochs", 0)
     scale: float | None = option(None, "zoom by up to this share; for a classifier, crop away up to this share", 0, 1)
     translate: float = option(0.1, "shift by up to this share", 0, 1)
     degrees: float = option(0.0, "rotate by up to this angle", 0, 180)
     shear: float = option(0.0, "shear by up to this angle", 0, 60)
     perspective: float = option(0.0, "tilt by up to this much per pixel", 0, 0.001)
-    fliplr: float = option(0.5, "the chance of a flip from left to right", 0, 1)
-    flipud: float = option(0.0, "the chance of a flip upside down", 0, 1)
+    fliplr: float = option(0.5, "the probability of a flip from left to right", 0, 1)
+    flipud: float = option(0.0, "the probability of a flip upside down", 0, 1)
     hsv_h: float = option(0.015, "shift hue by up to this share of the circle", 0, 1)
     hsv_s: float = option(0.7, "change saturation by up to this share", 0, 1)
     hsv_v: float = option(0.4, "change brightness by up to this share", 0, 1)
-    bgr: float = option(0.0, "the chance that red and blue are swapped", 0, 1)
-    mixup: float = option(0.0, "the chance that two samples are blended", 0, 1)
-    copy_paste: float = option(0.0, "the chance that each segmented object of a second scene is pasted in", 0, 1)
-    copy_paste_mode: Literal["flip", "mixup"] = option("flip", "that scene: this one in a mirror, or another")
+    bgr: float = option(0.0, "the probability that red and blue are swapped", 0, 1)
+    mixup: float = option(0.0, "the probability that two samples are blended", 0, 1)
+    copy_paste: float = option(0.0, "the probability that each segmented object of a second image is pasted", 0, 1)
+    copy_paste_mode: Literal["flip", "mixup"] = option("flip", "that image: this one flipped, or another")
     auto_augment: str | None = option(None, "for a classifier: randaugment, or off")
-    erasing: float | None = option(None, "for a classifier: the chance that a patch is blacked out", 0, 1)
+    erasing: float | None = option(None, "for a classifier: the probability that a patch is blacked out", 0, 1)
 
     @property
     def most_epochs(self) -> int | None:
+        """The limit on epochs, or None if only `time` limits the run."""
         return self.epochs or (None if self.time else DEFAULT_EPOCHS)
 
     @property
@@ -95,6 +102,7 @@ class TrainOptions(ComputeOptions, DataOptions):
         return self.precision if self.amp else "fp32"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.batch == 0:
             raise UsageError("batch=0 is not valid: give a number of images, or -1 to fit the GPU's memory.")
         if not self.amp and self.precision in ("bf16", "fp16"):

@@ -37,7 +37,6 @@ class ResultStream(Iterator[Result]):
     def __init__(
         self,
         engines: Engines,
-        names: dict[int, str],
         source: Any,
         options: PredictOptions,
         folders: OutputFolders,
@@ -46,6 +45,7 @@ class ResultStream(Iterator[Result]):
         opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
         at_once = len(opened.live) if opened.live else options.batch if opened.batches else opened.count
         predictor = Predictor(engines, options, at_once)
+        names = dict(enumerate(engines.model.names))
         run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage or Stage())
         self.unreadable = run.unreadable  # of the files in a folder or pattern that were passed over
         # The generator must not refer to `self`, or an abandoned stream would keep its threads until a collection.
