@@ -49,7 +49,7 @@ class OutputFolders:
                     self._locked_folders.clear()
                     self._folder_locks.close()
 
-    def picture(self, source: str, options: PredictOptions, task: str, *, again: bool) -> Path:
+    def image(self, source: str, options: PredictOptions, task: str, *, again: bool) -> Path:
         """Where an image's output goes; its other files take the same stem. With `again`, it keeps an earlier name."""
         with self._lock:
             folder = self._folder(options, task)
@@ -62,7 +62,7 @@ class OutputFolders:
             return self._targets[folder, source]
 
     def stream(
-        self, source: str, part: Literal["pictures", "records"], options: PredictOptions, task: str, *, is_live: bool
+        self, source: str, part: Literal["images", "records"], options: PredictOptions, task: str, *, is_live: bool
     ) -> Path:
         """The stem of a video's files. Both parts get the same; one that asks a second time gets a new one."""
         with self._lock:

@@ -1,4 +1,4 @@
-"""The one path from pictures to objects, shared by predict, val and training."""
+"""The one path from images to objects, shared by predict, val and training."""
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Prediction(Generic[Item]):
     item: Item
-    picture: LoadedImage
+    image: LoadedImage
     objects: Instances
     speed: dict[str, float]  # milliseconds
 
@@ -47,7 +47,7 @@ class Unreadable(Generic[Item]):
 @dataclass(frozen=True)
 class _Prepared(Generic[Item]):
     item: Item
-    picture: LoadedImage
+    image: LoadedImage
     letterbox: Letterbox
     pixels: Array
     seconds: float
@@ -98,13 +98,13 @@ class Predictor:
     def run(
         self, items: Iterable[Item], read: Callable[[Item], LoadedImage]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
-        """Predict on the picture that `read` gives for each item, and yield the outcomes in order."""
+        """Predict on the image that `read` gives for each item, and yield the outcomes in order."""
         if self._tiling:
             return self._run_tiled(items, read, self._tiling)
 
         def frame(item: Item) -> tuple[LoadedImage, Letterbox]:
-            picture = read(item)
-            return picture, self.task.framing.fit(picture.shape, self.size, self._stride, rectangular=self._rectangular)
+            image = read(item)
+            return image, self.task.framing.fit(image.shape, self.size, self._stride, rectangular=self._rectangular)
 
         return self._run(items, frame)
 
@@ -120,10 +120,10 @@ class Predictor:
 
         def predict(item: Item) -> Prediction[Item] | Unreadable[Item]:
             try:
-                picture = read(item)
+                image = read(item)
             except DataError as error:
                 return Unreadable(item, error)
-            return Prediction(item, picture, *tiling.find(picture.pixels, look))
+            return Prediction(item, image, *tiling.find(image.pixels, look))
 
         yield from map(predict, items)
 
@@ -137,11 +137,11 @@ class Predictor:
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
             started = time.perf_counter()
             try:
-                picture, letterbox = frame(item)
+                image, letterbox = frame(item)
             except DataError as error:
                 return Unreadable(item, error)
-            pixels = picture.pixels if self._on_device else letterbox.apply(picture.pixels)
-            return _Prepared(item, picture, letterbox, pixels, time.perf_counter() - started)
+            pixels = image.pixels if self._on_device else letterbox.apply(image.pixels)
+            return _Prepared(item, image, letterbox, pixels, time.perf_counter() - started)
 
         def read_ahead() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:
             readers = min(self.settings.threads - 1, _MAX_READERS) if self.overlapped else 0
@@ -179,8 +179,6 @@ class Predictor:
                 "inference": inference,
                 "postprocess": time.perf_counter() - started,
             }
-            return Prediction(
-                entry.item, entry.picture, objects, {part: 1000 * value for part, value in seconds.items()}
-            )
+            return Prediction(entry.item, entry.image, objects, {part: 1000 * value for part, value in seconds.items()})
 
         return [finish(entry) if isinstance(entry, _Prepared) else entry for entry in group]

@@ -1,4 +1,4 @@
-"""Saving one call's results: pictures, videos, labels and crops."""
+"""Saving one call's results: images, videos, labels and crops."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -44,32 +44,32 @@ class Saver:
         if not self.is_needed:
             return result
         options, frame_info = self._options, source.picture.frame_info if source.picture else None
-        picture = drawn(result, options) if options.save or (frame_info and options.save_frames) else None
+        image = drawn(result, options) if options.save or (frame_info and options.save_frames) else None
         if frame_info is None:
-            target = picture_path = self._folders.picture(source.name, options, self._task, again=source.is_file)
+            target = image_path = self._folders.image(source.name, options, self._task, again=source.is_file)
         else:
             video = self._video(source.name, frame_info)
             target = video.target.with_name(f"{video.target.stem}_{frame_info.number}.jpg")
-            picture_path = target.parent / f"{video.target.stem}_frames" / f"{frame_info.number}.jpg"
-            if picture is not None and options.save:
+            image_path = target.parent / f"{video.target.stem}_frames" / f"{frame_info.number}.jpg"
+            if image is not None and options.save:
                 video.recording = video.recording or Recording(video.target, result.orig_shape, frame_info)
-                video.recording.add(picture, frame_info)
+                video.recording.add(image, frame_info)
         self.folder, result.save_dir = target.parent, str(target.parent)
         if options.save_txt:
             labels_path(target).unlink(missing_ok=True)  # `save_txt` appends
             result.save_txt(labels_path(target), options.save_conf)
         if options.save_crop:
             result.save_crop(target.parent / "crops", target.name)
-        # The picture comes last: without its label file, it would say that nothing was found.
-        if picture is not None and (frame_info is None or options.save_frames):
-            write_image(picture_path, picture)
+        # The image comes last: without its label file, it would say that nothing was found.
+        if image is not None and (frame_info is None or options.save_frames):
+            write_image(image_path, image)
         return result
 
     def _video(self, name: str, frame_info: FrameInfo) -> _Video:
         if not frame_info.is_live and frame_info.number == 1:  # files come one after the other
             self.close()
         if name not in self._videos:
-            stem = self._folders.stream(name, "pictures", self._options, self._task, is_live=frame_info.is_live)
+            stem = self._folders.stream(name, "images", self._options, self._task, is_live=frame_info.is_live)
             self._videos[name] = _Video(Path(f"{stem}.mp4"))
         return self._videos[name]
 

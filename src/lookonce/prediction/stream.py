@@ -145,14 +145,12 @@ class _Run:
                 yield from self._predictor.run(inputs, Input.read)
             return
         with closing(self._source.live.rounds(self._predictor.settings.streams)) as rounds:
-            for pictures in rounds:
-                yield from self._predictor.run([Input(picture.name, picture) for picture in pictures], Input.read)
+            for images in rounds:
+                yield from self._predictor.run([Input(image.name, image) for image in images], Input.read)
 
     def _result(self, prediction: Prediction[Input]) -> Result:
-        picture, skeleton = prediction.picture, self._predictor.model.skeleton
-        return self._stage(
-            prediction, lambda objects: Result(picture, objects, self._names, prediction.speed, skeleton)
-        )
+        image, skeleton = prediction.image, self._predictor.model.skeleton
+        return self._stage(prediction, lambda objects: Result(image, objects, self._names, prediction.speed, skeleton))
 
     def _line(self, done: int, result: Result) -> str:
         total = self._source.count

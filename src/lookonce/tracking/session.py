@@ -55,7 +55,7 @@ class TrackingSession(Stage):
         return self
 
     def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
-        picture, options = prediction.picture, self._options
+        picture, options = prediction.image, self._options
         key = picture.name if picture.frame_info else None
         is_live = bool(picture.frame_info and picture.frame_info.is_live)
         if picture.frame_info and not is_live and picture.frame_info.number == 1:
