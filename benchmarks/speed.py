@@ -2,14 +2,14 @@
 
 Each contender stays in a process of its own, and they take turns, so that a slow minute of the machine hits them all.
 
-python benchmarks/speed.py [n] [s] [photos]
+python benchmarks/speed.py [MODEL ...] [--photos] [--only CONTENDER ...]
 """
 
+import argparse
 import json
 import os
 import shutil
 import subprocess
-import sys
 from statistics import median
 
 import cv2
@@ -32,26 +32,39 @@ for _ in sys.stdin:
         import os, torch
         torch.set_num_threads(os.cpu_count())
 """
+CONTENDERS = {  # the package, the kind of model, and whether it gets one array a call
+    "peer": ("ultralytics", "", False),
+    "lookonce": ("lookonce", "", False),
+    "peer OpenVINO": ("ultralytics", "OpenVINO", False),
+    "lookonce, one array": ("lookonce", "", True),
+    "peer OpenVINO, one array": ("ultralytics", "OpenVINO", True),
+    "lookonce INT8": ("lookonce", "INT8", False),
+    "peer INT8": ("ultralytics", "INT8", False),
+    "peer, all threads": ("ultralytics", "", False),
+}
+RATIOS = [
+    ("lookonce", "peer"),
+    ("lookonce", "peer, all threads"),
+    ("lookonce", "peer OpenVINO"),
+    ("lookonce, one array", "peer OpenVINO, one array"),
+    ("lookonce INT8", "peer INT8"),
+]
 
 
-def models(scale):
-    """Each package exports its own. yolov8s has untrained weights, for want of real ones, and so finds nothing."""
-    data, paths = str(writable_copy("coco256") / "data.yaml"), {}
-    for package in ("ultralytics", "lookonce"):
-        (folder := WORK / "models" / package).mkdir(parents=True, exist_ok=True)
-        if not (weights := folder / f"yolov8{scale}.pt").exists():
-            if package == "ultralytics" and scale != "n":
-                run_python(package, f"YOLO('yolov8{scale}.yaml').save({str(weights)!r})")
-            else:
-                shutil.copyfile(SHARED / "weights/yolov8n.pt" if scale == "n" else paths["ultralytics", ""], weights)
-        paths[package, ""] = str(weights)
-        for kind, options in {"OpenVINO": {}, "INT8": {"int8": True, "data": data}}.items():
-            path = folder / f"{weights.stem}{'_int8' * bool(options)}_openvino_model"
-            if not path.exists():
-                output = run_python(package, f"YOLO({str(weights)!r}).export(format='openvino', **{options!r})").output
-                print(output if package == "lookonce" else "", end="")
-            paths[package, kind] = str(path)
-    return paths
+def model_for(package, kind, name):
+    """Each package exports its own. The peer's exports are dynamic, which spares them the padding to a square."""
+    (folder := WORK / "models" / package).mkdir(parents=True, exist_ok=True)
+    weights = shutil.copyfile(SHARED / f"weights/{name}.pt", folder / f"{name}.pt")
+    if not kind:
+        return str(weights)
+    options = {"format": "openvino", "dynamic": True}
+    if kind == "INT8":
+        options |= {"int8": True, "data": str(writable_copy("coco256") / "data.yaml")}
+    path = folder / f"{name}{'_int8' if kind == 'INT8' else ''}_openvino_model"
+    if not path.exists():
+        output = run_python(package, f"YOLO({str(weights)!r}).export(**{options!r})").output
+        print(output if package == "lookonce" else "", end="")
+    return str(path)
 
 
 def large_photos(source):
@@ -66,20 +79,10 @@ def large_photos(source):
     return folder
 
 
-def race(paths, folder):
-    contenders = {
-        "peer": ("ultralytics", "", False),
-        "lookonce": ("lookonce", "", False),
-        "peer OpenVINO": ("ultralytics", "OpenVINO", False),
-        "lookonce, one array": ("lookonce", "", True),
-        "peer OpenVINO, one array": ("ultralytics", "OpenVINO", True),
-        "lookonce INT8": ("lookonce", "INT8", False),
-        "peer INT8": ("ultralytics", "INT8", False),
-        "peer, all threads": ("ultralytics", "", False),
-    }
+def race(model, folder, contenders):
     workers, times = {}, {name: [] for name in contenders}
     for name, (package, kind, single) in contenders.items():
-        settings = {"model": paths[package, kind], "single": single, "all_threads": "threads" in name}
+        settings = {"model": model_for(package, kind, model), "single": single, "all_threads": "threads" in name}
         code = WORKER.format(package=package, folder=str(folder), **settings)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         workers[name] = subprocess.Popen([program(package), "-c", code], cwd=WORK, env=os.environ | OFFLINE, **pipes)
@@ -90,18 +93,20 @@ def race(paths, folder):
     for name, worker in workers.items():
         worker.communicate()
         print(f"{name:26}{median(times[name][1:]):7.1f} ms an image   {json.dumps(np.round(times[name], 1).tolist())}")
-    for ours, peer in [
-        ("lookonce", "peer"),
-        ("lookonce", "peer, all threads"),
-        ("lookonce", "peer OpenVINO"),
-        ("lookonce, one array", "peer OpenVINO, one array"),
-        ("lookonce INT8", "peer INT8"),
-    ]:
-        print(f"{ours} against {peer}: {np.median(np.divide(times[peer], times[ours])[1:]):.2f}", flush=True)
+    for ours, peer in RATIOS:
+        if ours in times and peer in times:
+            print(f"{ours} against {peer}: {np.median(np.divide(times[peer], times[ours])[1:]):.2f}", flush=True)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["yolov8n", "yolo11n", "yolo26n"])
+    parser.add_argument("--photos", action="store_true", help="12-megapixel photos in place of COCO's")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    arguments = parser.parse_args()
     coco = writable_copy("coco256") / "images/val2017"
-    for case in sys.argv[1:] or ["n", "s", "photos"]:
-        print(f"\n{case}")
-        race(models("s" if case == "s" else "n"), large_photos(coco) if case == "photos" else coco)
+    for model in arguments.models:
+        print(f"\n{model}")
+        race(
+            model, large_photos(coco) if arguments.photos else coco, {name: CONTENDERS[name] for name in arguments.only}
+        )

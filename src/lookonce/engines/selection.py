@@ -108,7 +108,7 @@ def _compile(model: Model, settings: EngineSettings) -> Engine:
         return never_free_in_children(module.compile_weights(model, settings))
     from lookonce.engines.exported import ExportedEngine, naming_file
 
-    with naming_file(model):
+    with naming_file(model, settings.name):
         if model.graph and hasattr(module, "compile_export"):
             return never_free_in_children(module.compile_export(model, settings))
         return never_free_in_children(ExportedEngine(model, module.open_runtime, settings))
