@@ -57,7 +57,7 @@ def dense_output_name(index: int) -> str:
 
 
 def graph_file(path: Path) -> Path | None:
-    """Of an export's file or folder."""
+    """Find the file that holds the graph, given an export's file or folder."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return next((file for file in files if file.suffix.lower() in _FORMATS), None)
 

@@ -34,7 +34,7 @@ class Record:
 
 
 def read_pickle(data: bytes) -> tuple[Any, set[str]]:
-    """The pickled value, and every dotted name in it. Raises ValueError or LookupError where the bytes are broken."""
+    """Return the pickled value, and every dotted name in it. Broken bytes raise ValueError or LookupError."""
     stack: list[Any] = []
     marks: list[int] = []
     memo: dict[Any, Any] = {}

@@ -1,4 +1,4 @@
-"""From what a user calls a model to its weights."""
+"""Finding and loading the model that a user names."""
 
 import os
 import tempfile
@@ -19,7 +19,7 @@ OFFICIAL_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 
 
 def load_model(name: str | os.PathLike[str]) -> tuple[Model, Path]:
-    """The weights of a checkpoint, untrained ones for a model file, or an export; and where that came from."""
+    """Load a checkpoint, an export, or untrained weights for a model file. Returns the model and its real path."""
     path = Path(name).expanduser()
     if path.suffix.lower() in (".yaml", ".yml"):
         return initial_weights(read_model_file(path)), path
@@ -42,6 +42,7 @@ def load_weights(name: str | os.PathLike[str]) -> tuple[Weights, Path]:
 
 
 def as_weights(model: Model) -> Weights:
+    """Return the model if it is weights, and raise UsageError if it is an export."""
     if isinstance(model, Exported):
         raise UsageError(
             f"{model.path} is an export, which can only predict, track and validate. Use the weights that it came from."
@@ -50,6 +51,7 @@ def as_weights(model: Model) -> Weights:
 
 
 def locate(path: Path) -> Path:
+    """Find the file that a name means. An official name is downloaded into the cache."""
     if not path.suffix and is_official(f"{path}.pt"):
         path = path.with_suffix(".pt")
     if path.exists():

@@ -31,7 +31,10 @@ def write_archive(path: Path, kind: str, tensors: dict[str, Array], document: di
 
 @contextmanager
 def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Array], dict[str, Any]]]:
-    """Whatever the body of the `with` finds missing or mistyped in the document is reported as damage."""
+    """Yield a file's tensors and its migrated document.
+
+    Whatever the body of the `with` finds missing or mistyped in the document is reported as damage.
+    """
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata, names = file.metadata() or {}, file.keys()
@@ -66,6 +69,7 @@ def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Array], dict
 
 
 def describe(weights: Weights) -> dict[str, Any]:
+    """Return all of the weights but their tensors, as JSON."""
     return {
         "task": weights.task,
         "graph": graph_to_json(weights.graph),

@@ -24,7 +24,7 @@ _HOSTILE = re.compile(
 
 
 class TorchArchive:
-    """Raises ValueError, TypeError, LookupError or zipfile's errors where the file is broken."""
+    """An open checkpoint. A broken one raises ValueError, TypeError, LookupError or zipfile's errors."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._archive = archive
@@ -41,7 +41,7 @@ class TorchArchive:
             )
 
     def tensor(self, record: Any) -> Array:
-        """The float32 values of a pickled tensor or parameter."""
+        """Read the float32 values of a pickled tensor or parameter."""
         if isinstance(record, Record) and record.short_name.startswith("_rebuild_parameter"):
             record = record.arguments[0]
         if not (isinstance(record, Record) and record.short_name == "_rebuild_tensor_v2"):

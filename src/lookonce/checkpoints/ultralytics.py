@@ -109,7 +109,7 @@ def _graph_as_built(
 
 
 def _copy_twins_to_missing_branches(graph: Graph, tensors: dict[str, Array]) -> None:
-    """A fused checkpoint may hold only the one-to-one branches. They then serve as the ordinary ones too."""
+    """Use the one-to-one branches as the ordinary ones too, where a fused checkpoint holds only those."""
     if graph.head.one_to_one and f"{graph.head.levels[0].classes.name}.weight" not in tensors:
         tensors |= {name.replace(ONE_TO_ONE, ""): tensor for name, tensor in tensors.items() if ONE_TO_ONE in name}
 
@@ -122,7 +122,7 @@ def _eps(modules: dict[str, Record], graph: Graph) -> float:
 
 
 def _input(transforms: Any, archive: TorchArchive) -> Input:
-    """Early classifiers carry ImageNet's means and deviations among their transforms."""
+    """Describe the input. Early classifiers carry ImageNet's means and deviations among their transforms."""
     for transform in transforms.attributes.get("transforms", []) if isinstance(transforms, Record) else []:
         if isinstance(transform, Record) and transform.short_name == "Normalize":
             stored = (transform.attributes[key] for key in ("mean", "std"))
@@ -159,7 +159,7 @@ def _class_names(stored: Any, count: int) -> tuple[str, ...]:
 
 
 def _training_size(arguments: Any) -> int:
-    """The arguments are a dict, a namespace, or an OmegaConf node that wraps each value. 0 where they are silent."""
+    """Read `imgsz`, or 0, from a dict, a namespace, or an OmegaConf node that wraps each value."""
     if isinstance(arguments, Record):
         arguments = arguments.attributes.get("_content", arguments.attributes)
     size = arguments.get("imgsz") if isinstance(arguments, dict) else None

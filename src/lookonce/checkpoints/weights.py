@@ -32,12 +32,14 @@ class Ancestor:
 
 @dataclass(frozen=True, eq=False)
 class Weights:
+    """A graph with its tensors, its class names, and what is known of its training."""
+
     graph: Graph
     tensors: dict[str, Array]  # float32, under the names that ultralytics checkpoints use
     names: tuple[str, ...]
     image_size: int = 640  # the long side in training
     ancestry: tuple[Ancestor, ...] = ()  # oldest first
-    held_out: tuple[str, ...] = ()  # keys of the images that training set aside for validation
+    held_out: tuple[str, ...] = ()  # marks of the images of the split that training made, if it made one
     epoch: int | None = None  # of its run; 0 for the weights that the run began with
     score: float | None = None  # the fitness on that run's validation images
     skeleton: Skeleton | None = None  # where the data that they learnt from has one

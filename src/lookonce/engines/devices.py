@@ -19,7 +19,7 @@ def require_torch(purpose: str) -> None:
 
 
 def parse_devices(written: str | None) -> list[str]:
-    """From `0,1`, `cuda`, `cpu` and the like to torch's names. With nothing written, the best device."""
+    """Turn `0,1`, `cuda`, `cpu` and the like into torch's names. With nothing written, choose the best device."""
     if not written:
         return ["cuda:0" if cuda_is_usable() else "cpu"]
     devices = []
@@ -35,7 +35,7 @@ def parse_devices(written: str | None) -> list[str]:
 
 @cache
 def cuda_is_usable() -> bool:
-    """Whether the installed torch is a CUDA build, and the driver has a GPU for it."""
+    """Say whether the installed torch is a CUDA build, and the driver has a GPU for it."""
     torch = find_spec("torch")
     if torch is None or torch.origin is None or not any(Path(torch.origin).with_name("lib").glob("*torch_cuda.*")):
         return False

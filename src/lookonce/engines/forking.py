@@ -1,4 +1,4 @@
-"""An engine freed in a forked child, even at its exit, would wait for threads that only the parent has."""
+"""Keeping inherited engines alive in a forked child. Freeing one would wait for threads that only the parent has."""
 
 import ctypes
 import os

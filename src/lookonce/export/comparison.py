@@ -22,7 +22,7 @@ _TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.5}
 
 
 def drawn_image(shape: Shape) -> Array:
-    """Blots of colour at several scales, so that every level of a network responds."""
+    """Draw blots of colour at several scales, so that every level of a network responds."""
     random = np.random.default_rng(0)
     layers = [cv2.resize(random.random((cells, cells, 3), np.float32), shape[::-1]) for cells in (3, 8, 24, 96)]
     return (255 * (np.mean(layers, axis=0) * 3 - 1).clip(0, 1)).astype(np.uint8)
@@ -30,24 +30,34 @@ def drawn_image(shape: Shape) -> Array:
 
 def compare(weights: Weights, path: Path, options: ExportOptions, image: Array) -> float:
     """Compare every output at every anchor point. Returns the largest difference of a box, in pixels."""
-    exported, largest = read_exported(path), 0.0
-    tolerance = _TOLERANCES["int8" if options.int8 else "fp16" if options.half else "fp32"]
-    other_shape = np.concatenate([image, image[: exported.largest_stride]])
-    trials = [(_as_declared(exported, options), image)]
-    trials += [(trials[0][0], other_shape)] * options.dynamic + [(exported, other_shape)] * bool(exported.graph)
+    exported = read_exported(path)
+    declared, taller = _as_declared(exported, options), np.concatenate([image, image[: exported.largest_stride]])
+    trials = [(declared, image)]
+    if options.dynamic:
+        trials.append((declared, taller))
+    if exported.graph:  # lookonce takes it apart, and runs it at any shape
+        trials.append((exported, taller))
+    largest = 0.0
     for model, pixels in trials:
         expected, found = (_candidates(side, pixels, -1, options) for side in (weights, model))
-        for part, values in vars(expected).items():
-            if values is not None:
-                others = getattr(found, part)
-                difference = np.abs(others - values).mean() if others.shape == values.shape else np.inf
-                if not difference <= tolerance * np.abs(values).mean() + 1e-6:
-                    raise ModelError(
-                        f"The export was not kept, because its {part} differ from the source's, by {difference:.2g} "
-                        f"on average{'. Try it in fp32' * (options.int8 or options.half)}."
-                    )
+        _require_close(expected, found, options)
         largest = max(largest, float(np.abs(found.boxes - expected.boxes).max()))
     return largest
+
+
+def _require_close(expected: Candidates, found: Candidates, options: ExportOptions) -> None:
+    precision = "int8" if options.int8 else "fp16" if options.half else "fp32"
+    for part, values in vars(expected).items():
+        if values is None:
+            continue
+        others = getattr(found, part)
+        difference = np.abs(others - values).mean() if others.shape == values.shape else np.inf
+        if not difference <= _TOLERANCES[precision] * np.abs(values).mean() + 1e-6:
+            remedy = "" if precision == "fp32" else " Try it in fp32."
+            raise ModelError(
+                f"The export was not kept, because its {part} differ from the source's, by {difference:.2g} on average."
+                + remedy
+            )
 
 
 def compare_detections(plain: Path, final: Path, options: ExportOptions, image: Array) -> None:

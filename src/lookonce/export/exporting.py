@@ -31,7 +31,7 @@ def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
     _check(weights, export_format, options)
     sides = options.imgsz or weights.size
     shape = round_up(sides[0], weights.largest_stride), round_up(sides[-1], weights.largest_stride)
-    target = export_path(source, f"{'_int8' * options.int8}{export_format.ending}")
+    target = export_path(source, f"_int8{export_format.ending}" if options.int8 else export_format.ending)
     one_to_one = weights.is_nms_free(options.nms)
     running = weights.for_inference(one_to_one=one_to_one)
 

@@ -31,7 +31,7 @@ _WORTHWHILE_GAIN, _LARGE_LOSS = 1.1, 0.02
 
 
 def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -> list[Array]:
-    """Training images as the network gets them: RGB, and fitted to `shape`."""
+    """Read training images as the network gets them: RGB, and letterboxed to `shape`."""
     if options.data is None:
         raise UsageError("int8 needs images like those that the model will see. Give data=data.yaml.")
     if weights.custom_blocks:
@@ -59,6 +59,7 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
 
 
 def before_and_after(weights: Weights, path: Path, images: list[Array], options: ExportOptions) -> str:
+    """Score and time the weights and their INT8 export, and return a table with a verdict."""
     exported = read_exported(path)
     sides = [Engines(weights), Engines(exported)]
     common = {"imgsz": exported.size, "rect": exported.is_dynamic, "threads": options.threads, "device": "cpu"}
@@ -74,7 +75,9 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     ]
     predictors = [Predictor(side, InferenceOptions.parse(common), None) for side in sides]
     # In turns, so that a busy moment hits both; the first turn compiles.
-    before, after = np.max([[_rate(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0)
+    before, after = np.max(
+        [[_images_per_second(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0
+    )
 
     title = "top-1" if weights.task == "classify" else "mAP"
     shown = ["-" if np.isnan(score) else f"{100 * score:.1f}" for score in scores]
@@ -89,6 +92,6 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     return "\n".join(lines)
 
 
-def _rate(predictor: Predictor, pictures: list[LoadedImage]) -> float:
+def _images_per_second(predictor: Predictor, pictures: list[LoadedImage]) -> float:
     started = time.perf_counter()
     return sum(1 for _ in predictor.run(pictures, lambda picture: picture)) / (time.perf_counter() - started)

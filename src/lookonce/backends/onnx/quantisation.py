@@ -10,6 +10,8 @@ from lookonce.network.nodes import Convolution, Input
 
 @dataclass(frozen=True, eq=False)
 class Range:
+    """The values that a node takes on the calibration images, which set its 8-bit grid."""
+
     low: float  # at most 0
     high: float
     means: Array  # of each channel

@@ -9,7 +9,7 @@ _CONVERTER = "openvino.tools.ovc"
 
 
 def _import_openvino() -> Any:
-    """`import openvino` loads its model converter, which sends usage data. Leave that to whoever calls it."""
+    """Import OpenVINO without its model converter, which sends usage data. That loads only if someone calls it."""
     if "openvino" in sys.modules:
         return sys.modules["openvino"]
     sys.modules[_CONVERTER] = None  # type: ignore[assignment]

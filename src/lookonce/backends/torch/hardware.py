@@ -25,7 +25,7 @@ def open_device(name: str) -> torch.device:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than fp32."""
+    """Say whether the device has bf16 in hardware. Emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

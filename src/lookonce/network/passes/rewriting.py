@@ -40,7 +40,7 @@ def with_one_branch_set(graph: Graph, *, one_to_one: bool) -> Graph:
     """Keep the outputs of one set of branches, for inference. Back ends then leave out the other set's nodes."""
     if not graph.head.one_to_one:
         return graph
-    return map_heads(graph, lambda head: head.branch_sets[one_to_one])
+    return map_heads(graph, lambda head: head.branch_sets[1 if one_to_one else 0])
 
 
 def with_normalisation(graph: Graph, image: Input, eps: float) -> Graph:
