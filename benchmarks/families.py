@@ -62,15 +62,15 @@ def predictions(package, cases, count, saves_fused=False):
 
 
 def compare(title, peer_cases, our_cases):
-    """Each of the peer's ten best objects beside the nearest of our twenty, since equal scores may swap."""
+    """Each of the peer's best objects beside the nearest of ours, since equal scores may swap. It drops empty masks."""
     both = zip(
-        our_cases, predictions("ultralytics", peer_cases, 10), predictions("lookonce", our_cases, 20), strict=True
+        our_cases, predictions("ultralytics", peer_cases, 100), predictions("lookonce", our_cases, 150), strict=True
     )
     for (path, _, options), (expected, expected_areas), (found, areas) in both:
         gaps = np.abs(np.array(expected)[:, None] - np.array(found)).max(axis=2)
         line = f"{title:16}{path.name:32}{options!s:32} {len(expected)} objects within {gaps.min(axis=1).max():.4f}"
         if areas:
-            shares = np.abs(np.array(expected_areas)[:, None] - areas) / np.maximum(expected_areas, 100)[:, None]
+            shares = np.abs(np.array(expected_areas)[:, None] - areas) / np.maximum(expected_areas, 1000)[:, None]
             line += f", mask areas within {np.where(gaps < 0.05, shares, np.inf).min(axis=1).max():.2%}"
         print(line, flush=True)
 
