@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from lookonce import LookonceError
-from lookonce.media.images import from_pillow, is_image_name, read_header, read_image
+from lookonce.media.images import from_array, from_pillow, is_image_name, read_header, read_image
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
 RGB = np.dstack([ROWS * 5, COLUMNS * 4, 255 - ROWS - 2 * COLUMNS]).astype(np.uint8)
@@ -238,3 +238,23 @@ def test_bands_that_are_not_colours_are_refused_by_number(count, layout):
 def test_preview_page_is_not_a_band():
     page = Image.fromarray(GREY)
     assert difference(read_image(encoded(page, "TIFF", save_all=True, append_images=[page.reduce(2)]))[0], GREY) == 0
+
+
+@pytest.mark.parametrize(("dtype", "scale", "no_data"), [(np.uint16, 1, 0), (np.float32, 0.01, np.nan)])
+@pytest.mark.parametrize("border", [2, 60])
+def test_a_border_without_data_leaves_a_thermal_images_scale(dtype, scale, no_data, border):
+    values = np.random.default_rng(0).integers(29315, 29415, (48, 64)) * scale
+    values[20:30, 20:30] = 30915 * scale
+    blended_edge = np.pad(values, 1, constant_values=15000 * scale)
+    framed = np.pad(blended_edge, border, constant_values=no_data)
+    plain, pixels = from_array(values.astype(dtype)), from_array(framed.astype(dtype))
+    inside = slice(border + 1, -border - 1)
+    assert difference(pixels[inside, inside], plain) < 1
+    assert plain[25, 25, 0] - np.median(plain) > 50
+    assert not pixels[:border].any()
+
+
+def test_black_in_a_deep_image_without_a_narrow_range_is_data():
+    for expected in (GREY, np.full_like(GREY, 255)):
+        expected = np.pad(expected, 9)
+        assert difference(from_array(expected.astype(np.uint16) * 257), expected) == 0

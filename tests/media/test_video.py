@@ -318,3 +318,13 @@ def test_on_a_full_disk_unfinished_files_are_named_partial(tiny_weights, extra, 
     records = {"a.mot.txt", "a.counts.csv", "a.crossings.csv"}
     expected = records if is_only_the_end else {f"{name}.partial" for name in records}
     assert names == expected | (set() if options == "save=False" else {"a.mp4.partial"})
+
+
+def test_an_iterator_in_a_list_may_reuse_its_buffer(tiny):
+    def camera():
+        buffer = numbered_frame(0)
+        for number in range(3):
+            buffer[:] = numbered_frame(number)
+            yield buffer
+
+    assert [number_in(result.orig_img) for result in tiny([camera()], max_det=1)] == [0, 1, 2]

@@ -179,3 +179,49 @@ def test_video_frame_is_kept_only_if_it_is_changed():
     result.orig_img[:4] = 255
     assert result.plot()[:4].all()
     assert len(reads) == 2
+
+
+def test_numpy_cannot_reorder_a_column_in_place():
+    boxes = make_result().boxes
+    before = boxes.data.tolist()
+    for column in (boxes.conf, boxes.cls, boxes.data[:, 4], boxes.conf[:]):
+        for reorder in (lambda values: np.asarray(values).sort(), np.random.shuffle, np.random.default_rng(0).shuffle):
+            with pytest.raises(ValueError, match="read-only"):
+                reorder(column)
+    assert boxes.data.tolist() == before
+
+
+def test_a_column_takes_arithmetic_in_place():
+    boxes = make_result().boxes
+    scores = boxes.conf
+    scores *= 2
+    scores.sort()
+    np.clip(scores, 0, 1.5, out=scores)
+    boxes.conf[boxes.cls == 0] -= 0.75
+    boxes.cls.fill(3)
+    boxes.xyxy[...] = 7
+    assert boxes.data.tolist() == [[7, 7, 7, 7, 1.5, 3], [7, 7, 7, 7, 0.25, 3]]
+    assert (boxes.conf * 2).int().tolist() == [3, 0]
+    assert pickle.loads(pickle.dumps(boxes.conf)).tolist() == [1.5, 0.25]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_columns_numpy_is_a_copy_for_any_number_of_boxes(count):
+    boxes = make_result(rows=slice(count)).boxes
+    before = boxes.data.tolist()
+    for column in (boxes.xyxy, boxes.conf):
+        column.cpu().numpy()[...] = 0
+    assert boxes.data.tolist() == before
+
+
+def test_masks_follow_every_array_that_is_still_held():
+    result = segmented()
+    one = result.masks[1].data
+    every = result.masks.data
+    one[0, 50:60, 50:60] = 1
+    every[1, 20, :] = 0
+    assert mask_areas(result) == [100, 190]
+    assert one.sum() == every[1].sum() == 190
+    one[...] = 0
+    del one, every
+    assert mask_areas(result) == [100, 0]

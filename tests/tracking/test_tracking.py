@@ -313,3 +313,14 @@ def test_sparse_pairs_and_matches_are_those_of_the_full_table(seed):
     gains = [(association.MAX_COST - table[found >= 0, found[found >= 0]]).sum() for found in (matches, best)]
     assert len(set(matches) - {-1}) == np.count_nonzero(matches >= 0)
     assert gains[0] == pytest.approx(gains[1])
+
+
+@pytest.mark.parametrize("options", [{}, {"nms": False}])
+def test_a_model_like_yolo26_tracks_with_and_without_nms(options):
+    save_weights(with_random_statistics(tiny_model("detect", like_yolo26=True).weights), Path("model.safetensors"))
+    model, frame = YOLO("model.safetensors"), numbered_frame(5)
+    detected = model(frame, max_det=5, imgsz=96, **options)[0].boxes.xyxy
+    first, *_, last = model.track([frame] * 6, max_det=5, imgsz=96, **options)
+    assert last.boxes.id.tolist() == first.boxes.id.tolist() == list(range(1, len(first) + 1))
+    for tracked in last.boxes.xyxy:
+        assert np.abs(detected - tracked).max(axis=1).min() < 0.01

@@ -13,6 +13,8 @@ from lookonce.geometry.types import Array
 
 
 class ArrayOps(Protocol):
+    """The operations that decoding needs from an array library."""
+
     def concat(self, parts: Sequence[Any], axis: int, /) -> Any: ...
 
     def concat_points(self, parts: Sequence[Any], /) -> Any:
@@ -35,7 +37,7 @@ class ArrayOps(Protocol):
         """Return the numbers from 0 as count × 1, with the type of `like` and on its device."""
 
     def softmax(self, value: Any, axis: int, /) -> Any:
-        """`axis` must be the last one, counted from 0."""
+        """Apply softmax along `axis`, which must be the last one, counted from 0."""
 
     def sigmoid(self, value: Any, /) -> Any: ...
 
@@ -54,6 +56,8 @@ def softmax(logits: Array, axis: int = -1) -> Array:
 
 
 class NumpyOps:
+    """`ArrayOps` for NumPy arrays."""
+
     softmax, sigmoid = staticmethod(softmax), staticmethod(sigmoid)
     cos, sin = np.cos, np.sin
 

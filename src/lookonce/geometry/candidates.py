@@ -1,4 +1,4 @@
-"""What an engine finds in an image, and the settings that pick detections from it."""
+"""What an engine outputs for an image before NMS, and the settings that pick detections from it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from lookonce.geometry.types import Array
 
 @dataclass(frozen=True)
 class Candidates:
-    """The points of one image at which some class scores above the threshold. A classifier has one point."""
+    """The anchor points of one image at which some class scores above the threshold. A classifier has one."""
 
     boxes: Array  # N × 4: x1, y1, x2, y2 in the input's pixels; of a rotated box, before it is turned about its centre
     scores: Array  # N × classes
@@ -42,4 +42,5 @@ class Selection:
 
 
 def logit(probability: float) -> float:
+    """Invert the sigmoid. The result is finite also for 0 and 1."""
     return math.log(max(probability, 1e-30)) - math.log(max(1 - probability, 1e-30))

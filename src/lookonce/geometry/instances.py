@@ -10,6 +10,7 @@ from lookonce.geometry.types import Array
 
 
 def object_column(values: Sequence[Any]) -> Array:
+    """Make a one-dimensional array of Python objects, also of lists or arrays."""
     return np.fromiter(values, object, len(values))
 
 
@@ -42,7 +43,7 @@ class Instances:
 
     @property
     def is_crowd(self) -> Array:
-        """N flags, also where the column is absent."""
+        """N flags for the crowd regions, all false where the column is absent."""
         return np.zeros(len(self), bool) if self.crowd is None else self.crowd
 
     @property
@@ -51,7 +52,7 @@ class Instances:
         return self.is_crowd if self.difficult is None else self.is_crowd | self.difficult
 
     def for_training(self, columns: Sequence[str]) -> "Instances":
-        """Without crowds, and with only these columns beside boxes, classes and polygons."""
+        """Drop the crowd regions, and all columns but the boxes, classes, polygons and those named."""
         part = Instances(self.boxes, self.classes, **{name: getattr(self, name) for name in ("polygons", *columns)})
         return part if self.crowd is None else part[~self.crowd]
 
@@ -59,7 +60,9 @@ class Instances:
     def concatenate(parts: Sequence["Instances"]) -> "Instances":
         """Join the columns that all parts with objects have."""
         parts = [part for part in parts if len(part)] or parts[:1]
-        columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(Instances)}
-        return Instances(
-            **{name: np.concatenate(column) for name, column in columns.items() if all(x is not None for x in column)}
-        )
+        joined = {}
+        for field in fields(Instances):
+            columns = [getattr(part, field.name) for part in parts]
+            if all(column is not None for column in columns):
+                joined[field.name] = np.concatenate(columns)
+        return Instances(**joined)

@@ -1,6 +1,7 @@
 """What a dataset says of its keypoints."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 Skeleton = tuple[tuple[int, int], ...]  # the pairs of keypoints that a line joins, counted from 0
 
@@ -9,12 +10,14 @@ _PERSON_SIGMAS = tuple(
     thousandths / 1000 for thousandths in (26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89)
 )
 _PERSON_LIMBS = ((3, 1, 0, 2, 4, 6, 8, 10), (3, 5, 7, 9), (1, 2), (5, 6), (5, 11, 13, 15), (6, 12, 14, 16), (11, 12))
-PERSON_SKELETON: Skeleton = tuple((limb[at], limb[at + 1]) for limb in _PERSON_LIMBS for at in range(len(limb) - 1))
+PERSON_SKELETON: Skeleton = tuple(pair for limb in _PERSON_LIMBS for pair in pairwise(limb))
 PERSON_POINTS = 17
 
 
 @dataclass(frozen=True)
 class KeypointScheme:
+    """The number of an object's keypoints, and how they are mirrored, scored and joined."""
+
     count: int
     dimensions: int  # 3 where a point has a visibility
     flip_index: tuple[int, ...] | None = None  # which keypoint each becomes in a mirror
@@ -22,7 +25,7 @@ class KeypointScheme:
     skeleton: Skeleton | None = None
 
     def __post_init__(self) -> None:
-        """The errors use the names of data.yaml."""
+        """Raise ValueError for an invalid scheme, naming the key of data.yaml."""
         points = range(self.count)
         if self.dimensions not in (2, 3) or not 0 < self.count <= 10_000:
             raise ValueError("kpt_shape is not valid: write [keypoints, 2] or [keypoints, 3]")
@@ -35,5 +38,7 @@ class KeypointScheme:
 
     @property
     def sigmas(self) -> tuple[float, ...]:
-        """How far each point may stray, as a share of the object's size."""
-        return self.stated_sigmas or (_PERSON_SIGMAS if self.count == PERSON_POINTS else (1 / self.count,) * self.count)
+        """The OKS sigmas: how far each keypoint may stray, as a share of the object's size."""
+        if self.stated_sigmas:
+            return self.stated_sigmas
+        return _PERSON_SIGMAS if self.count == PERSON_POINTS else (1 / self.count,) * self.count

@@ -15,28 +15,32 @@ GREY = (114, 114, 114)
 
 
 def round_up(length: int, multiple: int) -> int:
+    """Round a length up to a multiple."""
     return -(-length // multiple) * multiple
 
 
 def fitted_shape(original: Shape, size: Shape) -> Shape:
-    """The largest shape of the original's proportions that fits in `size`."""
+    """Return the largest shape of the original's proportions that fits in `size`."""
     ratio = min(size[0] / original[0], size[1] / original[1])
     return max(round(original[0] * ratio), 1), max(round(original[1] * ratio), 1)
 
 
 def resize(image: Array, shape: Shape) -> Array:
+    """Resize bilinearly to a height and width. An image that has them is returned itself."""
     return image if image.shape[:2] == shape else cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR)
 
 
 @dataclass(frozen=True)
 class Letterbox:
+    """How an image is resized, with its proportions, and padded to the network's input. Shapes are height, width."""
+
     original: Shape
     resized: Shape
     padded: Shape
 
     @staticmethod
     def fit(original: Shape, size: Shape, stride: int, *, rectangular: bool = True) -> "Letterbox":
-        """Pad only to the next multiple of the stride or, unless `rectangular`, to the whole of `size`."""
+        """Fit an image into `size`. Pad to the next multiple of the stride or, unless `rectangular`, to `size`."""
         resized = fitted_shape(original, size)
         height, width = resized if rectangular else size
         return Letterbox(original, resized, (round_up(height, stride), round_up(width, stride)))
@@ -47,7 +51,7 @@ class Letterbox:
         return (self.padded[0] - self.resized[0]) // 2, (self.padded[1] - self.resized[1]) // 2
 
     def apply(self, image: Array) -> Array:
-        """From the BGR image, at any resolution, to the network's RGB bytes."""
+        """Turn the BGR image, at any resolution, into the network's input as height × width × 3 RGB bytes."""
         top, left = self.offset
         bottom, right = self.padded[0] - self.resized[0] - top, self.padded[1] - self.resized[1] - left
         padded = cv2.copyMakeBorder(self.resize(image), top, bottom, left, right, cv2.BORDER_CONSTANT, value=GREY)
@@ -58,7 +62,7 @@ class Letterbox:
 
     @property
     def matrix(self) -> Array:
-        """From the original's pixels to the input's. Rounding gives each axis a scale of its own."""
+        """The 3 × 3 transform from the original's pixels to the input's. Rounding gives each axis its own scale."""
         return shift(*self.offset[::-1]) @ stretch(*1 / self.scale)
 
     @property
@@ -67,15 +71,16 @@ class Letterbox:
         return np.array([self.original[1] / self.resized[1], self.original[0] / self.resized[0]])
 
     def undo_points(self, points: Array) -> Array:
-        """From the input's pixels to the original's, for any shape ending in 2."""
+        """Map points, of any shape that ends in 2, from the input's pixels to the original's."""
         return ((points - self.offset[::-1]) * self.scale).astype(points.dtype)
 
     def undo(self, boxes: Array) -> Array:
+        """Map N × 4 boxes (x1, y1, x2, y2) from the input's pixels to the original's, and clip them to it."""
         return clip(self.undo_points(boxes.reshape(-1, 2)).reshape(-1, 4), self.original)
 
 
 class CentreCrop(Letterbox):
-    """A classifier's view: the image covers the input, and what reaches over is cut off."""
+    """A classifier's preprocessing: the image is resized to cover the input, and its centre is cropped."""
 
     @staticmethod
     def fit(original: Shape, size: Shape, stride: int, *, rectangular: bool = True) -> "CentreCrop":
@@ -87,7 +92,7 @@ class CentreCrop(Letterbox):
         return round((self.padded[0] - self.resized[0]) / 2), round((self.padded[1] - self.resized[1]) / 2)
 
     def resize(self, image: Array) -> Array:
-        """With Pillow's filter, which classifiers are trained with: unlike OpenCV's, it averages when it shrinks."""
+        """Resize with Pillow's filter, as classifiers are trained. Unlike OpenCV's, it averages when it shrinks."""
         return np.asarray(Image.fromarray(image).resize(self.resized[::-1], Image.Resampling.BILINEAR))
 
     def apply(self, image: Array) -> Array:

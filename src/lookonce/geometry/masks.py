@@ -1,4 +1,4 @@
-"""An object's pixels. A mask stays in the small form that it came in, and makes its window's pixels on demand."""
+"""Instance masks. Each stays in the compact form that it came in, and makes its window's pixels on demand."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ _FINENESS = 5  # COCO traces an outline on a grid so many times finer than the p
 
 
 class Window(NamedTuple):
-    """Whole pixels; `right` and `bottom` lie just outside."""
+    """A rectangle of whole pixels. `right` and `bottom` lie just outside it, and `&` intersects two."""
 
     left: int
     top: int
@@ -24,6 +24,7 @@ class Window(NamedTuple):
 
     @staticmethod
     def around(box: Sequence[float], shape: Shape) -> "Window":
+        """Return the smallest window around a box (x1, y1, x2, y2), clipped to an image of this shape."""
         x1, y1, x2, y2 = box
         return Window(math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)) & Window(0, 0, shape[1], shape[0])
 
@@ -36,26 +37,29 @@ class Window(NamedTuple):
         return Window(left, top, max(min(self.right, other.right), left), max(min(self.bottom, other.bottom), top))
 
     def within(self, left: int = 0, top: int = 0) -> tuple[slice, slice]:
-        """Its rows and columns in an array that starts at this pixel."""
+        """Return the window's rows and columns in an array whose first pixel is at (`left`, `top`)."""
         return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
 
 
 class Mask(ABC):
+    """The pixels of one object."""
+
     window: Window  # no pixel of the object lies outside it
 
     @abstractmethod
     def pixels(self) -> Array:
-        """Flags, of the window's shape."""
+        """Return a boolean array of the window's shape."""
 
     def over(self, window: Window) -> Array:
-        """The flags of another window."""
-        flags, shared = np.zeros(window.shape, bool), window & self.window
+        """Return the mask as a boolean array over another window."""
+        flags = np.zeros(window.shape, bool)
+        shared = window & self.window
         if all(shared.shape):
             flags[shared.within(*window[:2])] = self.pixels()[shared.within(*self.window[:2])]
         return flags
 
     def moved(self, matrix: Array, shape: Shape) -> "Mask":
-        """Onto a canvas of this shape."""
+        """Warp the mask by a 3 × 3 matrix onto a canvas of this shape."""
         window = Window.around(move_boxes(np.array([self.window], float), matrix)[0], shape)
         if not all(window.shape + self.window.shape):
             return PixelMask(np.zeros(window.shape, bool), *window[:2])
@@ -64,7 +68,7 @@ class Mask(ABC):
         return PixelMask(warped > 127, *window[:2])
 
     def outlines(self) -> list[Array]:
-        """Of each part, largest first: P × 2, through the centres of its outermost pixels. Holes have none."""
+        """Trace each part, largest first, as P × 2 points at the centres of its outer pixels. Holes are ignored."""
         if not all(self.window.shape):
             return []
         contours, _ = cv2.findContours(self.pixels().view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -73,7 +77,7 @@ class Mask(ABC):
 
 
 class PixelMask(Mask):
-    """One bit a pixel, cropped to those that are set."""
+    """A bitmap of one bit a pixel, cropped to the pixels that are set."""
 
     def __init__(self, flags: Array, left: int = 0, top: int = 0) -> None:
         x, y, width, height = cv2.boundingRect(np.ascontiguousarray(flags).view(np.uint8)) if flags.size else (0,) * 4
@@ -85,14 +89,16 @@ class PixelMask(Mask):
 
 
 class OutlineMask(Mask):
-    """The inside of any of some polygons, each P × 2, with exactly the pixels that COCO's tools give it."""
+    """The union of some polygons, each P × 2, with exactly the pixels that pycocotools gives it."""
 
     def __init__(self, parts: Sequence[Array], shape: Shape) -> None:
-        self.parts, points = parts, np.concatenate(parts)
+        self.parts = parts
+        points = np.concatenate(parts)
         self.window = Window.around([*points.min(axis=0) - 0.5, *points.max(axis=0) + 0.5], shape)
 
     def pixels(self) -> Array:
-        (height, width), (left, top) = self.window.shape, self.window[:2]
+        height, width = self.window.shape
+        left, top = self.window[:2]
         flags = np.zeros((height, width), bool)
         for part in self.parts:
             columns, rows = _crossings(part)
@@ -107,11 +113,13 @@ class OutlineMask(Mask):
 
 
 def _crossings(outline: Array) -> tuple[Array, Array]:
-    """Wherever the outline crosses the middle of a column of pixels: that column, and the first row below."""
+    """Find where an outline crosses the middle of a column of pixels. Returns the columns and the rows below."""
     start = (outline.astype(np.float64) * _FINENESS + 0.5).astype(np.int64)
     end = np.roll(start, -1, axis=0)
-    edges, lengths = np.arange(len(start)), np.abs(end - start).max(axis=1)
-    longer_axis = (np.abs(end - start)[:, 1] > np.abs(end - start)[:, 0]).astype(int)
+    edges = np.arange(len(start))
+    extents = np.abs(end - start)
+    lengths = extents.max(axis=1)
+    longer_axis = extents.argmax(axis=1)
     backwards = (start > end)[edges, longer_axis, None]
     start, end = np.where(backwards, end, start), np.where(backwards, start, end)
     edge = np.repeat(edges, lengths + 1)
@@ -120,15 +128,20 @@ def _crossings(outline: Array) -> tuple[Array, Array]:
     x, y = np.floor(start[edge] + slopes[edge] * along[:, None] + 0.5).astype(np.int64).T
     column, offset = np.divmod(np.minimum(x[1:], x[:-1]), _FINENESS)
     crossing = (x[1:] != x[:-1]) & (offset == _FINENESS // 2) & (along[1:] > 0)
-    return column[crossing], -((_FINENESS // 2 - np.minimum(y[1:], y[:-1])[crossing]) // _FINENESS)
+    fine_rows = np.minimum(y[1:], y[:-1])[crossing]
+    rows = -((_FINENESS // 2 - fine_rows) // _FINENESS)  # rounded up
+    return column[crossing], rows
 
 
 class LogitMask(Mask):
-    """A prediction: the few prototype cells that its box covers. Its size does not grow with the image's."""
+    """A predicted mask, as the low-resolution logits under its box. Its size does not grow with the image's."""
 
     def __init__(self, logits: Array, stride: int, to_input: Array, window: Window) -> None:
         """`to_input` leads from the image to the network's input, counted from the corner of `logits`."""
-        self._logits, self._stride, self._to_input, self.window = logits, stride, to_input, window
+        self._logits = logits
+        self._stride = stride
+        self._to_input = to_input
+        self.window = window
 
     def pixels(self) -> Array:
         if not all(self.window.shape):
@@ -136,18 +149,19 @@ class LogitMask(Mask):
         fine = cv2.resize(self._logits, None, fx=self._stride, fy=self._stride, interpolation=cv2.INTER_LINEAR)
         local = between_pixels(self._to_input @ shift(*self.window[:2]))[:2]
         if local[0, 0] == local[1, 1] == 1:
-            return (
-                fine[self.window.within(self.window.left - round(local[0, 2]), self.window.top - round(local[1, 2]))]
-                > 0
-            )
+            left, top = round(local[0, 2]), round(local[1, 2])
+            return fine[self.window.within(self.window.left - left, self.window.top - top)] > 0
         how = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
         return cv2.warpAffine(fine, local, self.window.shape[::-1], **how) > 0  # type: ignore[call-overload]
 
 
 class ShiftedMask(Mask):
+    """Another mask, moved by whole pixels."""
+
     def __init__(self, mask: Mask, right: int, down: int) -> None:
         left, top, *_ = mask.window
-        self._mask, (height, width) = mask, mask.window.shape
+        height, width = mask.window.shape
+        self._mask = mask
         self.window = Window(left + right, top + down, left + right + width, top + down + height)
 
     def pixels(self) -> Array:
@@ -155,9 +169,12 @@ class ShiftedMask(Mask):
 
 
 class JoinedMask(Mask):
+    """The union of several masks."""
+
     def __init__(self, parts: Sequence[Mask]) -> None:
         lefts, tops, rights, bottoms = zip(*(part.window for part in parts), strict=True)
-        self._parts, self.window = parts, Window(min(lefts), min(tops), max(rights), max(bottoms))
+        self._parts = parts
+        self.window = Window(min(lefts), min(tops), max(rights), max(bottoms))
 
     def pixels(self) -> Array:
         flags = np.zeros(self.window.shape, bool)
@@ -167,7 +184,7 @@ class JoinedMask(Mask):
 
 
 def joined_outline(parts: Sequence[Array]) -> Array:
-    """One polygon for all parts: a bridge of no width leads to each, and back."""
+    """Join outlines into one P × 2 polygon, in which a bridge of no width leads to each part and back."""
     if not parts:
         return np.zeros((0, 2), np.float32)
     whole = parts[0]

@@ -11,7 +11,7 @@ _CHUNK = 512
 
 
 def nms(boxes: Array, groups: Array, iou: float | None, max_det: int) -> Array:
-    """Drop each box that a better, surviving one of its group overlaps by more than `iou`.
+    """Drop each box whose IoU with a better, surviving one of its group is above `iou`.
 
     Returns the indices of the first `max_det` survivors.
     `boxes` is sorted best first: N × 4 corners, or N × 5 rotated boxes. With `iou` None, nothing is suppressed.
@@ -46,5 +46,6 @@ def _rotated_survivors(boxes: Array, groups: Array, iou: float) -> Array:
     overlapping = rotated.paired_intersection(boxes[better], boxes[worse]) > needed_area[better, worse]
     alive = [True] * len(boxes)
     for winner, loser in zip(better[overlapping].tolist(), worse[overlapping].tolist(), strict=True):
-        alive[loser] &= not alive[winner]
+        if alive[winner]:
+            alive[loser] = False
     return np.flatnonzero(alive)

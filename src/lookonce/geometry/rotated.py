@@ -13,34 +13,37 @@ CORNER_SIGNS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)], np.float32) / 2
 
 
 def axes(angles: Array) -> Array:
-    """N × 2 × 2: the directions of each box's width and height."""
+    """Return N × 2 × 2 unit vectors: the directions of each box's width and height."""
     cosine, sine = np.cos(angles), np.sin(angles)
     return np.stack([cosine, sine, -sine, cosine], axis=1).reshape(-1, 2, 2)
 
 
 def corners(boxes: Array) -> Array:
-    """N × 4 × 2."""
+    """Return the N × 4 × 2 corners, in order around each box."""
     return boxes[:, None, :2] + (CORNER_SIGNS * boxes[:, None, 2:4]) @ axes(boxes[:, 4])
 
 
 def upright_boxes(boxes: Array) -> Array:
+    """Return the axis-aligned box (x1, y1, x2, y2) around each."""
     points = corners(boxes)
     return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
 
 
 def min_area_rectangle(points: Array) -> tuple[float, ...]:
-    """Around P × 2 points. Its width is the long side, and its angle is in [-π/4, 3π/4)."""
+    """Return the smallest rotated box around P × 2 points, in the form that `regular` gives."""
     (x, y), (width, height), degrees = cv2.minAreaRect(points.astype(np.float32))
     return regular(x, y, width, height, math.radians(degrees))
 
 
 def regular(x: float, y: float, width: float, height: float, angle: float) -> tuple[float, ...]:
-    angle += math.pi / 2 * (height > width)
+    """Describe the same box with its long side as the width, and an angle in [-π/4, 3π/4)."""
+    if height > width:
+        angle += math.pi / 2
     return x, y, max(width, height), min(width, height), (angle + math.pi / 4) % math.pi - math.pi / 4
 
 
 def intersection(first: Array, second: Array) -> Array:
-    """The area shared by every pair, N × M."""
+    """Return the N × M areas that each box of `first` shares with each of `second`."""
     first, second = first.astype(np.float64), second.astype(np.float64)
     shared = upright_intersection(upright_boxes(first), upright_boxes(second))
     rows, columns = np.nonzero(shared)
@@ -49,7 +52,7 @@ def intersection(first: Array, second: Array) -> Array:
 
 
 def paired_intersection(first: Array, second: Array) -> Array:
-    """The area shared by each box and its partner, N."""
+    """Return the N areas that the boxes of `first` and `second` share, row by row."""
     return shared_area(np, first[:, :, None], second[:, :, None])[:, 0, 0]
 
 
@@ -93,4 +96,5 @@ def shared_area(ops: Any, first: Any, second: Any, tolerance: float = 1e-6) -> A
 
 
 def area(boxes: Array) -> Array:
+    """Return the N areas."""
     return boxes[:, 2].astype(np.float64) * boxes[:, 3]

@@ -9,7 +9,7 @@ from lookonce.geometry.types import Shape
 
 
 def decode_mask(encoded: Any, shape: Shape) -> Mask:
-    """Raises ValueError, TypeError or LookupError unless this is the encoding of an image of that shape."""
+    """Decode COCO's RLE. Raises ValueError, TypeError or LookupError unless it fits an image of this shape."""
     counts = encoded["counts"]
     runs = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
     if tuple(encoded["size"]) != shape or runs.min() < 0 or runs.sum() != shape[0] * shape[1]:
@@ -18,6 +18,7 @@ def decode_mask(encoded: Any, shape: Shape) -> Mask:
 
 
 def encode_mask(mask: Mask, shape: Shape) -> dict[str, Any]:
+    """Encode a mask in an image of this shape as COCO's compressed RLE."""
     columns = mask.over(Window(mask.window.left, 0, mask.window.right, shape[0])).T.ravel()
     changes = np.flatnonzero(np.diff(columns, prepend=False, append=False)) + mask.window.left * shape[0]
     total = shape[0] * shape[1]
@@ -32,7 +33,8 @@ def _unpacked(text: str) -> list[int]:
     runs: list[int] = []
     value = bits = 0
     for code in (ord(character) - 48 for character in text):
-        value, bits = value | (code & 31) << bits, bits + 5
+        value |= (code & 31) << bits
+        bits += 5
         if bits > 60:
             raise ValueError("a run is too long")
         if not code & 32:
@@ -45,7 +47,8 @@ def _unpacked(text: str) -> list[int]:
 def _packed(runs: list[int]) -> str:
     characters = []
     for index, run in enumerate(runs):
-        value, more = run - (runs[index - 2] if index > 2 else 0), True
+        value = run - runs[index - 2] if index > 2 else run
+        more = True
         while more:
             code, value = value & 31, value >> 5
             more = value != (-1 if code & 16 else 0)

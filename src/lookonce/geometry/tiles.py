@@ -1,4 +1,4 @@
-"""Overlapping tiles of a large image, and joining what was found in them. Nothing here knows of a model."""
+"""Cutting a large image into overlapping tiles, and merging their detections. Nothing here knows of a model."""
 
 import math
 from collections.abc import Sequence
@@ -14,11 +14,12 @@ from lookonce.geometry.types import Array, Shape
 
 OVERLAP = 0.2  # the least share of its side that a tile has in common with its neighbour
 _SEAM = 0.01  # of a tile's side: the box of a cut object may stop so far short of the edge
-_AGREEMENT, _SAME_PIECE = 0.5, 0.7
+_MATCH_IOU = 0.5  # above which two views show one object
+_SAME_PIECE_IOU = 0.7  # the same, for a cut piece of another class
 
 
 def tile_windows(shape: Shape, side: int) -> list[Window]:
-    """Row by row, evenly spaced, all of one shape and inside the image."""
+    """List the square tiles of an image, row by row: evenly spaced, all of one shape, and inside it."""
 
     def starts(length: int) -> list[int]:
         spare = max(length - side, 0)
@@ -29,7 +30,7 @@ def tile_windows(shape: Shape, side: int) -> list[Window]:
 
 
 def from_tile(objects: Instances, window: Window) -> Instances:
-    """From a tile's pixels to the image's."""
+    """Move objects from a tile's pixels to the image's."""
 
     def moved(rows: Array | None, coordinates: int = 2) -> Array | None:
         if rows is None:
@@ -46,118 +47,123 @@ def from_tile(objects: Instances, window: Window) -> Instances:
 
 
 def join_tiles(parts: Sequence[Instances], tiles: Sequence[Window], whole: Instances, shape: Shape) -> Instances:
-    """Each object once, best first. `parts` are the tiles' objects and `whole` those of a look at the whole image, all
-    in the image's pixels.
+    """Merge the detections of the tiles and of the whole image, so that each object is there once, best first.
 
-    Two finds are one object if they are from different views, and agree where both views could see them. An object has
-    at most one find from each view, so what one tile tells apart stays apart.
+    `parts` are the tiles' detections, and `whole` those of the whole image, all in the image's pixels. Two detections
+    are one object if they are from different views, and match where both views could see them. An object has at most
+    one detection from each view, so what one tile tells apart stays apart.
     """
     views = np.array([*tiles, (0, 0, shape[1], shape[0])], float)
     # What a view can be trusted to hold entirely: all but its seams. The image's own edges cut nothing.
     margin = _SEAM * max(tiles[0].shape) * np.array([1, 1, -1, -1])
-    insides = np.where(views == views[-1], -np.inf * margin, views + margin)
-    whole = whole[_holds(insides[:-1], whole.boxes).sum(axis=1) == 0]  # a tile has seen the others better
-    found = Instances.concatenate([*parts, whole])
+    interiors = np.where(views == views[-1], -np.inf * margin, views + margin)
+    whole = whole[_contains(interiors[:-1], whole.boxes).sum(axis=1) == 0]  # a tile has seen the others better
+    detections = Instances.concatenate([*parts, whole])
     owners = np.repeat(np.arange(len(views)), [*map(len, parts), len(whole)])
-    assert found.scores is not None
+    assert detections.scores is not None
 
-    is_cut = ((found.boxes - insides[owners]) * margin < 0).any(axis=1)
+    is_cut = ((detections.boxes - interiors[owners]) * margin < 0).any(axis=1)
     rows, scores, joined = [], [], []
-    for group in _groups(found, owners, views):
-        best, pieces = group[0], [row for row in group if owners[row] < len(tiles)]
+    for group in _groups(detections, owners, views):
+        best = group[0]
+        pieces = [row for row in group if owners[row] < len(tiles)]
         if len(group) == 1:
-            if is_cut[best] and _holds(insides[:-1], found.boxes[best : best + 1]).any():
+            if is_cut[best] and _contains(interiors[:-1], detections.boxes[best : best + 1]).any():
                 continue  # a scrap, of which the neighbour had the better view and found nothing
         else:
-            reach = _around(found.boxes[pieces])
-            fitting = _holds(insides[owners[pieces]], reach)[0]
-            is_closed = _holds(_around(insides[owners[pieces]]), reach).all()
+            reach = _enclosing_box(detections.boxes[pieces])
+            fitting = _contains(interiors[owners[pieces]], reach)[0]
+            is_closed = _contains(_enclosing_box(interiors[owners[pieces]]), reach).all()
             if not fitting.any() and (is_closed or len(pieces) == len(group)):
-                joined.append(replace(_of_pieces(found[np.array(pieces)]), scores=found.scores[best : best + 1]))
+                joined.append(
+                    replace(_merge_pieces(detections[np.array(pieces)]), scores=detections.scores[best : best + 1])
+                )
                 continue
+            # Take a tile that holds it all, or else the whole image's detection, which has the last row.
             best = pieces[int(fitting.argmax())] if fitting.any() else max(group)
         rows.append(best)
-        scores.append(found.scores[group[0]])
-    kept = replace(found[np.array(rows, int)], scores=np.array(scores, found.scores.dtype))
+        scores.append(detections.scores[group[0]])
+    kept = replace(detections[np.array(rows, int)], scores=np.array(scores, detections.scores.dtype))
     objects = Instances.concatenate([kept, *joined])
     cut_in = np.append(np.where(is_cut, owners, -1)[rows], [-1] * len(joined))
-    objects = objects[~_misnamed_pieces(objects, cut_in, views, insides)]
+    objects = objects[~_misclassified_pieces(objects, cut_in, views, interiors)]
     return objects[np.argsort(-np.asarray(objects.scores), kind="stable")]
 
 
-def _misnamed_pieces(objects: Instances, cut_in: Array, views: Array, insides: Array) -> Array:
-    """From a piece alone, a tile may take an object for another class. `cut_in` is each piece's tile, or -1."""
-    misnamed = np.zeros(len(objects), bool)
+def _misclassified_pieces(objects: Instances, cut_in: Array, views: Array, interiors: Array) -> Array:
+    """Flag the cut pieces of larger objects that a tile took for another class.
+
+    `cut_in` is the tile that cut each object, or -1.
+    """
+    misclassified = np.zeros(len(objects), bool)
     for tile in np.unique(cut_in[cut_in >= 0]).astype(int):
         seen = objects.boxes.clip(np.tile(views[tile, :2], 2), np.tile(views[tile, 2:], 2))
-        larger = (area(seen) > 0) & (cut_in < 0) & ~_holds(insides[tile : tile + 1], objects.boxes)[:, 0]
+        larger = (area(seen) > 0) & (cut_in < 0) & ~_contains(interiors[tile : tile + 1], objects.boxes)[:, 0]
         pieces = cut_in == tile
         common = intersection(seen[pieces], seen[larger])
-        fits = common > _SAME_PIECE * (area(seen[pieces])[:, None] + area(seen[larger]) - common)
-        misnamed[pieces] = (fits & (objects.classes[pieces, None] != objects.classes[larger])).any(axis=1)
-    return misnamed
+        fits = common > _SAME_PIECE_IOU * (area(seen[pieces])[:, None] + area(seen[larger]) - common)
+        misclassified[pieces] = (fits & (objects.classes[pieces, None] != objects.classes[larger])).any(axis=1)
+    return misclassified
 
 
-def _holds(windows: Array, boxes: Array) -> Array:
-    """Boxes × windows."""
+def _contains(windows: Array, boxes: Array) -> Array:
+    """Return boxes × windows flags for whether each box lies within each window."""
     return np.minimum(boxes[:, None, :2] - windows[:, :2], windows[:, 2:] - boxes[:, None, 2:]).min(axis=2) >= 0
 
 
-def _around(boxes: Array) -> Array:
+def _enclosing_box(boxes: Array) -> Array:
+    """Return the 1 × 4 box around all the boxes."""
     return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])[None]
 
 
-def _groups(found: Instances, owners: Array, views: Array) -> list[list[int]]:
-    """The rows of each object, best first. The surest pairs are joined first."""
-    scores = np.asarray(found.scores)
-    rows = np.split(np.arange(len(found)), np.searchsorted(owners, np.arange(1, len(views))))
+def _groups(detections: Instances, owners: Array, views: Array) -> list[list[int]]:
+    """Group the rows that show one object, best first. The most certain pairs are joined first."""
+    scores = np.asarray(detections.scores)
+    rows = np.split(np.arange(len(detections)), np.searchsorted(owners, np.arange(1, len(views))))
     pairs: list[tuple[float, int, int]] = []
     for first, second in np.argwhere(np.triu(intersection(views, views) > 0, 1)):
         shared = np.concatenate([np.maximum(*views[[first, second], :2]), np.minimum(*views[[first, second], 2:])])
-        ones, others, agreement = _agreeing(found, rows[first], rows[second], shared)
-        pairs += zip(
-            (-agreement * np.minimum(scores[ones], scores[others])).tolist(),
-            ones.tolist(),
-            others.tolist(),
-            strict=True,
-        )
+        ones, others, ious = _matching_pairs(detections, rows[first], rows[second], shared)
+        certainty = ious * np.minimum(scores[ones], scores[others])
+        pairs += zip((-certainty).tolist(), ones.tolist(), others.tolist(), strict=True)
     groups = [{view: row} for row, view in enumerate(owners.tolist())]
     for _, one, other in sorted(pairs):
         if groups[one].keys().isdisjoint(groups[other]):
             both = groups[one] | groups[other]
             for row in both.values():
                 groups[row] = both
-    return [sorted(group.values(), key=lambda row: -scores[row]) for group in {id(g): g for g in groups}.values()]
+    distinct_groups = {id(group): group for group in groups}.values()
+    return [sorted(group.values(), key=lambda row: -scores[row]) for group in distinct_groups]
 
 
-def _agreeing(found: Instances, ones: Array, others: Array, shared: Array) -> tuple[Array, Array, Array]:
-    """The pairs of one class that overlap well inside the shared window, and that overlap."""
+def _matching_pairs(detections: Instances, ones: Array, others: Array, shared: Array) -> tuple[Array, Array, Array]:
+    """Find the pairs of one class with a high IoU inside the `shared` window. Returns both rows and the IoU."""
 
     def inside(rows: Array) -> tuple[Array, Array]:
-        boxes = found.boxes[rows].clip(np.tile(shared[:2], 2), np.tile(shared[2:], 2))
+        boxes = detections.boxes[rows].clip(np.tile(shared[:2], 2), np.tile(shared[2:], 2))
         return rows[area(boxes) > 0], boxes[area(boxes) > 0]
 
-    (ones, first), (others, second) = inside(ones), inside(others)
+    ones, first = inside(ones)
+    others, second = inside(others)
     common = intersection(first, second)
-    overlaps = (
-        common / (area(first)[:, None] + area(second) - common) * (found.classes[ones, None] == found.classes[others])
-    )
-    # Rotated boxes that agree have upright ones that agree somewhat.
-    rows, columns = np.nonzero(overlaps > _AGREEMENT / (1 if found.rotated is None else 2))
-    ones, others, overlaps = ones[rows], others[columns], overlaps[rows, columns]
-    if found.rotated is not None:
-        first, second = (found.rotated[side].astype(np.float64) for side in (ones, others))
+    same_class = detections.classes[ones, None] == detections.classes[others]
+    ious = common / (area(first)[:, None] + area(second) - common) * same_class
+    # Rotated boxes that matching have upright ones that matching somewhat.
+    rows, columns = np.nonzero(ious > _MATCH_IOU / (1 if detections.rotated is None else 2))
+    ones, others, ious = ones[rows], others[columns], ious[rows, columns]
+    if detections.rotated is not None:
+        first, second = (detections.rotated[side].astype(np.float64) for side in (ones, others))
         window = np.tile([*to_centre_size(shared[None])[0], 0], (len(first), 1))
         one, other = (rotated.paired_intersection(side, window) for side in (first, second))
         common = np.minimum(rotated.paired_intersection(first, second), np.minimum(one, other))
-        overlaps = common / np.maximum(one + other - common, 1e-9)
-    agree = overlaps > _AGREEMENT
-    return ones[agree], others[agree], overlaps[agree]
+        ious = common / np.maximum(one + other - common, 1e-9)
+    matching = ious > _MATCH_IOU
+    return ones[matching], others[matching], ious[matching]
 
 
-def _of_pieces(pieces: Instances) -> Instances:
-    """One object, from the best piece and what the others add."""
-    one = replace(pieces[:1], boxes=_around(pieces.boxes))
+def _merge_pieces(pieces: Instances) -> Instances:
+    """Merge the pieces of one object, the best of which is the first."""
+    one = replace(pieces[:1], boxes=_enclosing_box(pieces.boxes))
     if pieces.masks is not None:
         one = replace(one, masks=object_column([JoinedMask(pieces.masks.tolist())]))
     if pieces.keypoints is not None:

@@ -1,4 +1,4 @@
-"""Moving pixels and objects by one matrix."""
+"""Warping an image and its objects by one 3 × 3 matrix."""
 
 from dataclasses import replace
 
@@ -22,7 +22,8 @@ def paint(canvas: Array, image: Array, matrix: Array) -> None:
     left, top, right, bottom = np.rint(covered[0]).astype(int)
     if right <= left or bottom <= top:
         return
-    local, size = between_pixels(shift(-left, -top) @ matrix), (right - left, bottom - top)
+    local = between_pixels(shift(-left, -top) @ matrix)
+    size = right - left, bottom - top
     if keeps_upright(local):
         canvas[top:bottom, left:right] = cv2.warpAffine(image, local[:2], size, borderMode=cv2.BORDER_REPLICATE)
     else:  # the corners of the covered part belong to its neighbours
@@ -33,26 +34,31 @@ def paint(canvas: Array, image: Array, matrix: Array) -> None:
 
 
 def transform_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
-    """Every object, moved whole. Only masks are cut to the canvas of this shape. Polygons are dropped."""
-    masks, keypoints, turned = objects.masks, objects.keypoints, objects.rotated
+    """Transform every object, whole. Only masks are clipped to the canvas of `shape`. Polygons are dropped."""
+    masks, keypoints, rotated_boxes = objects.masks, objects.keypoints, objects.rotated
     if masks is not None:
         masks = object_column([mask.moved(matrix, shape) for mask in masks])
     if keypoints is not None:
         keypoints = np.concatenate([move_points(keypoints[..., :2], matrix), keypoints[..., 2:]], axis=2)
-    if turned is not None:
-        turned = np.reshape(
-            list(map(rotated.min_area_rectangle, move_points(rotated.corners(turned), matrix))), (-1, 5)
-        )
+    if rotated_boxes is not None:
+        corners = move_points(rotated.corners(rotated_boxes), matrix)
+        rotated_boxes = np.reshape([rotated.min_area_rectangle(points) for points in corners], (-1, 5))
     boxes = move_boxes(objects.boxes, matrix)
-    return replace(objects, boxes=boxes, masks=masks, keypoints=keypoints, rotated=turned, polygons=None, areas=None)
+    return replace(
+        objects, boxes=boxes, masks=masks, keypoints=keypoints, rotated=rotated_boxes, polygons=None, areas=None
+    )
 
 
 def move_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
-    """The objects that stay in view on a canvas of this shape, cut to it. Polygons only serve to tighten the boxes."""
+    """Transform objects, clip them to a canvas of `shape`, and drop those that are mostly out of view.
+
+    Polygons only serve to tighten the boxes.
+    """
     objects = objects[area(clip(move_boxes(objects.boxes, matrix), shape)) > 0]
     moved = transform_objects(objects, matrix, shape)
     whole, masks = moved.boxes, moved.masks
-    boxes, needed = clip(whole, shape), np.full(len(whole), _KEPT_OF_BOX)
+    boxes = clip(whole, shape)
+    needed = np.full(len(whole), _KEPT_OF_BOX)
     for index in np.flatnonzero((boxes != whole).any(axis=1) | (not keeps_upright(matrix))):
         if objects.polygons is not None and (outlines := objects.polygons[index]):
             parts = [visible_part(move_points(outline, matrix), shape) for outline in outlines]
@@ -60,7 +66,8 @@ def move_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
             boxes[index] = [*points.min(axis=0), *points.max(axis=0)] if len(points) else 0
             needed[index] = _KEPT_OF_OUTLINE
         elif masks is not None:
-            boxes[index], needed[index] = masks[index].window, _KEPT_OF_OUTLINE
+            boxes[index] = masks[index].window
+            needed[index] = _KEPT_OF_OUTLINE
     sides, whole_sides = boxes[:, 2:] - boxes[:, :2], whole[:, 2:] - whole[:, :2]
     # An object that is tiny, and not merely cut, stays: dropping it would teach that it is background.
     large_enough = (sides > np.minimum(_SMALLEST_SIDE, 0.9 * whole_sides)).all(axis=1)
@@ -72,12 +79,13 @@ def move_objects(objects: Instances, matrix: Array, shape: Shape) -> Instances:
         moved.keypoints[..., 2] *= ((points >= 0) & (points <= shape[::-1])).all(axis=2)
     if moved.rotated is not None:
         cut = np.reshape([_visible_rectangle(box, shape) for box in moved.rotated], (-1, 6))
-        moved, kept = replace(moved, rotated=cut[:, :5]), kept & (cut[:, 5] > _KEPT_OF_BOX)
+        moved = replace(moved, rotated=cut[:, :5])
+        kept &= cut[:, 5] > _KEPT_OF_BOX
     return moved[kept]
 
 
 def visible_part(outline: Array, shape: Shape) -> Array:
-    """Points whose hull is that of the polygon's part on the canvas."""
+    """Clip a P × 2 polygon to a canvas of `shape` (Sutherland-Hodgman). One that is inside is returned itself."""
     for axis, limit, sign in ((0, 0, 1), (1, 0, 1), (0, shape[1], -1), (1, shape[0], -1)):
         depth = (outline[:, axis] - limit) * sign
         if (depth >= 0).all():
@@ -90,12 +98,14 @@ def visible_part(outline: Array, shape: Shape) -> Array:
 
 
 def _visible_rectangle(whole: Array, shape: Shape) -> tuple[float, ...]:
-    """A rotated box, and the share of it in view. A cut one keeps its angle, which its shape no longer tells."""
-    part = visible_part(outline := rotated.corners(whole[None])[0], shape)
+    """Clip a rotated box to the canvas at its own angle. Returns its five values and the share in view."""
+    outline = rotated.corners(whole[None])[0]
+    part = visible_part(outline, shape)
     if part is outline or len(part) < 3:
         return *whole, float(part is outline)
     axes = rotated.axes(whole[4:])[0]
     low, high = (part @ axes.T).min(axis=0), (part @ axes.T).max(axis=0)
-    (x, y), (width, height) = (low + high) / 2 @ axes, high - low
+    x, y = (low + high) / 2 @ axes
+    width, height = high - low
     share = cv2.contourArea(part.astype(np.float32)) / max(whole[2] * whole[3], 1e-9)
     return *rotated.regular(x, y, width, height, whole[4]), share

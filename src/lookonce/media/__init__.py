@@ -1,1 +1,1 @@
-"""Images: finding and decoding them."""
+"""Finding, decoding and writing images and videos, and reading live sources."""

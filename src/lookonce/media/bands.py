@@ -29,8 +29,9 @@ def refuse_unreadable_bands(file: IO[bytes], name: str) -> None:
 
 
 def has_extra_bands(tags: Mapping[int, Any], name: str) -> bool:
-    """Whether a TIFF has bands that are neither colours nor declared alpha. In a grey one they are an error."""
-    bands, colours = tags.get(SAMPLESPERPIXEL, 1), _COLOUR_BANDS.get(tags.get(PHOTOMETRIC_INTERPRETATION, 2), 3)
+    """Say whether a TIFF has bands that are neither colours nor declared alpha. Raise if it is a grey one."""
+    bands = tags.get(SAMPLESPERPIXEL, 1)
+    colours = _COLOUR_BANDS.get(tags.get(PHOTOMETRIC_INTERPRETATION, 2), 3)
     alphas = sum(kind in _ALPHA for kind in tags.get(EXTRASAMPLES, ()))
     if bands <= colours + alphas:
         return False
@@ -43,10 +44,12 @@ def refuse_stacked_bands(image: Image.Image, name: str) -> None:
     """Raise for a TIFF that has a band on each page. Smaller pages are previews, and pages in colour are frames."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile) or not image.mode.startswith(("L", "I", "F")):
         return
-    first, bands = (image.size, image.mode), 1
+    first = image.size, image.mode
+    bands = 1
     for page in range(1, image.n_frames):
         image.seek(page)
-        bands += (image.size, image.mode) == first
+        if (image.size, image.mode) == first:
+            bands += 1
     image.seek(0)
     if bands > 1:
         raise DocumentError(name, f"the image has {bands} bands, one on each page", _REMEDY)
@@ -58,5 +61,5 @@ def report_unused_bands(name: str, bands: int) -> None:
 
 
 @cache
-def _report_once(place: str, bands: int) -> None:
-    notice(f"{place}: of {bands} bands, only the colours are read. The rest are not declared to be alpha.")
+def _report_once(folder: str, bands: int) -> None:
+    notice(f"{folder}: of {bands} bands, only the colours are read. The rest are not declared to be alpha.")

@@ -1,4 +1,4 @@
-"""One connection to a live source: its frames, until it ends or fails."""
+"""One connection to a webcam or a network stream."""
 
 import time
 from collections.abc import Callable, Generator
@@ -11,36 +11,40 @@ import cv2
 from lookonce.errors import LookonceError
 from lookonce.geometry.types import Array
 
-# A frame is decoded as it arrives, and converted only if it is used. With it comes the source's stated rate, or 0.
-Arrivals = Generator[tuple[Callable[[], Array], float]]
+# For each frame, a function that converts it to BGR, so that dropped frames cost less; and the stated FPS, or 0.
+Frames = Generator[tuple[Callable[[], Array], float]]
 SILENCE_SECONDS = 5.0  # after which a connection counts as lost
 _OPENING_SECONDS, _SEGMENT_SECONDS = 10.0, 30.0
-# Packets over UDP get lost, and smear the picture. What probing reads is delivered late.
+# Packets over UDP get lost, and smear the image. What probing reads is delivered late.
 _OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
 
 
 def check_can_open(address: str) -> None:
+    """Raise if this address needs PyAV, and that is not installed."""
     if not address.isdecimal() and find_spec("av") is None:
         raise LookonceError(f"The stream {address} needs PyAV. Install lookonce's 'video' extra, or: pip install av")
 
 
-def connect(address: str) -> Arrivals:
-    """Raises ConnectionError, whose text never holds the address."""
+def connect(address: str) -> Frames:
+    """Yield the frames of a camera number or a URL until it ends. A ConnectionError never quotes the address."""
     return _webcam(int(address)) if address.isdecimal() else _network(address)
 
 
-def _webcam(number: int) -> Arrivals:
+def _webcam(number: int) -> Frames:
     capture = cv2.VideoCapture(number)
     try:
         if not capture.isOpened():
             raise ConnectionError("there is no such camera, or another program holds it")
-        while (frame := capture.read())[0]:
-            yield frame[1].view, capture.get(cv2.CAP_PROP_FPS)
+        while True:
+            has_frame, pixels = capture.read()
+            if not has_frame:
+                return
+            yield pixels.view, capture.get(cv2.CAP_PROP_FPS)
     finally:
         capture.release()
 
 
-def _network(address: str) -> Arrivals:
+def _network(address: str) -> Frames:
     import av
 
     try:
@@ -51,14 +55,15 @@ def _network(address: str) -> Arrivals:
             in_segments = "hls" in container.format.name
             if in_segments and container.duration:
                 raise ConnectionError("it is a finished recording, and not live. Save it as an MP4 first")
-            stream, origin = container.streams.video[0], None
-            rate = float(stream.guessed_rate or 0)
+            stream = container.streams.video[0]
+            origin = None
+            fps = float(stream.guessed_rate or 0)
             for packet in container.demux(stream):
-                with suppress(av.InvalidDataError):  # one spoilt packet does not end a stream
+                with suppress(av.InvalidDataError):  # one corrupt packet does not end a stream
                     for frame in packet.decode():
                         if in_segments:  # seconds of frames arrive at once, and all but the last would be dropped
                             origin = _wait_until_due(frame.time or 0, origin)
-                        yield partial(frame.to_ndarray, format="bgr24"), rate
+                        yield partial(frame.to_ndarray, format="bgr24"), fps
     except av.FFmpegError as error:
         raise ConnectionError(
             "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
@@ -66,7 +71,10 @@ def _network(address: str) -> Arrivals:
 
 
 def _wait_until_due(seconds: float, origin: float | None) -> float:
-    """`origin` is the clock's time at the stream's zero. It is set anew after a delay, or a jump in the stream."""
+    """Sleep until the frame stamped `seconds` is due, and return the origin for the next frame.
+
+    `origin` is the clock's time at the stream's zero. It is reset after a delay, or a jump in the stream.
+    """
     if origin is None or not -0.5 < (early := origin + seconds - time.monotonic()) < 2:
         return time.monotonic() - seconds
     time.sleep(max(early, 0))

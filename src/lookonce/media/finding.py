@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"(\d{10}\.\d+|\d+)")  # a Unix time keeps its fraction; in
 
 
 def natural_order(path: str) -> tuple[list[list[str | Decimal]], str]:
-    """A sort key that compares the numbers in a path by value, so that `2.jpg` comes before `10.jpg`."""
+    """Return a sort key that compares the numbers in a path by value, so that `2.jpg` comes before `10.jpg`."""
     return [_text_and_numbers(name) for name in path.split(os.sep)], path
 
 
@@ -20,18 +20,20 @@ def _text_and_numbers(name: str) -> list[str | Decimal]:
 
 
 def matching_files(pattern: Path) -> list[str]:
-    """The absolute paths of the files that match. A file in a folder that several links lead to is given once."""
+    """List the absolute paths of the files that match, each once even if several links lead to its folder."""
     files: dict[tuple[str, str], str] = {}
     for match in _matches(pattern):
-        folder, name = os.path.split(path := os.path.abspath(match))
-        place = os.path.realpath(folder), name
-        if not os.path.isdir(path) and (place not in files or place[0] == folder):
-            files[place] = path
+        path = os.path.abspath(match)
+        folder, name = os.path.split(path)
+        real_folder = os.path.realpath(folder)
+        is_new = (real_folder, name) not in files
+        if not os.path.isdir(path) and (is_new or real_folder == folder):  # a path without links is preferred
+            files[real_folder, name] = path
     return list(files.values())
 
 
 def _matches(pattern: Path) -> Iterator[str]:
-    """As a recursive `glob`, which would follow a link that loops."""
+    """Yield what a recursive `glob` would, without following links that loop."""
     if "**" not in pattern.parts:
         yield from sorted(glob.glob(str(pattern)))
         return
@@ -43,8 +45,9 @@ def _matches(pattern: Path) -> Iterator[str]:
 
 
 def _folders_under(root: str) -> Iterator[str]:
-    """`root` and the folders below it that are not hidden, each once. A link to a folder above is not followed."""
-    seen, real_root = set(), Path(root).resolve()
+    """Yield `root` and the folders below it that are not hidden, each once. Links to its parents are skipped."""
+    seen = set()
+    real_root = Path(root).resolve()
     for folder, subfolders, _ in os.walk(root, followlinks=True):
         real = Path(folder).resolve()
         if real in seen or real in real_root.parents:

@@ -61,24 +61,27 @@ Source = str | PathLike[str] | bytes
 
 @dataclass(frozen=True)
 class Header:
+    """What an image file says of its size."""
+
     shape: Shape  # upright
     turned: bool  # whether the stored pixels lie on their side
 
 
 def is_image_name(name: str) -> bool:
-    """Hidden files are not images, whatever their suffix: macOS leaves a `._photo.jpg` beside each photo."""
+    """Say whether a file name is an image's. Hidden files are not: macOS leaves a `._photo.jpg` beside each photo."""
     return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
 def read_header(path: Source) -> Header:
+    """Read an image's size and orientation without decoding its pixels."""
     with _opened(path, str(path)) as image:
         return _header(image)
 
 
 def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple[Array, Shape]:
-    """The BGR pixels, and their height and width. The first frame stands for an animation.
+    """Decode a file or its bytes to BGR pixels, and return them with their height and width.
 
-    Unless `upright`, the EXIF orientation is not applied.
+    An animation gives its first frame. Unless `upright`, the EXIF orientation is not applied.
     """
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     with _opened(source, name) as image:
@@ -100,9 +103,13 @@ def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple
 
 
 def _decoded_in_place(image: Image.Image) -> Array:
-    """Pillow decodes into our array, four bytes a pixel, and strips then move up in it. Copies would take four times
-    the image's memory, and three times as long."""
-    (width, height), values = image.size, np.empty(4 * image.width * image.height, np.uint8)
+    """Decode a large RGB image to BGR within one buffer.
+
+    Pillow decodes into our array at four bytes a pixel, and strips are then packed towards its start. Copies would take
+    four times the image's memory, and three times as long.
+    """
+    width, height = image.size
+    values = np.empty(4 * width * height, np.uint8)
     image.im = Image.frombuffer("RGBX", image.size, values.data, "raw", "RGBX", 0, 1).im  # type: ignore[arg-type]
     image.load()
     pixels = values[: 3 * width * height].reshape(height, width, 3)
@@ -113,7 +120,7 @@ def _decoded_in_place(image: Image.Image) -> Array:
 
 
 def from_pillow(image: Image.Image) -> Array:
-    """The upright BGR bytes of a PIL image, read as its file would be."""
+    """Convert a PIL image to upright BGR bytes, as its file would be read."""
     name = str(getattr(image, "filename", "") or "The PIL image")
     with _reporting(name):
         decoded = _colours(image, name)
@@ -123,9 +130,9 @@ def from_pillow(image: Image.Image) -> Array:
 
 
 def from_array(array: Array) -> Array:
-    """The BGR bytes of a grey or BGR array. An array cannot declare alpha, so a fourth channel is left out."""
-    channels = 1 if array.ndim == 2 else array.shape[-1] if array.ndim == 3 else 0
-    if channels not in (1, 3, 4) or array.size == 0 or array.dtype.kind not in "uif":
+    """Convert a grey or BGR array to BGR bytes. An array cannot declare alpha, so a fourth channel is left out."""
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4) or array.size == 0 or array.dtype.kind not in "uif":
         raise UsageError(
             f"An array of shape {array.shape} and type {array.dtype} is not an image. "
             "Give height × width × 3 bytes in BGR order, as cv2.imread returns them."
@@ -139,7 +146,7 @@ def from_array(array: Array) -> Array:
 
 
 def _colours(image: Image.Image, name: str) -> Image.Image:
-    """The image with 16-bit colours scaled, and without the bands that are neither colours nor alpha."""
+    """Scale 16-bit colours to bytes, and drop the bands that are neither colours nor alpha."""
     tags = getattr(image, "tag_v2", {})
     has_extras = has_extra_bands(tags, name)
     decoded = _deep_colour(image) or image
@@ -151,6 +158,7 @@ def _colours(image: Image.Image, name: str) -> Image.Image:
 
 
 def _to_pixels(image: Image.Image) -> Array:
+    """Convert an image of any mode to BGR bytes. What is transparent becomes white."""
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(to_eight_bits(np.asarray(image)))
     elif image.has_transparency_data:
@@ -162,6 +170,7 @@ def _to_pixels(image: Image.Image) -> Array:
 
 @contextmanager
 def _opened(source: Source, name: str) -> Iterator[Image.Image]:
+    """Open an image, and refuse one that is too large or has bands that cannot be read."""
     with (
         _reporting(name),
         _PILLOW_LIMIT.borrowed(MAX_PIXELS),
@@ -183,6 +192,7 @@ def _opened(source: Source, name: str) -> Iterator[Image.Image]:
 
 @contextmanager
 def _reporting(name: str) -> Iterator[None]:
+    """Turn the decoders' errors into a DocumentError that names the file."""
     try:
         yield
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -199,6 +209,7 @@ def _reporting(name: str) -> Iterator[None]:
 
 @cache
 def _heif_registered() -> bool:
+    """Register the HEIF decoder with Pillow if it is installed, and say whether it is."""
     if find_spec("pillow_heif") is None:
         return False
     import pillow_heif
@@ -208,11 +219,12 @@ def _heif_registered() -> bool:
 
 
 def _decodes_upright(image: Image.Image) -> bool:
-    """Pillow turns a TIFF as it opens it, and leaves every other format to us."""
+    """Say whether Pillow applies the EXIF orientation itself. It does so only for a TIFF."""
     return image.format == "TIFF"
 
 
 def _orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation, from 1 (upright) to 8."""
     if image.format != "TIFF" and "exif" not in image.info:  # asking a PNG would decode all of it
         return 1
     try:
@@ -224,7 +236,10 @@ def _orientation(image: Image.Image) -> int:
 
 def _header(image: Image.Image) -> Header:
     turned = _orientation(image) >= 5
-    return Header(image.size if turned and not _decodes_upright(image) else image.size[::-1], turned)
+    width, height = image.size
+    if turned and not _decodes_upright(image):
+        width, height = height, width
+    return Header((height, width), turned)
 
 
 def _transposed(image: Image.Image, orientation: int) -> Image.Image:
@@ -232,7 +247,7 @@ def _transposed(image: Image.Image, orientation: int) -> Image.Image:
 
 
 def _deep_colour(image: Image.Image) -> Image.Image | None:
-    """Decode 16-bit colour with OpenCV. Pillow keeps the high byte, which leaves a 12-bit picture nearly black."""
+    """Decode 16-bit colour with OpenCV. Pillow keeps the high byte, which leaves a 12-bit image nearly black."""
     is_deep = any(_DEEP_COLOUR.search(str(tile.args)) for tile in getattr(image, "tile", []))
     file = getattr(image, "fp", None)
     if not is_deep or file is None or image.tell() > 0:

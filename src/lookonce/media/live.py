@@ -1,4 +1,4 @@
-"""Live sources. Each has a thread that always reads, and reconnects, so that none waits for the caller or another."""
+"""Reading live sources. Each has its own thread, so that none waits for the caller or for another."""
 
 import threading
 import time
@@ -19,38 +19,46 @@ _FRESH_SECONDS = 0.25  # the longest that a frame should wait for the caller to 
 
 
 class LiveSources:
+    """Several webcams or network streams, read at the same time."""
+
     def __init__(self, addresses: Sequence[str], stride: int, buffered: bool) -> None:
-        self._changed, self._closed = threading.Condition(), threading.Event()
+        self._changed = threading.Condition()
+        self._closed = threading.Event()
         self._readers: deque[_Reader] = deque()
         names: list[str] = []
         for address in addresses:
             check_can_open(address)
             names.append(without_secrets(address))
-            name = names[-1] + (f" ({repeat})" if (repeat := names.count(names[-1])) > 1 else "")
+            repeat = names.count(names[-1])
+            name = f"{names[-1]} ({repeat})" if repeat > 1 else names[-1]
             self._readers.append(_Reader(address, name, stride, buffered, self._changed, self._closed))
 
     def __len__(self) -> int:
         return len(self._readers)
 
     def rounds(self, most: int) -> Generator[list[LoadedImage]]:
-        """Frames of up to `most` sources at a time, taken in turn, and only when asked for. A slow caller gets one."""
+        """Yield the waiting frames of up to `most` sources at a time, taking the sources in turn.
+
+        A slow caller gets one frame at a time, so that no frame grows stale while it handles the others.
+        """
         for reader in self._readers:
             threading.Thread(target=reader.run, name="lookonce-stream", daemon=True).start()
         try:
-            each = 0.0
+            seconds_per_frame = 0.0
             while True:
-                taken = self._take(most if each * most < _FRESH_SECONDS else 1)
+                taken = self._take(most if seconds_per_frame * most < _FRESH_SECONDS else 1)
                 started = time.monotonic()
-                pictures = [(name, convert(), frame_info) for name, convert, frame_info in taken]
-                yield [
-                    LoadedImage(name, pixels, pixels.shape[:2], frame_info=frame_info)
-                    for name, pixels, frame_info in pictures
-                ]
-                each = (time.monotonic() - started) / len(taken)
+                images = []
+                for name, convert, frame_info in taken:
+                    pixels = convert()
+                    images.append(LoadedImage(name, pixels, pixels.shape[:2], frame_info=frame_info))
+                yield images
+                seconds_per_frame = (time.monotonic() - started) / len(taken)
         finally:
             self._closed.set()
 
     def _take(self, most: int) -> list[tuple[str, Callable[[], Array], FrameInfo]]:
+        """Wait for frames, and take one from each of up to `most` sources. Raise if none ever connected."""
         with self._changed:
             while not (ready := [reader for reader in self._readers if reader.waiting][:most]):
                 if all(reader.failure and not reader.arrived for reader in self._readers):
@@ -64,6 +72,8 @@ class LiveSources:
 
 
 class _Reader:
+    """The thread of one source, and the queue of its frames."""
+
     def __init__(
         self,
         address: str,
@@ -73,7 +83,11 @@ class _Reader:
         changed: threading.Condition,
         closed: threading.Event,
     ) -> None:
-        self._address, self.name, self._stride, self._changed, self._closed = address, name, stride, changed, closed
+        self._address = address
+        self.name = name
+        self._stride = stride
+        self._changed = changed
+        self._closed = closed
         self.waiting: deque[tuple[Callable[[], Array], int, float, float]] = deque(
             maxlen=BUFFERED_FRAMES if buffered else 1
         )
@@ -82,13 +96,16 @@ class _Reader:
         self._clock_offset = time.time() - time.monotonic()  # so that setting the clock cannot turn time back
 
     def take(self) -> tuple[Callable[[], Array], FrameInfo]:
-        convert, number, seconds, rate = self.waiting.popleft()
-        return convert, FrameInfo(number, seconds, self._stride / rate, dropped=self._dropped)
+        """Remove the oldest waiting frame. The caller holds the lock."""
+        convert, number, seconds, fps = self.waiting.popleft()
+        return convert, FrameInfo(number, seconds, self._stride / fps, dropped=self._dropped)
 
     def run(self) -> None:
+        """Read until the sources are closed, and reconnect after growing pauses whenever the connection ends."""
         pause = FIRST_PAUSE
         while not self._closed.is_set():
-            started, failure = time.monotonic(), "it has ended"
+            started = time.monotonic()
+            failure = "it has ended"
             try:
                 self._read_connection()
             except Exception as error:  # whatever it is, a thread that died of it would leave the caller waiting
@@ -97,7 +114,8 @@ class _Reader:
                 return
             if self.failure is None:
                 notice(f"No frames from {self.name}: {failure}. Trying again until there are.")
-                pause = FIRST_PAUSE if time.monotonic() - started > 1 else pause
+                if time.monotonic() - started > 1:
+                    pause = FIRST_PAUSE
             with self._changed:
                 self.failure = failure
                 self._changed.notify()
@@ -105,21 +123,23 @@ class _Reader:
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def _read_connection(self) -> None:
-        with closing(connect(self._address)) as arrivals:
-            for convert, rate in arrivals:
+        with closing(connect(self._address)) as frames:
+            for convert, fps in frames:
                 if self._closed.is_set():
                     return
                 if self.failure is not None:
                     notice(f"{self.name} is back.")
                 with self._changed:
-                    self.failure, self.arrived = None, self.arrived + 1
+                    self.failure = None
+                    self.arrived += 1
                     if (self.arrived - 1) % self._stride == 0:
                         self._count_if_full()
                         seconds = time.monotonic() + self._clock_offset
-                        self.waiting.append((convert, self.arrived, seconds, rate if 0 < rate <= 240 else DEFAULT_FPS))
+                        self.waiting.append((convert, self.arrived, seconds, fps if 0 < fps <= 240 else DEFAULT_FPS))
                         self._changed.notify()
 
     def _count_if_full(self) -> None:
+        """Count the frame that the next one will push out of a full queue."""
         if len(self.waiting) == self.waiting.maxlen:
             self._dropped += 1
             if self._dropped == 1 and len(self.waiting) > 1:

@@ -1,4 +1,4 @@
-"""A picture, and its place in a video."""
+"""An image in memory, and where in a video it comes from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ DEFAULT_FPS = 30.0  # frames a second, where a source states none
 
 @dataclass(frozen=True, slots=True)
 class FrameInfo:
+    """The number and the time of a frame in a video file or a live source."""
+
     number: int  # from 1; frames that were skipped or dropped count too
     seconds: float  # from the start of a file; of a live source, the Unix time of its arrival
     period: float  # the usual seconds from one delivered frame to the next
@@ -23,8 +25,10 @@ class FrameInfo:
 
 @dataclass(frozen=True)
 class LoadedImage:
+    """Decoded pixels, with the name and the upright height and width of their original."""
+
     name: str
     pixels: Array  # BGR; smaller than `shape` if training has already resized it
     shape: Shape
-    again: Callable[[], Array] | None = None  # reads the pixels again, where they can be let go
+    reload: Callable[[], Array] | None = None  # reads the pixels again, so that a result need not keep them
     frame_info: FrameInfo | None = None

@@ -1,4 +1,4 @@
-"""Pictures out: to a file, or to a window."""
+"""Writing images to files, and showing them in a window."""
 
 import os
 import sys
@@ -14,11 +14,12 @@ from lookonce.support.files import write_whole, writing
 
 
 def write_image(path: Path, pixels: Array) -> None:
+    """Write BGR pixels, whole or not at all, in the format that the suffix names."""
     if not cv2.haveImageWriter(f"image{path.suffix}"):
         raise UsageError(f"Cannot save {path}: give it a suffix such as .jpg or .png.")
     encoded, data = cv2.imencode(path.suffix, pixels)
     if not encoded:
-        raise LookonceError(f"Cannot save {path}: the picture does not fit that format. Use .png.")
+        raise LookonceError(f"Cannot save {path}: the image does not fit that format. Use .png.")
     write_whole(path, data.tobytes(), sync=False)
 
 
@@ -39,7 +40,7 @@ def mark_partial(path: Path) -> Path:
 
 
 def show_image(pixels: Array, title: str, milliseconds: int) -> None:
-    """With 0 milliseconds, wait for a key. In a notebook the picture appears in the cell."""
+    """Show BGR pixels in a window, or in a notebook's cell. With 0 milliseconds, wait for a key."""
     if "ipykernel" in sys.modules:
         from PIL import Image
 
@@ -48,9 +49,9 @@ def show_image(pixels: Array, title: str, milliseconds: int) -> None:
     if not cv2.currentUIFramework():
         raise LookonceError(
             "A window needs OpenCV's build with a GUI. Swap to it with `pip uninstall -y opencv-python-headless "
-            "&& pip install --force-reinstall opencv-python`, or save the picture instead."
+            "&& pip install --force-reinstall opencv-python`, or save the image instead."
         )
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        raise LookonceError("There is no display to show a window on. Save the picture instead.")
+        raise LookonceError("There is no display to show a window on. Save the image instead.")
     cv2.imshow(title, pixels)
     cv2.waitKey(milliseconds)

@@ -1,4 +1,4 @@
-"""Writing an MP4 in which each frame stands at its own time."""
+"""Writing an MP4 in which each frame keeps its timestamp."""
 
 import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,21 +26,22 @@ _SECONDS_PER_KEYFRAME = 2
 
 
 class Recording:
-    """Encodes in a thread of its own. If nobody closes it, the file is finished when the object or the program ends.
+    """An MP4 file that is being written, by a thread of its own.
 
-    A file that cannot be written to its end is renamed to `NAME.mp4.partial`.
+    If nobody closes it, the file is finished when the object or the program ends. A file that cannot be written to its
+    end is renamed to `NAME.mp4.partial`.
     """
 
     def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         self._shape = shape
         self._start = self._latest = first.seconds
         self._writer = _Writer(path, _even(shape), first)
-        self._finish = weakref.finalize(self, self._writer.close_unasked)
+        self._finish = weakref.finalize(self, self._writer.close_abandoned)
 
     def add(self, pixels: Array, frame_info: FrameInfo) -> None:
-        """The pixels must not change afterwards. A frame of another size than the first is fitted between bars."""
+        """Queue a BGR frame, which must not change afterwards. One of another size than the first gets black bars."""
         rows, columns = (side % 2 for side in self._shape)
-        pixels = _between_bars(pixels, self._shape)
+        pixels = _letterboxed(pixels, self._shape)
         if rows or columns:
             pixels = cv2.copyMakeBorder(pixels, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
         if frame_info.is_live:
@@ -49,6 +50,7 @@ class Recording:
         self._writer.add(pixels, frame_info.seconds - self._start)
 
     def close(self, is_whole: bool = True) -> None:
+        """Finish the file. Without `is_whole`, it is marked as partial."""
         if self._finish.detach():
             self._writer.close(is_whole)
 
@@ -61,7 +63,8 @@ class _Writer:
         with writing(path):
             path.touch()
             try:
-                self._encoder = (_H264 if find_spec("av") else _Mpeg4)(path, shape, first)
+                encoder_class = _H264 if find_spec("av") else _Mpeg4
+                self._encoder = encoder_class(path, shape, first)
             except Exception:
                 path.unlink(missing_ok=True)
                 raise
@@ -75,7 +78,7 @@ class _Writer:
         self._pending = self._thread.submit(self._encoder.add, pixels, seconds)
 
     def close(self, is_whole: bool) -> None:
-        """Without `is_whole`, the run has failed already, and a second error would only hide the first."""
+        """Finish the file. Without `is_whole` nothing is raised, since that would hide the run's own error."""
         with suppress(RuntimeError):  # the collector may call this in that very thread
             self._thread.shutdown()
         failure = self._pending.exception() if self._pending and self._pending.done() else None
@@ -89,14 +92,16 @@ class _Writer:
             with writing(self._path):
                 raise failure
 
-    def close_unasked(self) -> None:
+    def close_abandoned(self) -> None:
+        """Finish a file that nobody closed."""
         try:
             self.close(is_whole=True)
         except LookonceError as error:  # there is no caller to catch it
             notice(f"Error: {error}")
 
 
-def _between_bars(pixels: Array, shape: Shape) -> Array:
+def _letterboxed(pixels: Array, shape: Shape) -> Array:
+    """Fit a frame into `shape`, between black bars."""
     if pixels.shape[:2] == shape:
         return pixels
     scale = min(shape[0] / pixels.shape[0], shape[1] / pixels.shape[1])
@@ -108,12 +113,12 @@ def _between_bars(pixels: Array, shape: Shape) -> Array:
 
 
 def _even(shape: Shape) -> Shape:
-    """Colour is stored for each two by two pixels."""
+    """Round a shape up to even sides, since colour is stored for each two by two pixels."""
     return shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
 
 
 class _H264:
-    """In fragments, so that even a killed process leaves a file that plays."""
+    """PyAV's H.264 encoder. It writes fragments, so that even a killed process leaves a file that plays."""
 
     def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         import av
@@ -121,15 +126,17 @@ class _H264:
         # An index of all frames is what players like best, but that of a live source would grow without end.
         layout = "empty_moov+default_base_moof+skip_trailer" if first.is_live else "hybrid_fragmented"
         options = {"movflags": f"frag_keyframe+{layout}", "flush_packets": "1"}
-        self._av, self._file = av, av.open(f"file:{path}", "w", "mp4", options=options)
-        rate = Fraction(1 / first.period).limit_denominator(100_000)
-        keyframes = str(max(round(_SECONDS_PER_KEYFRAME * rate), 1))
+        self._av = av
+        self._file = av.open(f"file:{path}", "w", "mp4", options=options)
+        fps = Fraction(1 / first.period).limit_denominator(100_000)
+        keyframes = str(max(round(_SECONDS_PER_KEYFRAME * fps), 1))
         settings = {"preset": "superfast", "tune": "zerolatency", "crf": "22", "g": keyframes}
-        self._stream: Any = self._file.add_stream("libx264", rate, settings)
+        self._stream: Any = self._file.add_stream("libx264", fps, settings)
         self._stream.height, self._stream.width = shape
         self._stream.codec_context.time_base = self._stream.time_base = Fraction(1, _TICKS)
         self._stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to; a player would guess by the size
-        self._tick, self._period = -1, round(first.period * _TICKS)
+        self._tick = -1
+        self._period = round(first.period * _TICKS)
 
     def add(self, pixels: Array, seconds: float) -> None:
         frame = self._av.VideoFrame.from_ndarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420), "yuv420p")  # type: ignore[arg-type]
@@ -148,11 +155,13 @@ class _H264:
 
 
 class _Mpeg4:
-    """OpenCV writes at a fixed rate, so frames are repeated or left out to keep time."""
+    """OpenCV's MPEG-4 encoder. It has a fixed frame rate, so frames are repeated or left out to keep time."""
 
     def __init__(self, path: Path, shape: Shape, first: FrameInfo) -> None:
         notice(f"{path.name} is MPEG-4 Part 2, which browsers do not play. lookonce's 'video' extra writes H.264.")
-        self._path, self._period, self._written = path, first.period, 0
+        self._path = path
+        self._period = first.period
+        self._written = 0
         self._previous: Array | None = None
         self._file = cv2.VideoWriter(
             str(path.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), 1 / first.period, shape[::-1]
@@ -166,7 +175,8 @@ class _Mpeg4:
             frame = pixels if slot == due or self._previous is None else self._previous
             if self._file.write(frame) is False:  # OpenCV 4 answers None, whatever happens
                 raise OSError("a frame could not be written")
-        self._written, self._previous = max(self._written, due + 1), pixels
+        self._written = max(self._written, due + 1)
+        self._previous = pixels
 
     def close(self) -> None:
         self._file.release()  # this reports no error

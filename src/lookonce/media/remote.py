@@ -18,16 +18,21 @@ _ASKING_SECONDS = 5
 
 
 def is_url(name: str) -> bool:
+    """Say whether a name is an http or https URL."""
     return name.lower().startswith(("http://", "https://"))
 
 
 class UrlKinds:
-    """By the suffix or else by the server's headers. After one has proved an image, the rest are taken to be."""
+    """Tells images, video files and live streams apart by a URL's suffix, or else by the server's headers.
+
+    Once one URL has proved to be an image, later ones without a video's suffix are taken to be images without asking.
+    """
 
     def __init__(self) -> None:
         self._latest: Kind | None = None
 
     def of(self, url: str) -> Kind:
+        """Return what kind of source a URL is."""
         from lookonce.support.download import opened
 
         name = url.partition("?")[0].rpartition("/")[2]
@@ -37,10 +42,13 @@ class UrlKinds:
             return "live"
         try:
             with opened(url, _ASKING_SECONDS) as response:
-                content, is_finite = response.headers.get_content_type(), "Content-Length" in response.headers
+                content = response.headers.get_content_type()
+                is_finite = "Content-Length" in response.headers
         except DataError as error:  # a file that is gone; or a camera that is off, or has another way of logging in
             is_gone = getattr(error.__context__, "code", None) in (404, 410)
-            return "video" if is_video_name(name) else "image" if is_gone else self._latest or "live"
+            if is_video_name(name):
+                return "video"
+            return "image" if is_gone else self._latest or "live"
         if content.startswith("multipart/") or "mpegurl" in content:
             self._latest = "live"
         elif content.startswith("video/") or is_video_name(name):
@@ -52,7 +60,7 @@ class UrlKinds:
 
 
 def downloaded_video(url: str) -> VideoFile:
-    """In a temporary file, which lasts as long as any result needs it."""
+    """Download a video to a temporary file, which lasts as long as any result needs it."""
     from lookonce.support.download import download_into
 
     handle, path = tempfile.mkstemp(prefix="lookonce-")

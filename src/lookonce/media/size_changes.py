@@ -1,4 +1,4 @@
-"""Frames at their own size, in a video whose size changes.
+"""Reading frames at their own size from a video whose size changes.
 
 OpenCV stretches every frame to the size that it found on opening the file, and does not tell. A size changes only at a
 keyframe, so each keyframe is also opened as a video of its own. Where its size differs, its group of pictures (GOP) is
@@ -31,7 +31,7 @@ _IVF_CODECS = (b"VP80", b"VP90")  # their packets cannot simply be joined
 
 
 class SizeChanges:
-    """Reads a file's packets beside the capture that decodes it, and stays one keyframe ahead."""
+    """Watches a video's size. It reads the packets beside the capture that decodes them, one keyframe ahead."""
 
     def __init__(self, path: Any, capture: cv2.VideoCapture) -> None:
         self._packets = cv2.VideoCapture(path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
@@ -56,7 +56,8 @@ class SizeChanges:
         """Follow the capture to its next frame, which is stamped `seconds`."""
         now = self._frame_clock.tick(seconds)
         while self._next_keyframe is not None and self._next_keyframe <= now:
-            keyframe, is_needed = self._packet(), False
+            keyframe = self._packet()
+            is_needed = False
             if re.search(_HEADERS[self._codec], keyframe, re.DOTALL):
                 clip = _Clip(self._codec, [keyframe])
                 if min(shape := _shape_of(clip.capture)) > 0:
@@ -68,14 +69,15 @@ class SizeChanges:
             self._gop = None
 
     def restored(self, stretched: Array) -> Array:
-        """The current frame, upright and at its own size. One that its GOP does not give is stretched back."""
+        """Return the current frame upright and at its own size. One that its GOP does not give is resized back."""
         if self._gop and (frame := self._gop.capture.retrieve())[0]:
             return np.ascontiguousarray(np.rot90(frame[1], -self._quarter_turns))
         return resize(stretched, self._shape[::-1] if self._quarter_turns % 2 else self._shape)
 
     def _read_to_keyframe(self, *, keep: bool) -> list[bytes]:
         """Go on to the next keyframe. With `keep`, return the packets before it."""
-        passed, self._next_keyframe = [], None
+        passed = []
+        self._next_keyframe = None
         while self._packets.grab():
             seconds = self._packets.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if self._packets.get(cv2.CAP_PROP_LRF_HAS_KEY_FRAME):
@@ -96,17 +98,21 @@ class _Clock:
 
     def __init__(self, has_timestamps: bool) -> None:
         self._has_timestamps = has_timestamps
-        self._frames, self._restarts, self._latest = 0, 0, -math.inf
+        self._frames = self._restarts = 0
+        self._latest = -math.inf
 
     def tick(self, seconds: float) -> tuple[int, float]:
-        """The sort key of the next frame, which is shown after all those before it."""
-        self._restarts += seconds <= self._latest
-        self._frames, self._latest = self._frames + 1, seconds
+        """Return the sort key of the next frame, which is shown after all those before it."""
+        if seconds <= self._latest:
+            self._restarts += 1
+        self._frames += 1
+        self._latest = seconds
         return (self._restarts, seconds) if self._has_timestamps else (0, self._frames)
 
     def skip(self, seconds: float) -> None:
         """Pass a frame that may be stored out of order, as B-frames are."""
-        self._frames, self._latest = self._frames + 1, max(self._latest, seconds)
+        self._frames += 1
+        self._latest = max(self._latest, seconds)
 
 
 class _Clip:

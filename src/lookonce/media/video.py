@@ -1,4 +1,4 @@
-"""Video files, through OpenCV."""
+"""Reading video files, through OpenCV."""
 
 import os
 import threading
@@ -21,48 +21,57 @@ _SEEK_BEYOND = 100  # frames
 
 
 def is_video_name(name: str) -> bool:
+    """Say whether a file name is a video's. Hidden files are not."""
     return not name.startswith(".") and os.path.splitext(name)[1].lower() in VIDEO_SUFFIXES
 
 
 class VideoFile:
+    """A video file whose frames are read in order, and can be read again one by one."""
+
     def __init__(self, path: str, name: str | None = None) -> None:
-        self.path, self.name = path, name or path
+        self.path = path
+        self.name = name or path
         self._signature: tuple[int, int] | None = None
         self.changes_size = False  # in the frames read so far
 
     def frames(self, stride: int) -> Iterator[tuple[FrameInfo, Array]]:
-        """Upright, and each at its own size. A file that is cut short or damaged raises after all that it has."""
+        """Yield every `stride`-th frame as BGR pixels, upright and at its own size.
+
+        A file that is cut short or damaged raises DataError after the frames that it has.
+        """
         cursor = _Cursor(self, watch_size=os.path.isfile(self.path))  # a pipe cannot be read twice
         self._signature = _signature(self.path)
         while cursor.advance():
             if (cursor.number - 1) % stride == 0:
-                yield FrameInfo(cursor.number, cursor.seconds, stride / cursor.rate, cursor.count), cursor.pixels()
+                yield FrameInfo(cursor.number, cursor.seconds, stride / cursor.fps, cursor.count), cursor.pixels()
         if is_cut_short(self.path):
             raise DataError(f"{self.name} is cut short: it ends after frame {cursor.number}. Copy it again.")
         if cursor.damaged or not cursor.number:
             raise DataError(f"{self.name} is damaged: only {cursor.number} frames could be decoded. Copy it again.")
 
-    def frame_again(self, frame: "StoredFrame") -> Array:
+    def reload_frame(self, frame: "StoredFrame") -> Array:
+        """Read a frame again. Raises DataError if the file has changed since."""
         changed = DataError(
             f"{self.name} has changed or gone since it was predicted on, so frame {frame.frame_info.number} cannot be "
             "read again. Predict anew, or use stream=True and take each image as it comes."
         )
         if _signature(self.path) != self._signature:
             raise changed
-        with _LATEST.lock:
-            if _LATEST.frame is not frame:
-                if (pixels := self._found(frame)) is None:
+        with _CACHE.lock:
+            if _CACHE.frame is not frame:
+                if (pixels := self._find_frame(frame)) is None:
                     raise changed
-                _LATEST.frame, _LATEST.pixels = frame, pixels
-            return _LATEST.pixels
+                _CACHE.frame = frame
+                _CACHE.pixels = pixels
+            return _CACHE.pixels
 
-    def _found(self, frame: "StoredFrame") -> Array | None:
-        """Seeking is quick but not exact, so what it finds must prove itself. Else count from the start."""
-        cursor, wanted = _LATEST.cursor, frame.frame_info
+    def _find_frame(self, frame: "StoredFrame") -> Array | None:
+        """Seek to a frame, or else count up to it from the start. Seeking is inexact, so the checksum must match."""
+        cursor, wanted = _CACHE.cursor, frame.frame_info
         for exact in (False, True):
             if exact or cursor is None or cursor.video is not self or cursor.seconds >= wanted.seconds:
-                cursor = _LATEST.cursor = _Cursor(self, watch_size=self.changes_size)
-            if not exact and (wanted.seconds - cursor.seconds) * cursor.rate > _SEEK_BEYOND:
+                cursor = _CACHE.cursor = _Cursor(self, watch_size=self.changes_size)
+            if not exact and (wanted.seconds - cursor.seconds) * cursor.fps > _SEEK_BEYOND:
                 cursor.seek(wanted.seconds - 1)
             while (cursor.number < wanted.number if exact else cursor.seconds < wanted.seconds) and cursor.advance():
                 pass
@@ -73,17 +82,18 @@ class VideoFile:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class StoredFrame:
-    """Stands in for a frame's pixels, and gives them when called."""
+    """A reference to a frame of a video file. Calling it reads the pixels again."""
 
     video: VideoFile
     frame_info: FrameInfo
     checksum: int
 
     def __call__(self) -> Array:
-        return self.video.frame_again(self)
+        return self.video.reload_frame(self)
 
 
 def checksum(pixels: Array) -> int:
+    """Hash some rows of a frame, enough to recognise it."""
     return zlib.crc32(pixels[::7].tobytes())
 
 
@@ -92,8 +102,11 @@ def _signature(path: str) -> tuple[int, int] | None:
 
 
 class _Cursor:
+    """An open video file, and the current frame in it."""
+
     def __init__(self, video: VideoFile, *, watch_size: bool) -> None:
-        self.video, self._capture = video, cv2.VideoCapture()
+        self.video = video
+        self._capture = cv2.VideoCapture()
         # As bytes, since OpenCV crashes on a name that is not UTF-8.
         path: Any = os.fsencode(video.path)
         if not self._capture.open(path, cv2.CAP_FFMPEG):
@@ -101,18 +114,23 @@ class _Cursor:
             cause = "it is cut short, before its index of frames" if cut else "it is not a video that can be read"
             raise DataError(f"{video.name}: {cause}. Copy it again, or convert it to H.264.")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        self.rate, self.count = rate if 0 < rate <= 1000 else DEFAULT_FPS, int(count) if 0 < count < 1e9 else None
-        self.number, self.seconds, self.has_frame, self.damaged = 0, -1.0, False, False
+        fps, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        self.fps = fps if 0 < fps <= 1000 else DEFAULT_FPS
+        self.count = int(count) if 0 < count < 1e9 else None
+        self.number = 0
+        self.seconds = -1.0
+        self.has_frame = self.damaged = False
         self._sizes = SizeChanges(path, self._capture) if watch_size else None
 
     def advance(self) -> bool:
+        """Move to the next frame that can be decoded, and say whether there is one."""
         failures = next((tries for tries in range(_TRIES_AFTER_DAMAGE) if self._capture.grab()), None)
         self.has_frame = failures is not None
         if failures is not None:
             stated = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            self.seconds = stated if stated > self.seconds else self.seconds + 1 / self.rate
-            self.number, self.damaged = self.number + 1 + failures, self.damaged or failures > 0
+            self.seconds = stated if stated > self.seconds else self.seconds + 1 / self.fps
+            self.number += 1 + failures
+            self.damaged |= failures > 0
             if self._sizes:
                 self._sizes.advance(stated, after_damage=failures > 0)
         return self.has_frame
@@ -130,8 +148,8 @@ class _Cursor:
         return pixels
 
 
-class _Latest:
-    """One open file and one frame for all results, so that walking through any number of them stays cheap and flat."""
+class _ReloadCache:
+    """The one open file and one frame that all results share, so that memory does not grow with their number."""
 
     lock = threading.Lock()
     cursor: _Cursor | None = None
@@ -139,4 +157,4 @@ class _Latest:
     pixels: Array
 
 
-_LATEST = _Latest()
+_CACHE = _ReloadCache()

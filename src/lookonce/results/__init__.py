@@ -1,1 +1,1 @@
-"""What a prediction returns, and its pictures and files."""
+"""What a prediction returns, and how it is drawn and saved."""

@@ -1,6 +1,7 @@
-"""NumPy arrays and scalars that answer the calls which YOLOv8 scripts make on tensors."""
+"""NumPy arrays and scalars with the tensor methods that ultralytics scripts call, such as `.cpu().numpy()`."""
 
 import builtins
+import math
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from lookonce.geometry.types import Array
 
 
 class _TensorCalls:
+    """The methods of a torch tensor that arrays and scalars share."""
+
     def cpu(self) -> Any:
         return self
 
@@ -37,7 +40,10 @@ class _TensorCalls:
 
 
 class TensorLike(np.ndarray[Any, Any], _TensorCalls):
-    """Its elements are true NumPy scalars, which OpenCV and dictionaries need, and they answer the same calls."""
+    """A NumPy array with the common methods of a torch tensor.
+
+    Its elements have them too. They are true NumPy scalars, which OpenCV and dictionaries need.
+    """
 
     def unique(self, return_counts: bool = False) -> Any:
         values, counts = map(tensor_like, np.unique(self.numpy(), return_counts=True))
@@ -69,6 +75,8 @@ class TensorLike(np.ndarray[Any, Any], _TensorCalls):
 
 
 class Sorted(NamedTuple):
+    """What `sort` returns, as in torch."""
+
     values: TensorLike
     indices: TensorLike
 
@@ -82,11 +90,17 @@ class ResultView(TensorLike):
     def __getitem__(self, index: Any) -> Any:
         part = super().__getitem__(index)
         is_view = isinstance(part, np.ndarray) and not self.flags.owndata and np.may_share_memory(part, self)
-        return part.view(ResultView) if is_view else part
+        if not is_view:
+            return part
+        if part.ndim > 1 or not _skips_values(part):
+            return part.view(ResultView)
+        column = part.view(ColumnView)
+        column.flags.writeable = False
+        return column
 
     def numpy(self) -> Array:
-        """A plain array. Of a column it is a copy, since a plain array sorts in place."""
-        return np.asarray(self, order="C")
+        """Return a plain array. Columns are copied, since a plain array sorts in place."""
+        return np.array(self, order="C") if _skips_values(self) else np.asarray(self, order="C")
 
     def sort(self, axis: Any = -1, *args: Any, descending: bool = False, dim: Any = None, **options: Any) -> Any:
         """Return the sorted values and their indices, as a tensor does, and leave the result as it is."""
@@ -102,8 +116,42 @@ class ResultView(TensorLike):
         np.asarray(self).partition(*args, **options)
 
 
+class ColumnView(ResultView):
+    """One column of a result, such as its scores. It takes assignments and arithmetic in place.
+
+    It is marked read-only for all else, so that NumPy refuses to reorder it, as in `np.random.shuffle(boxes.conf)`.
+    """
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        _writeable(self)[index] = values
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = (), **options: Any) -> Any:
+        options = {name: _writeable(value) for name, value in options.items()}
+        if out:
+            options["out"] = tuple(map(_writeable, out))
+        result = getattr(ufunc, method)(*map(_writeable, inputs), **options)
+        return out[0] if len(out) == 1 else result
+
+
+def _writeable(value: Any) -> Any:
+    """Return a writeable view of a `ColumnView`, and any other value as it is."""
+    if not isinstance(value, ColumnView):
+        return value
+    view = value.view(TensorLike)
+    view.flags.writeable = True
+    return view
+
+
+def _skips_values(array: Array) -> bool:
+    """Say whether an array holds only some columns of its rows. NumPy's own flags cannot tell for a single row."""
+    return array.ndim > 0 and array.strides[0] != array.itemsize * math.prod(array.shape[1:])
+
+
 def lend(storage: Array, on_release: Callable[[], None]) -> Array:
-    """An array over the memory of `storage`. `on_release` is called once it and all its views are gone."""
+    """Return an array over the memory of `storage`, and call `on_release` once it and all its views are gone."""
     lent = np.asarray(storage.data)  # by way of a buffer, or its views would refer to `storage` and not to it
     weakref.finalize(lent, on_release).atexit = False
     return lent
@@ -113,5 +161,6 @@ _SCALARS = {kind: type(kind.__name__, (kind, _TensorCalls), {}) for kind in (np.
 
 
 def tensor_like(values: Any) -> Any:
+    """View an array as a `TensorLike`, or turn a single value into a scalar with the same methods."""
     array = np.asarray(values)
     return array.view(TensorLike) if array.ndim else _SCALARS.get(array.dtype.type, array.dtype.type)(array[()])

@@ -25,13 +25,13 @@ _NO_GLYPH = "\U0010ffff"
 
 @lru_cache(maxsize=64)
 def load_font(path: str, size: int) -> Any:
-    """The empty path stands for the Latin font that Pillow carries."""
+    """Load a font at a size in pixels. The empty path stands for the Latin font that comes with Pillow."""
     return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
 
 
 @cache
 def font_for(text: str) -> str | None:
-    """The path of a font that can draw all of the text, or None."""
+    """Return the path of a font that can draw all of the text, or None if there is none."""
     if text.isascii():
         return ""
     found = next((path for path in _fonts() if _can_draw(path, text)), None)
@@ -48,6 +48,7 @@ def _say_that_a_font_is_missing() -> None:
 
 
 def _fonts() -> Iterator[str]:
+    """Yield Pillow's own font, and then the installed ones, the plainest first."""
     yield ""
     files = [path for folder in _FONT_FOLDERS for path in Path(folder).expanduser().rglob("*.[ot]t[fc]")]
     # The plain cut of a family has the shortest name.

@@ -13,8 +13,9 @@ from lookonce.geometry.types import Array, Shape
 
 
 def label_rows(objects: Instances, shape: Shape, with_scores: bool) -> list[str]:
-    """In the form that the task trains on. An empty mask has no polygon, and gives no row."""
-    size, lines = np.array(shape[::-1], np.float32), []
+    """Format objects as the lines of their task's YOLO label file. An empty mask has no polygon, and gives no line."""
+    size = np.array(shape[::-1], np.float32)
+    lines = []
     for index, box in enumerate(to_fractions(to_centre_size(objects.boxes), shape)):
         values = box
         if objects.masks is not None:
@@ -24,17 +25,19 @@ def label_rows(objects: Instances, shape: Shape, with_scores: bool) -> list[str]
         elif objects.keypoints is not None:
             points = objects.keypoints[index]
             values = np.append(box, np.hstack([points[:, :2] / size, points[:, 2:]]))
-        if len(values):
-            ending = [
-                column[index] for column in (objects.scores if with_scores else None, objects.ids) if column is not None
-            ]
-            numbers = [objects.classes[index], *values.tolist(), *ending]
-            lines.append(" ".join(str(n) if isinstance(n, np.integer) else f"{n:g}" for n in numbers))
+        if not len(values):
+            continue
+        fields = [str(objects.classes[index]), *(f"{value:g}" for value in values.tolist())]
+        if with_scores and objects.scores is not None:
+            fields.append(f"{objects.scores[index]:g}")
+        if objects.ids is not None:
+            fields.append(str(objects.ids[index]))
+        lines.append(" ".join(fields))
     return lines
 
 
 def records(objects: Instances, names: Mapping[int, str], size: Shape, decimals: int) -> list[dict[str, Any]]:
-    """Coordinates are divided by `size`."""
+    """Describe each object as a dictionary, with its coordinates divided by `size` (height, width)."""
 
     def rounded(values: Array) -> Any:
         return values.astype(float).round(decimals).tolist()
@@ -55,6 +58,8 @@ def records(objects: Instances, names: Mapping[int, str], size: Shape, decimals:
             entry["segments"] = columns(joined_outline(objects.masks[index].outlines()))
         if objects.keypoints is not None:
             points = objects.keypoints[index]
-            entry["keypoints"] = columns(points) | ({"visible": rounded(points[:, 2])} if points.shape[1] > 2 else {})
+            entry["keypoints"] = columns(points)
+            if points.shape[1] > 2:
+                entry["keypoints"]["visible"] = rounded(points[:, 2])
         entries.append(entry)
     return entries

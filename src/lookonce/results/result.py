@@ -1,4 +1,4 @@
-"""What was found in one image."""
+"""The result of one image."""
 
 import copy
 import json
@@ -27,10 +27,11 @@ from lookonce.media.output import show_image, write_image
 from lookonce.results.arrays import lend
 from lookonce.results.boxes import OBB, Boxes
 from lookonce.results.drawing import Style, draw_objects, draw_ranking
+from lookonce.results.keypoints import Keypoints
+from lookonce.results.masks import Masks
 from lookonce.results.overlay import Overlay
 from lookonce.results.probs import Probs
 from lookonce.results.records import label_rows, records
-from lookonce.results.shapes import Keypoints, Masks
 from lookonce.support.files import append_text
 
 # The video frames that were read again, for as long as their users hold them.
@@ -38,115 +39,153 @@ _LENT_FRAMES: "weakref.WeakKeyDictionary[Result, weakref.ref[Array]]" = weakref.
 
 
 class Result:
-    """Coordinates are in the pixels of the original image, upright. `speed` is in milliseconds."""
+    """What a model found in one image or video frame.
+
+    Coordinates are in the pixels of the original image, turned upright, from its top left corner. A result has a
+    length, and indexing it selects the same objects from all its parts.
+
+    Attributes:
+        boxes: `Boxes`, or None for the obb and classify tasks.
+        masks: `Masks` for the segment task. None for other tasks, and where nothing was found.
+        keypoints: `Keypoints` for the pose task, or None.
+        obb: `OBB` for the obb task, or None.
+        probs: `Probs` for the classify task, or None.
+        names: The name of each class number.
+        path: The file or address that the image came from, or a made-up name for an array.
+        orig_shape: The image's height and width.
+        speed: The milliseconds spent on "preprocess", "inference" and "postprocess".
+        save_dir: The folder that the call saved its files in, or None.
+        frame: The number of a video's frame, from 1. None for a still image.
+        timestamp: The seconds from the start of a video file, or the Unix time at which a live frame arrived.
+        dropped: How many frames of a live source have been passed over so far. None for other sources.
+        counts: After `track` with a line or a zone, the totals so far, such as `{"car": {"in": 2, "out": 1}}`.
+
+    Example:
+        >>> result = YOLO("yolov8n.pt")("street.jpg")[0]
+        >>> people = result[result.boxes.cls == 0]
+        >>> print(len(people), people.boxes.xyxy)
+        >>> people.save("people.jpg")
+    """
 
     def __init__(
         self,
-        picture: LoadedImage,
-        found: Instances,
+        image: LoadedImage,
+        objects: Instances,
         names: dict[int, str],
         speed: dict[str, float],
         skeleton: Skeleton | None = None,
     ) -> None:
-        self._pixels: Array | None = picture.pixels
-        self._read_again, self._skeleton, frame_info = picture.again, skeleton, picture.frame_info
+        self._pixels: Array | None = image.pixels
+        self._reload = image.reload
+        self._skeleton = skeleton
+        frame_info = image.frame_info
         self.frame = frame_info.number if frame_info else None
         self.timestamp = frame_info.seconds if frame_info else None
         self.dropped = frame_info.dropped if frame_info else None
-        self.counts: dict[str, dict[str, int]] = {}  # from `track`: by class, the counts so far
+        self.counts: dict[str, dict[str, int]] = {}
         self.overlay: Overlay | None = None
-        self.path = picture.name
-        self.orig_shape = shape = picture.shape
+        self.path = image.name
+        self.orig_shape = shape = image.shape
         self.names = names
         self.speed = speed
         self.save_dir: str | None = None
-        ending = [np.ones(len(found)) if found.scores is None else found.scores, found.classes]
-        coordinates = found.boxes if found.rotated is None else found.rotated
-        rows = np.column_stack([coordinates, *([] if found.ids is None else [found.ids]), *ending]).astype(np.float32)
+        rows = _detection_rows(objects)
         # A part that the task lacks is None. Typed loosely, since a script knows which model it runs.
-        self.probs: Any = None if found.probabilities is None else Probs(found.probabilities[0], shape)
-        self.obb: Any = None if found.rotated is None else OBB(rows, shape)
+        self.probs: Any = None if objects.probabilities is None else Probs(objects.probabilities[0], shape)
+        self.obb: Any = None if objects.rotated is None else OBB(rows, shape)
         self.boxes: Any = Boxes(rows, shape) if self.probs is None and self.obb is None else None
-        self.masks: Any = Masks(found.masks, shape) if found.masks is not None and len(found) else None
-        self.keypoints: Any = None if found.keypoints is None else Keypoints(found.keypoints, shape)
+        self.masks: Any = Masks(objects.masks, shape) if objects.masks is not None and len(objects) else None
+        self.keypoints: Any = None if objects.keypoints is None else Keypoints(objects.keypoints, shape)
 
     def _objects(self) -> Instances:
-        """From the parts as they are now, since scripts replace them."""
-        if (scored := self.obb if self.boxes is None else self.boxes) is None:
+        """Collect the objects from the parts as they are now, since scripts change and replace them."""
+        if (detections := self.obb if self.boxes is None else self.boxes) is None:
             return Instances(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
         for name, part in (("masks", self.masks), ("keypoints", self.keypoints)):
-            if part is not None and len(part) != len(scored):
+            if part is not None and len(part) != len(detections):
                 raise UsageError(
-                    f"This result has {len(scored)} boxes but {len(part)} {name}, so they cannot be paired. "
+                    f"This result has {len(detections)} boxes but {len(part)} {name}, so they cannot be paired. "
                     "Select from all its parts at once, as in result = result[keep]."
                 )
         return Instances(
-            scored.xyxy.numpy(),
-            scored.cls.numpy().astype(int),
-            scored.conf.numpy(),
+            detections.xyxy.numpy(),
+            detections.cls.numpy().astype(int),
+            detections.conf.numpy(),
             masks=None if self.masks is None else self.masks.compact,
             keypoints=None if self.keypoints is None else self.keypoints.data.numpy(),
             rotated=None if self.obb is None else self.obb.xywhr.numpy(),
-            ids=scored.id.numpy().astype(int) if scored.is_track else None,
+            ids=detections.id.numpy().astype(int) if detections.is_track else None,
         )
 
-    def _likeliest(self) -> list[tuple[int, float]]:
+    def _top_classes(self) -> list[tuple[int, float]]:
+        """List a classifier's five best classes with their probabilities. Other tasks have none."""
         return [] if self.probs is None else list(zip(self.probs.top5, self.probs.top5conf.tolist(), strict=True))
 
     @property
     def orig_img(self) -> Array:
-        """The BGR pixels. A frame of a video file may be read again, and is then kept only if it is changed."""
+        """The original image: height × width × 3 bytes, in BGR order.
+
+        A frame of a video file may be read again from the file, and is then kept only if it is changed.
+
+        Raises:
+            DataError: If the frame must be read again, and its file has changed or gone.
+        """
         if (held := _LENT_FRAMES.get(self)) and (lent := held()) is not None:
             return lent
         if self._pixels is not None:
             return self._pixels
-        assert self._read_again is not None
-        self._pixels = pixels = np.ascontiguousarray(self._read_again())
+        assert self._reload is not None
+        self._pixels = pixels = np.ascontiguousarray(self._reload())
         checksum = zlib.crc32(pixels.data)
 
-        def let_go_if_unchanged() -> None:
+        def release_if_unchanged() -> None:
             if self._pixels is pixels and zlib.crc32(pixels.data) == checksum:
                 self.release_pixels()
 
-        lent = lend(pixels, let_go_if_unchanged)
+        lent = lend(pixels, release_if_unchanged)
         _LENT_FRAMES[self] = weakref.ref(lent)
         return lent
 
     @orig_img.setter
     def orig_img(self, pixels: Array) -> None:
         _LENT_FRAMES.pop(self, None)
-        self._pixels, self._read_again = pixels, None
+        self._pixels, self._reload = pixels, None
 
     def release_pixels(self) -> None:
-        """Where they can be read again."""
-        self._pixels = None if self._read_again else self._pixels
+        """Free the image's memory, if it can be read again."""
+        if self._reload:
+            self._pixels = None
 
     def __len__(self) -> int:
+        """Count the objects or, for a classifier, the classes."""
         return len(next(part for part in (self.boxes, self.obb, self.probs) if part is not None))
 
     def __getitem__(self, rows: Any) -> Self:
+        """Select objects from all parts. A number or a slice gives views, and a list or a boolean array copies."""
         part = copy.copy(self)
         for name in ("boxes", "obb", "masks", "keypoints"):
             setattr(part, name, None if (whole := getattr(self, name)) is None else whole[rows])
         return part
 
     def __iter__(self) -> Iterator[Self]:
+        """Yield a result for each object. A classifier's result yields one."""
         return (self[row] for row in range(len(self) if self.probs is None else 1))
 
     def __repr__(self) -> str:
         return f"<Result of {self.path}, {self.orig_shape[1]}×{self.orig_shape[0]}: {self.verbose()}>"
 
     def cpu(self) -> Self:
+        """Return this result. Its values are NumPy arrays already, so `cpu()` and `numpy()` have nothing to do."""
         return self
 
     numpy = cpu
 
     def verbose(self) -> str:
-        """Such as "2 person, 1 dog"."""
+        """Describe the result in one line, such as "2 person, 1 dog"."""
         if self.probs is not None:
-            return ", ".join(f"{self.names[number]} {score:.2f}" for number, score in self._likeliest())
-        scored = self.obb if self.boxes is None else self.boxes
-        counts = Counter(self.names[int(number)] for number in ([] if scored is None else scored.cls.tolist()))
+            return ", ".join(f"{self.names[number]} {score:.2f}" for number, score in self._top_classes())
+        detections = self.obb if self.boxes is None else self.boxes
+        counts = Counter(self.names[int(number)] for number in ([] if detections is None else detections.cls.tolist()))
         return ", ".join(f"{amount} {name}" for name, amount in counts.most_common()) or "nothing found"
 
     def plot(
@@ -167,7 +206,33 @@ class Result:
         kpt_radius: int | None = None,
         kpt_line: bool = True,
     ) -> Any:
-        """A copy of the image, or of `img`, with the objects drawn: a BGR array or, with `pil`, a PIL image."""
+        """Draw the objects on a copy of the image.
+
+        Args:
+            conf: Whether captions show the score.
+            line_width: In pixels. By default it follows the image's size.
+            font_size: In pixels. By default it follows `line_width` or the image's size.
+            labels: Whether to draw captions.
+            boxes: Whether to draw boxes and their captions.
+            img: A BGR image of the same size to draw on a copy of, in place of `orig_img`.
+            pil: Whether to return a PIL image.
+            show: Whether to show the drawing too, as `show` does.
+            save: Whether to write the drawing too, as `save` does.
+            filename: Where `save=True` writes it.
+            masks: Whether to tint the masks.
+            probs: Whether to list a classifier's best classes.
+            kpt_radius: The radius of a keypoint, in pixels.
+            kpt_line: Whether to join keypoints by their skeleton.
+
+        Returns:
+            Height × width × 3 bytes in BGR order or, with `pil`, an RGB PIL image.
+
+        Raises:
+            UsageError: If `boxes` was replaced by a selection, and no longer pairs with `masks` or `keypoints`.
+
+        Example:
+            >>> cv2.imwrite("drawn.jpg", result.plot(conf=False, line_width=2))
+        """
         canvas = np.array(self.orig_img if img is None else img, order="C")
         objects = self._objects()
         objects = replace(objects, scores=objects.scores if conf else None, masks=objects.masks if masks else None)
@@ -175,7 +240,7 @@ class Result:
         if self.overlay and objects.ids is not None:
             self.overlay.draw_trails(canvas, objects.ids.tolist(), style)
         draw_objects(canvas, objects, self.names if labels and boxes else None, style)
-        draw_ranking(canvas, self._likeliest() if probs else [], self.names, style)
+        draw_ranking(canvas, self._top_classes() if probs else [], self.names, style)
         if self.overlay:
             self.overlay.draw_counts(canvas, self.counts, style)
         if show:
@@ -185,57 +250,116 @@ class Result:
         return Image.fromarray(canvas[..., ::-1]) if pil else canvas
 
     def show(self, **drawing: Any) -> None:
+        """Show the drawing in a window until a key is pressed, or in a notebook's cell.
+
+        Args:
+            **drawing: The keywords of `plot`.
+
+        Raises:
+            LookonceError: If there is no display, or OpenCV was built without windows.
+        """
         self.plot(show=True, **drawing)
 
     def save(self, filename: str | os.PathLike[str] | None = None, **drawing: Any) -> str:
+        """Write the drawing to an image file, and return its path.
+
+        Args:
+            filename: Its suffix chooses the format. By default it is `results_NAME.jpg` in the current folder, with a
+                number if that exists.
+            **drawing: The keywords of `plot`.
+
+        Raises:
+            LookonceError: If the suffix names no image format, or the file cannot be written.
+        """
         filename = filename or self._free_filename()
         self.plot(save=True, filename=filename, **drawing)
         return os.fspath(filename)
 
     def _free_filename(self) -> Path:
-        return _free_picture_path(
-            Path(), f"results_{file_stem(self.path)}{'' if self.frame is None else f'_{self.frame}'}"
-        )
+        frame = "" if self.frame is None else f"_{self.frame}"
+        return _free_image_path(Path(), f"results_{file_stem(self.path)}{frame}")
 
     def save_txt(self, txt_file: str | os.PathLike[str], save_conf: bool = False) -> str:
-        """Append a YOLO label row for each object. With no objects, no file is made."""
+        """Append a YOLO label row for each object to a file, and return its path.
+
+        A row is the class and the task's normalised coordinates, and ends with the track id if there is one. A
+        classifier writes the probability and name of its five best classes. With no objects, no file is made.
+
+        Args:
+            txt_file: The label file. Missing folders are made.
+            save_conf: Whether the score follows the coordinates.
+        """
         rows = label_rows(self._objects(), self.orig_shape, save_conf)
-        if rows := rows or [f"{score:.2f} {self.names[number]}" for number, score in self._likeliest()]:
+        rows += [f"{score:.2f} {self.names[number]}" for number, score in self._top_classes()]
+        if rows:
             append_text(Path(txt_file), "".join(f"{row}\n" for row in rows))
         return os.fspath(txt_file)
 
     def save_crop(self, save_dir: str | os.PathLike[str], file_name: str | os.PathLike[str] = "im.jpg") -> None:
-        """Save each object, with a small margin, in a folder named after its class. No file is replaced."""
-        stem, objects, image = Path(file_name).stem, self._objects(), self.orig_img
+        """Save each object's box, with a small margin, as `save_dir/CLASS/NAME.jpg`.
+
+        Args:
+            save_dir: The folder that gets a subfolder for each class.
+            file_name: Its stem names the crops. No file is replaced: later ones are `NAME-2.jpg` and so on.
+        """
+        stem = Path(file_name).stem
+        objects = self._objects()
+        image = self.orig_img
         margins = (objects.boxes[:, 2:] - objects.boxes[:, :2]) * 0.01 + 5
-        reaches = clip(objects.boxes + np.hstack([-margins, margins]), self.orig_shape).astype(int)
-        for (left, top, right, bottom), number in zip(reaches, objects.classes.tolist(), strict=True):
+        windows = clip(objects.boxes + np.hstack([-margins, margins]), self.orig_shape).astype(int)
+        for (left, top, right, bottom), number in zip(windows, objects.classes.tolist(), strict=True):
             if not (crop := image[top:bottom, left:right]).size:  # a rotated box may lie outside
                 continue
             folder = Path(save_dir, _safe_name(self.names[number]))
-            write_image(_free_picture_path(folder, stem), crop)
+            write_image(_free_image_path(folder, stem), crop)
 
     def summary(self, normalize: bool = False, decimals: int = 5) -> list[dict[str, Any]]:
-        return records(self._objects(), self.names, self.orig_shape if normalize else (1, 1), decimals) or [
+        """List the objects as plain dictionaries.
+
+        Args:
+            normalize: Whether to divide coordinates by the image's width and height.
+            decimals: The digits to round to.
+
+        Returns:
+            For each object its "name", "class", "confidence" and "box", and "track_id", "segments" and "keypoints"
+            where it has them. A classifier gives the first three for its five best classes.
+
+        Example:
+            >>> result.summary(decimals=1)[0]
+            {'name': 'dog', 'class': 16, 'confidence': 0.9, 'box': {'x1': 10.0, 'y1': 20.0, 'x2': 50.0, 'y2': 80.0}}
+        """
+        if entries := records(self._objects(), self.names, self.orig_shape if normalize else (1, 1), decimals):
+            return entries
+        return [
             {"name": self.names[number], "class": number, "confidence": round(score, decimals)}
-            for number, score in self._likeliest()
+            for number, score in self._top_classes()
         ]
 
     def to_json(self, normalize: bool = False, decimals: int = 5) -> str:
+        """Return `summary`, with the same arguments, as JSON text."""
         return json.dumps(self.summary(normalize, decimals), indent=2, ensure_ascii=False)
 
 
+def _detection_rows(objects: Instances) -> Array:
+    """Lay objects out as `Boxes.data` and `OBB.data` hold them."""
+    columns = [objects.boxes if objects.rotated is None else objects.rotated]
+    if objects.ids is not None:
+        columns.append(objects.ids)
+    scores = np.ones(len(objects)) if objects.scores is None else objects.scores
+    return np.column_stack([*columns, scores, objects.classes]).astype(np.float32)
+
+
 def file_stem(source: str) -> str:
-    """The name of a path or a URL, without its suffix, fit to name a file."""
+    """Return the name of a path or a URL without its suffix, made safe as a file name."""
     return _safe_name(Path(without_secrets(source).partition("?")[0] if "://" in source else source).stem)
 
 
-def _free_picture_path(folder: Path, stem: str) -> Path:
+def _free_image_path(folder: Path, stem: str) -> Path:
     """Find the first of `stem.jpg`, `stem-2.jpg` and so on that does not exist."""
     paths = (folder / f"{stem}{'' if repeat == 1 else f'-{repeat}'}.jpg" for repeat in count(1))
     return next(path for path in paths if not path.exists())
 
 
 def _safe_name(name: str) -> str:
-    """A class name comes from a checkpoint, and must not lead out of the folder."""
+    """Replace what a file name cannot hold. A class name from a checkpoint must not lead out of the folder."""
     return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.*$', "_", name)

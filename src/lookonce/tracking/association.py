@@ -1,4 +1,4 @@
-"""Which detection continues which track. Boxes are centre x, centre y, width, height and, if rotated, radians."""
+"""Matching detections to tracks. Boxes are centre x, centre y, width, height and, if rotated, radians."""
 
 from typing import NamedTuple
 
@@ -9,23 +9,29 @@ from lookonce.geometry.boxes import to_corners
 from lookonce.geometry.types import Array
 from lookonce.tracking.neighbours import intersecting_pairs
 
-# What adds to the cost of a match, beside a poor overlap. docs/video.md has where these come from.
-WEAK_DETECTION, CHANGE_OF_SCORE, CHANGE_OF_HEIGHT, CHANGE_OF_WIDTH = 0.3, 0.2, 0.55, 0.4
-LOST_TRACK, NEW_TRACK, OTHER_CLASS = 0.04, 0.3, 0.1
-_TURNING_BACK = 0.02
+# What adds to the cost of a match, beside a low IoU. docs/video.md says where these come from.
+WEAK_DETECTION = 0.3
+LOST_TRACK = 0.04
+NEW_TRACK = 0.3
+OTHER_CLASS = 0.1
+CHANGE_OF_SCORE = 0.2
+CHANGE_OF_HEIGHT = 0.55
+CHANGE_OF_WIDTH = 0.4
+_CHANGE_OF_DIRECTION = 0.02
 MAX_COST = 1.03  # a match must cost less
 
 
-class Overlaps(NamedTuple):
+class PairIoUs(NamedTuple):
     """The pairs of boxes that intersect, sorted by row and then by column."""
 
     rows: Array  # indices into the first boxes
     columns: Array  # indices into the second
     iou: Array
-    closeness: Array  # the IoU weighted by that of the heights, which tells near from far
+    height_iou: Array  # the IoU weighted by that of the heights, which tells near from far
 
 
-def overlaps(first: Array, second: Array) -> Overlaps:
+def pair_ious(first: Array, second: Array) -> PairIoUs:
+    """Compute the IoU of each pair of boxes that intersect, from two arrays of N × 4 or N × 5."""
     is_rotated = first.shape[1] == 5
     upright = rotated.upright_boxes if is_rotated else to_corners
     rows, columns = intersecting_pairs(upright(first), upright(second))
@@ -35,40 +41,45 @@ def overlaps(first: Array, second: Array) -> Overlaps:
     if is_rotated:
         shared = rotated.paired_intersection(first, second)
         iou = shared / (areas - shared)
-        return Overlaps(rows, columns, iou, iou)
+        return PairIoUs(rows, columns, iou, iou)
     spans = (sides + other_sides) / 2 - np.abs(first[:, :2] - second[:, :2])
     width, height = np.minimum(spans, np.minimum(sides, other_sides)).T
     iou = width * height / (areas - width * height)
-    return Overlaps(rows, columns, iou, iou * height / (sides[:, 1] + other_sides[:, 1] - height))
+    return PairIoUs(rows, columns, iou, iou * height / (sides[:, 1] + other_sides[:, 1] - height))
 
 
 def change_of_size(first: Array, second: Array) -> Array:
-    """The cost of each pair of boxes, given row by row."""
+    """Compute the cost of the change in width and height, for boxes that are paired row by row."""
     return np.abs(np.log(first[:, 2:4] / second[:, 2:4])) @ (CHANGE_OF_WIDTH, CHANGE_OF_HEIGHT)
 
 
-def change_of_direction(expected: Array, speeds: Array, unseen: Array, boxes: Array) -> Array:
-    """The cost of each track's turn towards its row's box, from where it was two frames before it was last seen."""
-    places, speeds = boxes[:, 0] + 1j * boxes[:, 1], speeds[:, 0] + 1j * speeds[:, 1]
-    earlier = expected[:, 0] + 1j * expected[:, 1] - speeds * (unseen + 2)
-    return _TURNING_BACK / np.pi * np.abs(np.angle((places - earlier) * speeds.conj()))
+def change_of_direction(expected: Array, velocities: Array, unseen: Array, boxes: Array) -> Array:
+    """Compute the cost of each track's turn towards its box, as seen from two frames before its last match."""
+    # As complex numbers, the angle between two vectors is that of one times the other's conjugate.
+    centres = boxes[:, 0] + 1j * boxes[:, 1]
+    velocities = velocities[:, 0] + 1j * velocities[:, 1]
+    earlier = expected[:, 0] + 1j * expected[:, 1] - velocities * (unseen + 2)
+    return _CHANGE_OF_DIRECTION / np.pi * np.abs(np.angle((centres - earlier) * velocities.conj()))
 
 
 def cheapest_matches(rows: Array, columns: Array, costs: Array, row_count: int) -> Array:
-    """For each row its column, or -1, so that the sum of `MAX_COST - cost` is greatest. Only the given pairs may match.
+    """Solve a sparse linear assignment, and return each row's column, or -1.
 
+    Only the given pairs may match, and the sum of their gains, `MAX_COST - cost`, is the greatest possible.
     A pair is taken at once if it gains more than its row and its column could elsewhere. That settles nearly all,
     and leaves a small problem for the Jonker-Volgenant algorithm, whose time grows at least with the square.
     """
     from lap import lapjv
 
-    matches, gains = np.full(row_count, -1), MAX_COST - costs
+    matches = np.full(row_count, -1)
+    gains = MAX_COST - costs
     is_open = gains > 0
     while is_open.any():
         rows, columns, gains = rows[is_open], columns[is_open], gains[is_open]
         certain = gains > _best_of_the_others(rows, gains) + _best_of_the_others(columns, gains)
         if not certain.any():
-            (rows, at_row), (columns, at_column) = (np.unique(part, return_inverse=True) for part in (rows, columns))
+            rows, at_row = np.unique(rows, return_inverse=True)
+            columns, at_column = np.unique(columns, return_inverse=True)
             table = np.full((len(rows), len(columns)), 2 * MAX_COST)
             table[at_row, at_column] = MAX_COST - gains
             chosen = lapjv(table, extend_cost=True, cost_limit=MAX_COST)[1]
@@ -80,7 +91,7 @@ def cheapest_matches(rows: Array, columns: Array, costs: Array, row_count: int) 
 
 
 def _best_of_the_others(groups: Array, gains: Array) -> Array:
-    """For each gain, the greatest other one in its group, or 0."""
+    """Return, for each gain, the greatest other one in its group, or 0."""
     best, second = np.zeros((2, groups.max() + 1))
     np.maximum.at(best, groups, gains)
     is_best = gains == best[groups]

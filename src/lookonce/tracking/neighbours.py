@@ -1,4 +1,4 @@
-"""The pairs of boxes that intersect, in time that grows with their number and not with that of all pairs."""
+"""Finding the pairs of boxes that intersect, in time that grows with their number and not with that of all pairs."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _FEW_PAIRS = 5000  # up to here it is quicker to try them all
 
 
 def intersecting_pairs(first: Array, second: Array) -> tuple[Array, Array]:
-    """Indices into `first` and into `second`, which are N × 4 (x1, y1, x2, y2), sorted by the former and the latter.
+    """Return the sorted indices, into `first` and into `second`, of the boxes (x1, y1, x2, y2) that intersect.
 
     The plane is cut into horizontal bands, and each band is swept from left to right.
     """
@@ -25,8 +25,9 @@ def intersecting_pairs(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def _starting_within(boxes: Array, others: Array, band_height: float) -> tuple[Array, Array]:
-    """The intersecting pairs in which the other's left edge is within the box's width. A pair may be repeated."""
-    (owners, bands), (other_owners, other_bands) = _bands(boxes, band_height), _bands(others, band_height)
+    """Find the intersecting pairs in which the other's left edge is within the box's width. Pairs may repeat."""
+    owners, bands = _bands(boxes, band_height)
+    other_owners, other_bands = _bands(others, band_height)
     left_edges = other_bands + 1j * others[other_owners, 0]  # complex numbers sort by band, and then by x
     order = np.argsort(left_edges)
     starts, stops = (np.searchsorted(left_edges[order], bands + 1j * boxes[owners, side]) for side in (0, 2))
@@ -37,13 +38,13 @@ def _starting_within(boxes: Array, others: Array, band_height: float) -> tuple[A
 
 
 def _bands(boxes: Array, band_height: float) -> tuple[Array, Array]:
-    """For each band that each box reaches into, the box's index and the band's number."""
+    """Return the box's index and the band's number, for each band that each box reaches into."""
     top, bottom = (boxes[:, [1, 3]] // band_height).astype(np.int64).T
     return _ranges(top, bottom + 1)
 
 
 def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """For each number in each `range(start, stop)`, the range's index and the number."""
+    """Return the range's index and the number, for each number in each `range(start, stop)`."""
     lengths = stops - starts
     indices = np.repeat(np.arange(len(starts)), lengths)
     return indices, np.arange(len(indices)) + (stops - lengths.cumsum())[indices]

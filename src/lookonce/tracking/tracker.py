@@ -1,4 +1,4 @@
-"""The tracker. It knows nothing of the model."""
+"""A multi-object tracker that works from detections alone, and knows nothing of the model."""
 
 import math
 import os
@@ -17,42 +17,86 @@ from lookonce.tracking import association, kalman
 from lookonce.tracking.camera import CameraMotion
 from lookonce.tracking.settings import TrackerSettings, read_settings
 
-FRAMES_PER_SECOND = 30  # the unit of time in here
-# A lost track is waited for by the evidence that it had, up to a limit; and for a few frames, however slow they are.
-_PATIENCE, _PATIENCE_PER_EVIDENCE = 30, 2.9
-_FEWEST_CHANCES, _LONGEST_STEP = 3, 30
-# A new track gets its id at once from a sure detection, when the squares of its scores have added up, or at the latest
-# after a streak of so many frames, each with a score that could start a track.
-_SURE, _EVIDENCE, _MOST_FRAMES_WITHOUT_ID = 0.78, 2.4, 5
-_SUSPECT_IOU = 0.5  # a track that starts so far on another may be a second box of that object
-_CARRIED = 0.63  # the share of the others' surprise by which an unseen track is moved
-_WEAK_OVERLAP = 0.27  # that a weak detection needs with its track
+FRAMES_PER_SECOND = 30  # time is counted in frames of this rate
+_LONGEST_STEP = 30  # the most frames that the filter predicts at once
+# A lost track is kept for a time in proportion to its evidence, up to a limit, and for a few more updates.
+_MAX_LOST_FRAMES = 30
+_LOST_FRAMES_PER_EVIDENCE = 2.9
+_EXTRA_LOST_UPDATES = 3
+# A new track is confirmed, and gets its id, by one high score, by enough evidence, or at the latest by a streak.
+_CONFIRMING_SCORE = 0.78
+_CONFIRMING_EVIDENCE = 2.4
+_CONFIRMING_STREAK = 5
+_SUSPECT_IOU = 0.5  # a track that starts with this IoU with another may be a duplicate of it
+_SHARED_INNOVATION = 0.63  # the share of the matched tracks' median innovation by which an unmatched one is moved
+_WEAK_IOU = 0.27  # that a weak detection needs with its track
 _LAST_RESORT = 0.01  # the least that a new track's match gains, as a share of its IoU
-_MOST_CONVICTION = 15.0  # in a class: so much score for others is needed to change it
+_MAX_CLASS_VOTES = 15.0  # so that this much score for other classes always changes a track's class
 _TRACK = np.dtype(
-    [(name, np.int64) for name in ("id", "class", "hits", "misses", "streak")]
-    + [(name, np.float64) for name in ("unseen", "evidence", "score", "conviction", "angle")]
-    + [(name, np.bool_) for name in ("suspect", "met_other_class")]
+    [
+        ("id", np.int64),  # 0 until the track is confirmed
+        ("class", np.int64),
+        ("hits", np.int64),  # the updates in which it was matched
+        ("misses", np.int64),  # the updates since its last match
+        ("streak", np.int64),  # the latest matches in a row whose score could start a track
+        ("unseen", np.float64),  # the time since its last match
+        ("evidence", np.float64),  # the sum of its squared scores
+        ("score", np.float64),
+        ("class_votes", np.float64),  # the scores for its class, less those for others
+        ("angle", np.float64),  # of a rotated box
+        ("suspect", np.bool_),  # whether it started on another track
+        ("met_other_class", np.bool_),  # whether it has since been on a track of another class
+    ]
 )
 
 
 class Tracker:
-    """Gives each object an id that lasts, from detections alone. Frames help where the camera moves."""
+    """Gives each detected object an id that lasts from frame to frame.
+
+    `YOLO.track` makes one for each stream. Use it alone to track the detections of any model.
+
+    Args:
+        tracker: "tracktrack.yaml" or "botsort.yaml"; "bytetrack.yaml", which is the same without camera motion
+            compensation; or the path of a tracker file of your own.
+
+    Raises:
+        LookonceError: If the file is missing, or has an unknown key or an invalid value.
+
+    Example:
+        >>> tracker = Tracker()
+        >>> for result in model("street.mp4", stream=True, conf=0.15):
+        ...     tracks = tracker.update(result.boxes.data, result.orig_img)
+        ...     for x1, y1, x2, y2, track_id, score, class_number in tracks:
+        ...         print(int(track_id), x1, y1, x2, y2)
+    """
 
     def __init__(self, tracker: str | os.PathLike[str] | TrackerSettings = "tracktrack.yaml") -> None:
         self.settings = tracker if isinstance(tracker, TrackerSettings) else read_settings(tracker)
-        self._tracks, self._states = np.zeros(0, _TRACK), kalman.started(np.zeros((0, 4)))
-        self._camera, self._issued, self._is_first_frame = CameraMotion(), 0, True
+        self._tracks = np.zeros(0, _TRACK)
+        self._states = kalman.initiate(np.zeros((0, 4)))
+        self._camera = CameraMotion()
+        self._last_id = 0
+        self._is_first_frame = True
 
     @property
     def alive(self) -> set[int]:
-        """The ids that may still be seen again."""
+        """The ids of the tracks that may still be seen again, lost ones included."""
         return set(self._tracks["id"].tolist()) - {0}
 
     def update(self, detections: Any, frame: Array | None = None, elapsed: float | None = None) -> Array:
-        """From N × 6 (x1, y1, x2, y2, score, class) to M × 7 (x1, y1, x2, y2, id, score, class).
+        """Match one frame's detections to the tracks. Call it for every frame, also one without detections.
 
-        Call it for every frame, also an empty one. `elapsed` is the seconds since the last; 1/30 if not given.
+        Args:
+            detections: N × 6: x1, y1, x2, y2 in the frame's pixels, score and class.
+            frame: The frame as height × width × 3 BGR bytes, or grey. With it, the camera's motion is compensated.
+            elapsed: The seconds since the last frame. By default 1/30.
+
+        Returns:
+            M × 7: x1, y1, x2, y2, id, score and class, for the detections that belong to a confirmed track, in their
+            order. Boxes are smoothed by the Kalman filter, ids count from 1, and the class is the track's.
+
+        Raises:
+            UsageError: If an argument has the wrong shape, or a value that is not finite.
         """
         rows = np.array(detections, np.float64)
         if (rows.size and (rows.ndim != 2 or rows.shape[1] != 6)) or not np.isfinite(rows).all():
@@ -61,94 +105,103 @@ class Tracker:
             )
         if elapsed is not None and not 0 <= elapsed < math.inf:
             raise UsageError(f"elapsed={elapsed} is not valid: give the seconds since the last frame.")
-        if frame is not None and not _is_picture(frame):
+        if frame is not None and not _is_image(frame):
             raise UsageError("A frame is height × width × 3 bytes, as cv2.imread returns them, or height × width.")
         rows = rows.reshape(-1, 6)
         tracked = self.follow(Instances(rows[:, :4], rows[:, 5].astype(np.int64), rows[:, 4]), frame, elapsed)
         return np.column_stack([tracked.boxes, tracked.ids, tracked.scores, tracked.classes])  # type: ignore[list-item]
 
-    def follow(self, found: Instances, frame: Array | None = None, elapsed: float | None = None) -> Instances:
-        """The objects that belong to a track, with its id and its class. An upright box becomes the filter's."""
-        scores = np.asarray(found.scores)
-        has_area = (found.boxes[:, 2:] - found.boxes[:, :2]).min(axis=1) > 0
+    def follow(self, detections: Instances, frame: Array | None = None, elapsed: float | None = None) -> Instances:
+        """Do what `update` does for `Instances`, which keep their masks, keypoints and rotated boxes.
+
+        Axis-aligned boxes are replaced by the filter's, and rotated ones stay as they were detected.
+        """
+        scores = np.asarray(detections.scores)
+        has_area = (detections.boxes[:, 2:] - detections.boxes[:, :2]).min(axis=1) > 0
         usable = np.flatnonzero(has_area & (scores >= self.settings.track_low_thresh))
-        found, scores = found[usable], scores[usable]
-        boxes = to_centre_size(found.boxes.astype(np.float64))
-        if found.rotated is not None:
-            boxes = np.reshape([rotated.regular(*box) for box in found.rotated.tolist()], (-1, 5))
-        self._advance(1.0 if elapsed is None else elapsed * FRAMES_PER_SECOND)
+        detections, scores = detections[usable], scores[usable]
+        boxes = to_centre_size(detections.boxes.astype(np.float64))
+        if detections.rotated is not None:
+            boxes = np.reshape([rotated.regular(*box) for box in detections.rotated.tolist()], (-1, 5))
+        self._predict(1.0 if elapsed is None else elapsed * FRAMES_PER_SECOND)
         frame = None if self.settings.gmc_method == "none" else frame
-        if frame is not None and (camera := self._camera.since_last(frame, found.boxes)) is not None:
+        if frame is not None and (camera := self._camera.since_last(frame, detections.boxes)) is not None:
             kalman.follow_camera(self._states, camera)
 
-        matches = self._match(boxes, scores, found.classes)
+        matches = self._match(boxes, scores, detections.classes)
         if frame is None:
-            self._carry_along(boxes, matches)
-        matches = np.append(matches, self._start(boxes, scores, found.classes, matches))
-        matches = self._drop_second_boxes(boxes, found.classes, matches)
-        self._absorb(boxes, scores, found.classes, matches)
+            self._move_unmatched(boxes, matches)
+        matches = np.append(matches, self._start_tracks(boxes, scores, detections.classes, matches))
+        matches = self._drop_duplicates(boxes, detections.classes, matches)
+        self._update_matched(boxes, scores, detections.classes, matches)
 
         shown = np.flatnonzero((matches >= 0) & (self._tracks["id"] > 0))
         shown = shown[matches[shown].argsort()]
-        tracked = replace(found[matches[shown]], ids=self._tracks["id"][shown], classes=self._tracks["class"][shown])
-        if found.rotated is None:
-            tracked = replace(tracked, boxes=to_corners(self._states[shown, kalman.PLACE]))
+        tracked = replace(
+            detections[matches[shown]], ids=self._tracks["id"][shown], classes=self._tracks["class"][shown]
+        )
+        if detections.rotated is None:
+            tracked = replace(tracked, boxes=to_corners(self._states[shown, kalman.POSITION]))
         return tracked
 
-    def rescale(self, across: float, down: float) -> None:
-        """Move the tracks into a frame that is so many times as wide and as high as the last."""
-        kalman.rescale(self._states, across, down)
+    def rescale(self, scale_x: float, scale_y: float) -> None:
+        """Move the tracks into a frame that is `scale_x` times as wide and `scale_y` times as high as the last."""
+        kalman.rescale(self._states, scale_x, scale_y)
 
-    def _advance(self, frames: float) -> None:
-        tracks, buffer = self._tracks, self.settings.track_buffer
+    def _predict(self, frames: float) -> None:
+        """End the tracks that have been lost for too long, and advance the others by a number of frames."""
+        tracks = self._tracks
+        buffer = self.settings.track_buffer
         tracks["unseen"] += np.where(tracks["misses"] == 0, min(frames, _LONGEST_STEP), frames)
         if buffer is None:
-            patience = np.minimum(_PATIENCE_PER_EVIDENCE * tracks["evidence"], _PATIENCE)
-            waited_for = tracks["unseen"] <= patience + _FEWEST_CHANCES * min(frames, _LONGEST_STEP)
+            patience = np.minimum(_LOST_FRAMES_PER_EVIDENCE * tracks["evidence"], _MAX_LOST_FRAMES)
+            waited_for = tracks["unseen"] <= patience + _EXTRA_LOST_UPDATES * min(frames, _LONGEST_STEP)
         else:
             waited_for = tracks["misses"] <= buffer
-        if not (kept := waited_for & ((tracks["id"] > 0) | (tracks["misses"] == 0))).all():
+        kept = waited_for & ((tracks["id"] > 0) | (tracks["misses"] == 0))  # one miss ends an unconfirmed track
+        if not kept.all():
             self._tracks, self._states = tracks[kept], self._states[kept]
         kalman.predict(self._states, min(frames, _LONGEST_STEP), lost=self._tracks["misses"] > 0)
 
     def _match(self, boxes: Array, scores: Array, classes: Array) -> Array:
-        """Strong and weak detections compete in one assignment, as in TrackTrack."""
-        expected = self._states[:, kalman.PLACE]
+        """Return each track's detection, or -1. Strong and weak ones compete in one assignment, as in TrackTrack."""
+        expected = self._states[:, kalman.POSITION]
         if boxes.shape[1] == 5:
             expected = np.column_stack([expected, self._tracks["angle"]])
-        rows, columns, iou, closeness = association.overlaps(expected, boxes)
+        rows, columns, iou, height_iou = association.pair_ious(expected, boxes)
         # From here on, each array has a row for each pair of a track and a detection that intersect.
-        tracks, expected, speeds = self._tracks[rows], expected[rows], self._states[rows, kalman.SPEED]
+        tracks, expected, velocities = self._tracks[rows], expected[rows], self._states[rows, kalman.VELOCITY]
         boxes, scores, classes = boxes[columns], scores[columns], classes[columns]
-        weak, is_new = scores < self.settings.track_high_thresh, tracks["id"] == 0
-        costs = 1 - closeness + association.change_of_size(expected, boxes) + association.WEAK_DETECTION * weak
+        weak = scores < self.settings.track_high_thresh
+        is_new = tracks["id"] == 0
+        costs = 1 - height_iou + association.change_of_size(expected, boxes) + association.WEAK_DETECTION * weak
         costs += association.CHANGE_OF_SCORE * np.abs(tracks["score"] - scores)
-        costs += association.change_of_direction(expected, speeds, tracks["unseen"], boxes)
+        costs += association.change_of_direction(expected, velocities, tracks["unseen"], boxes)
         costs += association.OTHER_CLASS * (tracks["class"] != classes)
         costs += association.LOST_TRACK * (tracks["misses"] > 0) + association.NEW_TRACK * is_new
-        # A new track knows no speed yet. However dear, it may take a detection that no other track touches.
+        # A new track knows no speed yet. However costly, it may take a detection that no other track touches.
         is_uncontested = is_new & (np.bincount(columns)[columns] == 1)
         costs = np.where(is_uncontested, np.minimum(costs, association.MAX_COST - _LAST_RESORT * iou), costs)
         needed = 1 - self.settings.match_thresh
-        allowed = iou > np.where(weak, max(needed, _WEAK_OVERLAP), needed)
+        allowed = iou > np.where(weak, max(needed, _WEAK_IOU), needed)
         return association.cheapest_matches(rows[allowed], columns[allowed], costs[allowed], len(self._tracks))
 
-    def _carry_along(self, boxes: Array, matches: Array) -> None:
-        """Where all matched tracks are surprised alike, the camera has moved, and has taken the unseen ones with it."""
+    def _move_unmatched(self, boxes: Array, matches: Array) -> None:
+        """Shift unmatched tracks as the matched ones have shifted, which is the camera's doing."""
         steady = (matches >= 0) & (self._tracks["misses"] == 0)
         if np.count_nonzero(steady) >= 3 and (unseen := matches < 0).any():
-            surprises = boxes[matches[steady], :2] - self._states[steady, kalman.PLACE, :2]
-            self._states[unseen, kalman.PLACE, :2] += _CARRIED * np.median(surprises, axis=0)
+            innovations = boxes[matches[steady], :2] - self._states[steady, kalman.POSITION, :2]
+            self._states[unseen, kalman.POSITION, :2] += _SHARED_INNOVATION * np.median(innovations, axis=0)
 
-    def _start(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> Array:
-        """Add a track for each free detection that is not a second box of some object, and return those detections."""
+    def _start_tracks(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> Array:
+        """Add a track for each unmatched detection that is no duplicate, and return those detections' indices."""
         taken = np.zeros(len(boxes), bool)
         taken[matches[matches >= 0]] = True
         free = np.flatnonzero(~taken & (scores >= self.settings.new_track_thresh))
         if not len(free):
             return free
         free = free[np.argsort(-scores[free], kind="stable")]
-        pairs = association.overlaps(boxes[free], boxes)
+        pairs = association.pair_ious(boxes[free], boxes)
         close = pairs.iou > self.settings.tai_thr
         rivals: defaultdict[int, list[int]] = defaultdict(list)
         for row, column in zip(pairs.rows[close].tolist(), pairs.columns[close].tolist(), strict=True):
@@ -159,19 +212,20 @@ class Tracker:
         tracks = np.zeros(len(started), _TRACK)
         tracks["class"] = classes[started]
         self._tracks = np.concatenate([self._tracks, tracks])
-        self._states = np.concatenate([self._states, kalman.started(boxes[started, :4])])
+        self._states = np.concatenate([self._states, kalman.initiate(boxes[started, :4])])
         return started
 
-    def _drop_second_boxes(self, boxes: Array, classes: Array, matches: Array) -> Array:
+    def _drop_duplicates(self, boxes: Array, classes: Array, matches: Array) -> Array:
         """End the tracks that follow another track's object under a second class, and return the others' matches.
 
         Only a track that started on another object is suspected, so that two objects which meet keep their ids.
         """
-        tracks, seen = self._tracks, np.flatnonzero(matches >= 0)
+        tracks = self._tracks
+        seen = np.flatnonzero(matches >= 0)
         watched = seen[tracks["suspect"][seen] | (tracks["hits"][seen] == 0)]
         if not len(watched):
             return matches
-        pairs = association.overlaps(boxes[matches[watched]], boxes[matches[seen]])
+        pairs = association.pair_ious(boxes[matches[watched]], boxes[matches[seen]])
         younger, older = watched[pairs.rows], seen[pairs.columns]  # tracks are in the order in which they started
         is_on_older = (older < younger) & (pairs.iou > _SUSPECT_IOU)
         is_on_other_class = is_on_older & (classes[matches[older]] != classes[matches[younger]])
@@ -181,35 +235,41 @@ class Tracker:
         self._tracks, self._states = np.delete(tracks, ended), np.delete(self._states, ended, axis=0)
         return np.delete(matches, ended)
 
-    def _absorb(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> None:
+    def _update_matched(self, boxes: Array, scores: Array, classes: Array, matches: Array) -> None:
+        """Update each matched track's filter, counters and class, and count a miss for the others."""
         self._tracks["misses"] += 1
         seen = np.flatnonzero(matches >= 0)
-        tracks, boxes, scores, classes = (
-            self._tracks[seen],
-            boxes[matches[seen]],
-            scores[matches[seen]],
-            classes[matches[seen]],
-        )
+        tracks = self._tracks[seen]
+        matched = matches[seen]
+        boxes, scores, classes = boxes[matched], scores[matched], classes[matched]
         known = tracks["hits"] > 0
-        self._states[seen[known]] = kalman.corrected(self._states[seen[known]], boxes[known, :4], scores[known])
-        tracks["misses"], tracks["unseen"], tracks["score"], tracks["angle"] = 0, 0, scores, boxes[:, -1]
+        self._states[seen[known]] = kalman.update(self._states[seen[known]], boxes[known, :4], scores[known])
+        tracks["misses"] = tracks["unseen"] = 0
+        tracks["score"] = scores
+        tracks["angle"] = boxes[:, -1]
         tracks["hits"] += 1
         tracks["streak"] = np.where(scores >= self.settings.new_track_thresh, tracks["streak"] + 1, 0)
         tracks["evidence"] += scores**2
-        conviction = tracks["conviction"] + np.where(tracks["class"] == classes, scores, -scores)
-        tracks["class"] = np.where(conviction < 0, classes, tracks["class"])
-        tracks["conviction"] = np.minimum(np.abs(conviction), _MOST_CONVICTION)
+        votes = tracks["class_votes"] + np.where(tracks["class"] == classes, scores, -scores)
+        tracks["class"] = np.where(votes < 0, classes, tracks["class"])
+        tracks["class_votes"] = np.minimum(np.abs(votes), _MAX_CLASS_VOTES)
+        self._confirm(tracks)
+        self._tracks[seen] = tracks
+        self._is_first_frame = False
 
+    def _confirm(self, tracks: Array) -> None:
+        """Give an id to each of these matched tracks that has none and has earned one."""
         if (length := self.settings.min_track_len) is None:
-            is_evident = (tracks["evidence"] >= _EVIDENCE) | (scores >= _SURE) | self._is_first_frame
-            proven = (is_evident & ~tracks["met_other_class"]) | (tracks["streak"] >= _MOST_FRAMES_WITHOUT_ID)
+            is_evident = (tracks["evidence"] >= _CONFIRMING_EVIDENCE) | (tracks["score"] >= _CONFIRMING_SCORE)
+            is_evident |= self._is_first_frame
+            confirmed = (is_evident & ~tracks["met_other_class"]) | (tracks["streak"] >= _CONFIRMING_STREAK)
         else:
-            proven = (tracks["hits"] >= length) | self._is_first_frame
-        for index in np.flatnonzero(proven & (tracks["id"] == 0)):
-            tracks["id"][index] = self._issued = self._issued + 1
-        self._tracks[seen], self._is_first_frame = tracks, False
+            confirmed = (tracks["hits"] >= length) | self._is_first_frame
+        for index in np.flatnonzero(confirmed & (tracks["id"] == 0)):
+            self._last_id += 1
+            tracks["id"][index] = self._last_id
 
 
-def _is_picture(frame: Any) -> bool:
+def _is_image(frame: Any) -> bool:
     is_bytes = isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.size > 0
     return is_bytes and frame.ndim >= 2 and frame.shape[2:] in ((), (3,), (4,))
