@@ -41,11 +41,11 @@ def _value_range(values: Array) -> tuple[float, float]:
     """
     quantiles = [_OUTLIERS, 1 - _OUTLIERS]
     low, high = np.quantile(values, quantiles).tolist()
-    is_nonzero = np.atleast_3d(values).any(axis=2)
+    is_nonzero = np.asarray(np.atleast_3d(values).any(axis=2), np.uint8)
     if low >= _NARROW * high or is_nonzero.all():
         return low, high
     # Warping blends the pixels at the edge of the data with the zeros.
-    has_data = cv2.erode(is_nonzero.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool)
+    has_data = cv2.erode(is_nonzero, np.ones((3, 3), np.uint8)).astype(bool)
     if has_data.any():
         data_low, data_high = np.quantile(values[has_data], quantiles).tolist()
         if _NARROW * data_high < data_low < data_high:
