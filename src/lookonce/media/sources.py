@@ -34,20 +34,20 @@ class Input:
     """One image or frame of a source: still to be read, or in memory already."""
 
     name: str  # a path or a URL, or a made-up name for pixels in memory
-    picture: LoadedImage | None = None  # where it is in memory already
+    image: LoadedImage | None = None  # where it is in memory already
     found: bool = False  # in a folder, a pattern or a file, so that the caller has no list to keep in step
     error: DataError | None = None  # what ended a video early
 
     @property
     def is_file(self) -> bool:
-        return self.picture is None
+        return self.image is None
 
     def read(self) -> LoadedImage:
         """Return the decoded image. Raises DataError if it cannot be read."""
         if self.error:
             raise self.error
-        if self.picture:
-            return self.picture
+        if self.image:
+            return self.image
         if is_url(self.name):
             from lookonce.support.download import download
 

@@ -43,7 +43,7 @@ class Saver:
     def save(self, source: Input, result: Result) -> Result:
         if not self.is_needed:
             return result
-        options, frame_info = self._options, source.picture.frame_info if source.picture else None
+        options, frame_info = self._options, source.image.frame_info if source.image else None
         image = drawn(result, options) if options.save or (frame_info and options.save_frames) else None
         if frame_info is None:
             target = image_path = self._folders.image(source.name, options, self._task, again=source.is_file)
