@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from lookonce.checkpoints.migration import graph_of_version_2
 from lookonce.checkpoints.weights import Weights
-from lookonce.errors import LookonceError, ModelError
+from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Shape
 from lookonce.network.families.family import TASK_SUFFIXES
@@ -40,11 +40,17 @@ class Exported:
     tile: int | None
     graph: Graph | None  # where the file can be taken apart, to run as weights do
     source_id: str | None = None  # tells the exports of two weights files apart
+    source_has_one_to_one: bool = False  # whether its weights are known to have one-to-one branches
 
     custom_blocks: ClassVar[tuple[str, ...]] = ()
 
     def is_nms_free(self, nms: bool | None) -> bool:
-        """Say whether its outputs need no NMS. That was settled by the export, so the option `nms` is not read."""
+        """Say whether its outputs need no NMS. That was settled by the export, so `nms=False` cannot change it."""
+        if nms is False and self.source_has_one_to_one and not self.one_to_one:
+            raise UsageError(
+                f"{self.path} was exported without its one-to-one branches, which nms=False needs. "
+                "Leave out nms, or export the weights again with nms=False."
+            )
         return self.one_to_one
 
 
@@ -85,6 +91,8 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
     names, (height, width) = {int(key): str(name) for key, name in stated["names"].items()}, stated["imgsz"]
     graph = _stated_graph(own)
     finds_objects = stated["task"] != "classify"
+    # In the exports of ultralytics, only the description tells.
+    is_described_as_one_to_one = str(stated.get("description")).startswith("Ultralytics YOLO26")
     is_dynamic = bool(arguments.get("dynamic") or graph)
     return Exported(
         path,
@@ -103,6 +111,7 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
         int(own["tile"]) if own.get("tile") else None,
         graph,
         own.get("source"),
+        bool(own.get("source_has_one_to_one") or is_described_as_one_to_one) and finds_objects,
     )
 
 

@@ -35,6 +35,7 @@ class ExportJob:
             "tile": weights.tile,
             "source": self.source_id,
             "one_to_one": self.one_to_one,
+            "source_has_one_to_one": weights.graph.head.config.end2end,
         }
         return {
             "description": f"{self.stem}, exported by lookonce",
