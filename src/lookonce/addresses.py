@@ -1,4 +1,4 @@
-"""Keeping the secrets in a URL out of everything that is shown or saved."""
+"""Removes the credentials in URLs from everything that is shown or saved."""
 
 import re
 
@@ -10,5 +10,5 @@ _URL = re.compile(r"\w://\S+")
 
 
 def without_secrets(text: str) -> str:
-    """Of every URL in the text."""
+    """Remove the user and password from every URL in `text`, and mask query parameters such as `token=`."""
     return _URL.sub(lambda url: _PARAMETER.sub(r"\1***", url[0]), _USER.sub("", text))

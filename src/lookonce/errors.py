@@ -1,4 +1,4 @@
-"""The errors that a user can cause and mend. Each message names the file, the cause and the remedy."""
+"""The errors that a user can cause and fix. Each message names the file, the cause and the remedy."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -15,11 +15,11 @@ class LookonceError(Exception):
 
 
 class UsageError(LookonceError, ValueError):
-    """The call itself is wrong: an unknown option, or a value that it cannot take."""
+    """The call is wrong: an option is unknown, or its value is invalid."""
 
 
 class MissingFileError(LookonceError, FileNotFoundError):
-    """A file or folder that was named is not there."""
+    """A file or folder does not exist."""
 
 
 class ModelError(LookonceError):
@@ -27,16 +27,16 @@ class ModelError(LookonceError):
 
 
 class DataError(LookonceError):
-    """An image, a label or a dataset cannot be read rightly."""
+    """An image, a label or a dataset cannot be read correctly."""
 
-    results: Sequence[Any] = ()  # where a call that returns a list raised this: the results before it
+    results: Sequence[Any] = ()  # if this ended a call that returns a list: the results before the error
 
 
 class TrainingError(LookonceError):
-    """A run cannot go on."""
+    """A training run cannot continue."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known word, with a leading space, or nothing."""
+    """Return " Did you mean 'x'?" for the known word nearest to `word`, or an empty string if none is near."""
     nearest = get_close_matches(word, list(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""

@@ -1,4 +1,4 @@
-"""The command line's words, and its help."""
+"""Parses the command line, and writes its help."""
 
 import re
 import textwrap
@@ -20,29 +20,31 @@ from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
 
-_MODEL = {"model=yolov8n.pt": "a .pt checkpoint, a .safetensors file, an export, or a .yaml architecture"}
+_MODEL = {"model=yolov8n.pt": "a YOLOv8, YOLO11 or YOLO26: a .pt or .safetensors file, an export, or a .yaml"}
 _SOURCE = {"source": "an image, a video, a folder, a pattern in quotes, a .txt list, a URL, or a camera's number"}
 _OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Mode:
+    """A command, with its options and what its help says."""
+
     options: type[Options]
     purpose: str
     example: str
-    arguments: Mapping[str, str]  # beside the options
+    arguments: Mapping[str, str]  # those that are not options, with their meanings
 
 
 MODES = {
     "predict": Mode(
-        PredictOptions, "find objects in images or video", "model=yolov8n.pt source=photos/", _MODEL | _SOURCE
+        PredictOptions, "find objects in images or video", "model=yolo26n.pt source=photos/", _MODEL | _SOURCE
     ),
     "track": Mode(
         TrackOptions, "follow and count objects in video", "source=road.mp4 line=0,200,640,200", _MODEL | _SOURCE
     ),
     "val": Mode(ValOptions, "score a model on labelled images", "model=best.safetensors data=data.yaml", _MODEL),
     "train": Mode(
-        TrainOptions, "train a model on labelled images", "model=yolov8n.pt data=data.yaml epochs=50", _MODEL
+        TrainOptions, "train a model on labelled images", "model=yolo11n.pt data=data.yaml epochs=50", _MODEL
     ),
     "export": Mode(ExportOptions, "write a model for another runtime", "model=best.safetensors format=onnx", _MODEL),
     "benchmark": Mode(
@@ -51,17 +53,19 @@ MODES = {
     "check": Mode(CheckOptions, "describe a dataset, and name all its errors", "data=data.yaml", {}),
     "explain": Mode(
         ExplainOptions,
-        "follow a photo through the network, on one page",
+        "follow an image through the network, on one page",
         "model=yolov8n.pt source=photo.jpg",
         _MODEL | {"source": "one image"},
     ),
-    "info": Mode(InfoOptions, "list a model's rows, shapes and costs", "model=yolov8s.yaml", _MODEL),
+    "info": Mode(InfoOptions, "list a model's layers, shapes and costs", "model=yolov8s.yaml", _MODEL),
     "demo": Mode(DemoOptions, "draw a dataset, then train, validate and predict on it", "", {}),
 }
 
 
 @dataclass(frozen=True)
 class Command:
+    """A parsed command line. The options' values are still text."""
+
     mode: str | None
     task: str | None
     options: dict[str, str]
@@ -69,7 +73,7 @@ class Command:
 
 
 def parse_command(words: Sequence[str]) -> Command:
-    """`[TASK] MODE key=value --key value --flag`, in any order. `task=` and `mode=` work too."""
+    """Parse `[TASK] MODE key=value --key value --flag`, in any order. `task=` and `mode=` work too."""
     given: dict[str, str] = {}
     remaining = _with_lists_joined(words)
     while remaining:
@@ -80,7 +84,8 @@ def parse_command(words: Sequence[str]) -> Command:
             key, value = "help", ""
         elif word.startswith("--"):
             has_value = remaining and not remaining[0].startswith("--") and not _OPTION.fullmatch(remaining[0])
-            key, value = word[2:], remaining.pop(0) if has_value else "True"
+            key = word[2:]
+            value = remaining.pop(0) if has_value else "True"
         elif word in TASKS:
             key, value = "task", word
         elif "mode" not in given:
@@ -100,7 +105,7 @@ def parse_command(words: Sequence[str]) -> Command:
 
 
 def _with_lists_joined(words: Sequence[str]) -> list[str]:
-    """The shell splits `classes=[0, 2]` at its space."""
+    """Rejoin a list such as `classes=[0, 2]`, which the shell splits at its space."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1].endswith(","):
@@ -111,24 +116,24 @@ def _with_lists_joined(words: Sequence[str]) -> list[str]:
 
 
 def _flags(mode: str) -> set[str]:
-    return (
-        {field.name for field in fields(MODES[mode].options) if isinstance(field.default, bool)}
-        if mode in MODES
-        else set()
-    )
+    """Name the mode's options that may be written without a value."""
+    if mode not in MODES:
+        return set()
+    return {field.name for field in fields(MODES[mode].options) if isinstance(field.default, bool)}
 
 
 def help_text(mode: str | None) -> str:
+    """Write the help of one command, or of the whole program if `mode` is None."""
     if mode is None:
         commands = _listing({name: entry.purpose for name, entry in MODES.items()})
-        more = "`lookonce COMMAND --help` lists its options."
+        more = "Runs YOLOv8, YOLO11 and YOLO26 models. `lookonce COMMAND --help` lists a command's options."
         return f"Usage: lookonce [{'|'.join(TASKS)}] COMMAND key=value ...\n\n{commands}\n\n{more}"
     entry = MODES[mode]
-    options = {
-        field.name + ("" if field.default is None else f"={field.default}"): field.metadata["meaning"]
-        for field in sorted(fields(entry.options), key=lambda field: field.name != "data")
-    }
-    listing = _listing({**entry.arguments, **options})
+    meanings = dict(entry.arguments)
+    for field in sorted(fields(entry.options), key=lambda field: field.name != "data"):
+        written = field.name if field.default is None else f"{field.name}={field.default}"
+        meanings[written] = field.metadata["meaning"]
+    listing = _listing(meanings)
     return f"lookonce {mode}: {entry.purpose}.\n\n  lookonce {mode} {entry.example}\n\n{listing}"
 
 

@@ -27,82 +27,93 @@ from lookonce.options.export import BenchmarkOptions, ExportOptions
 from lookonce.options.modes import ValOptions
 from lookonce.support.console import format_table, progress
 
-_IMAGES, _CALLS = 64, 60
-_BEARABLE_LOSS = 0.01
+_IMAGES = 64  # in the list that measures throughput
+_CALLS = 60  # that measure latency
+_ACCEPTABLE_LOSS = 0.01  # of the score, for the recommendation
 
 
-class _Way(NamedTuple):
-    label: tuple[str, str]  # engine and precision
+class _Setup(NamedTuple):
+    """One way to run the model: a file, with the options to pass to `predict`."""
+
+    engine: str
+    precision: str
     path: Path
     options: dict[str, Any]
 
 
-class _Figures(NamedTuple):
+class _Measurement(NamedTuple):
     median: float  # milliseconds
-    slow: float
-    rate: float
+    percentile_95: float
+    images_per_second: float
     megabytes: float
     score: float | None
 
 
 def benchmark(model: YOLO, options: BenchmarkOptions) -> None:
-    held = load_model(model.ckpt_path)[0]
+    """Measure each engine and precision, and print a table and a recommendation."""
+    loaded = load_model(model.ckpt_path)[0]
     common = {"imgsz": options.imgsz, "threads": options.threads, "verbose": False}
     data = {"data": options.data, "backgrounds": options.backgrounds}
     with tempfile.TemporaryDirectory() as scratch:
-        ways = list(_ways(held, model.ckpt_path, options.device))
+        setups = list(_setups(loaded, model.ckpt_path, options.device))
         if options.data:
-            files = [sample.path for sample in validator_for(held, ValOptions.parse(data))[0].samples]
-            if not isinstance(held, Exported) and any(way.label[0] == "openvino" for way in ways):
+            files = [sample.path for sample in validator_for(loaded, ValOptions.parse(data))[0].samples]
+            if not isinstance(loaded, Exported) and any(setup.engine == "openvino" for setup in setups):
                 int8 = ExportOptions.parse(common | data | {"format": "openvino", "int8": True})
-                ways.append(_Way(("openvino", "int8"), export(held, Path(scratch, "model"), int8), {}))
+                setups.append(_Setup("openvino", "int8", export(loaded, Path(scratch, "model"), int8), {}))
         else:
             files = [f"{scratch}/drawn.jpg"]
             write_image(Path(files[0]), drawn_image((480, 640)))
-        figures = []
-        with progress("Measuring", len(ways), visible=options.verbose) as update:
-            for way in ways:
+        measurements = []
+        with progress("Measuring", len(setups), visible=options.verbose) as update:
+            for setup in setups:
                 with ProcessPoolExecutor(1, get_context("spawn")) as process:
                     timed = list(islice(cycle(files), _IMAGES))
-                    figures.append(process.submit(_measure, way.path, way.options | common, timed, data).result())
-                update(len(figures))
+                    measurements.append(
+                        process.submit(_measure, setup.path, setup.options | common, timed, data).result()
+                    )
+                update(len(measurements))
 
-    rows = [
-        (
-            *way.label,
-            *(f"{x:.1f}" for x in row[:3]),
-            f"{row.megabytes:.0f}",
-            f"{100 * row.score:.1f}" if row.score is not None else "",
-        )
-        for way, row in zip(ways, figures, strict=True)
-    ]
-    title = "" if not options.data else "top-1" if model.task == "classify" else "mAP"
+    rows = [_table_row(setup, measured) for setup, measured in zip(setups, measurements, strict=True)]
+    score_name = "top-1" if model.task == "classify" else "mAP"
+    title = score_name if options.data else ""
     print(format_table(("engine", "precision", "median ms", "95% ms", "images/s", "peak MB", title), rows, left=2))
     print("The times are of one array a call, and images/s is of a list of files.")
-    print(_advice(ways, figures, model.ckpt_path, options.data))
+    print(_advice(setups, measurements, model.ckpt_path, options.data))
 
 
-def _ways(model: Model, path: Path, device: str | None) -> Iterator[_Way]:
+def _table_row(setup: _Setup, measured: _Measurement) -> list[str]:
+    speeds = [f"{value:.1f}" for value in (measured.median, measured.percentile_95, measured.images_per_second)]
+    score = "" if measured.score is None else f"{100 * measured.score:.1f}"
+    return [setup.engine, setup.precision, *speeds, f"{measured.megabytes:.0f}", score]
+
+
+def _setups(model: Model, path: Path, device: str | None) -> Iterator[_Setup]:
+    """Yield every installed engine with each precision that it has on the device."""
     if isinstance(model, Exported):
-        yield _Way((model.format, "as exported"), path, {"device": device})
+        yield _Setup(model.format, "as exported", path, {"device": device})
         return
-    for name in parse_devices(device) if device else dict.fromkeys(["cpu", *parse_devices(None)]):
+    devices = parse_devices(device) if device else list(dict.fromkeys(["cpu", *parse_devices(None)]))
+    for name in devices:
         precisions = {"torch": ["fp32"] if name == "cpu" else ["fp32", "fp16"]}
         if name == "cpu" and find_spec("openvino"):
             from lookonce.engines.openvino import offered_precisions
 
             offered = offered_precisions()
-            precisions = {"openvino": offered, "onnxruntime": ["fp32"], "torch": [x for x in offered if x != "fp16"]}
+            on_torch = [precision for precision in offered if precision != "fp16"]
+            precisions = {"openvino": offered, "onnxruntime": ["fp32"], "torch": on_torch}
         elif name == "cpu":
             precisions["onnxruntime"] = ["fp32"]
         for engine in filter(find_spec, precisions):
             for precision in precisions[engine]:
                 label = engine if name == "cpu" else f"{engine} on {name}"
-                yield _Way((label, precision), path, {"engine": engine, "precision": precision, "device": name})
+                yield _Setup(label, precision, path, {"engine": engine, "precision": precision, "device": name})
 
 
-def _measure(path: Path, options: dict[str, Any], files: list[str], data: dict[str, Any]) -> _Figures:
-    model, seconds, rates = YOLO(path), [], []
+def _measure(path: Path, options: dict[str, Any], files: list[str], data: dict[str, Any]) -> _Measurement:
+    """Measure one setup's latency, throughput and memory, and its score if there is data."""
+    model = YOLO(path)
+    seconds = []
     arrays = [result.orig_img for result in model(files[:4], **options)]
     for pixels in islice(cycle(arrays), 2 * len(arrays) + _CALLS):
         started = time.perf_counter()
@@ -110,10 +121,12 @@ def _measure(path: Path, options: dict[str, Any], files: list[str], data: dict[s
         seconds.append(time.perf_counter() - started)
     for _ in range(2):  # the first pass compiles
         started = time.perf_counter()
-        rates.append(sum(1 for _ in model(files, stream=True, **options)) / (time.perf_counter() - started))
-    (median, slow), megabytes = 1000 * np.percentile(seconds[-_CALLS:], [50, 95]), _peak_megabytes()
+        count = sum(1 for _ in model(files, stream=True, **options))
+        images_per_second = count / (time.perf_counter() - started)
+    median, percentile_95 = 1000 * np.percentile(seconds[-_CALLS:], [50, 95])
+    megabytes = _peak_megabytes()
     score = fitness_of(Engines(load_model(path)[0]), ValOptions.parse(options | data)) if data["data"] else None
-    return _Figures(median, slow, rates[-1], megabytes, score)
+    return _Measurement(median, percentile_95, images_per_second, megabytes, score)
 
 
 def _peak_megabytes() -> float:
@@ -126,12 +139,14 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def _advice(ways: list[_Way], figures: list[_Figures], path: Path, data: str | None) -> str:
-    best = max(row.score or 0 for row in figures)
-    bearable = [pair for pair in zip(ways, figures, strict=True) if (pair[1].score or 0) >= best - _BEARABLE_LOSS]
-    way, _ = max(bearable, key=lambda pair: pair[1].rate)
-    how = " ".join(f"{key}={value}" for key, value in way.options.items() if value) or "the model as it is"
-    if way.label[1] == "int8":
+def _advice(setups: list[_Setup], measurements: list[_Measurement], path: Path, data: str | None) -> str:
+    """Recommend the fastest setup whose score is close to the best."""
+    best = max(row.score or 0 for row in measurements)
+    acceptable = [index for index, row in enumerate(measurements) if (row.score or 0) >= best - _ACCEPTABLE_LOSS]
+    setup = setups[max(acceptable, key=lambda index: measurements[index].images_per_second)]
+    how = " ".join(f"{key}={value}" for key, value in setup.options.items() if value) or "the model as it is"
+    if setup.precision == "int8":
         command = ["lookonce", "export", f"model={path}", "format=openvino", "int8=True", f"data={data}"]
         how = f"what this writes: {shlex.join(command)}"
-    return f"Recommended, as the fastest{' within one point of the best score' * bool(data)}: use {how}"
+    reason = "the fastest within one point of the best score" if data else "the fastest"
+    return f"Recommended, as {reason}: use {how}"

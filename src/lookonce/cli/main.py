@@ -1,4 +1,4 @@
-"""The entry point. Exit status: 0; 1 for bad data or a failed run; 2 for a wrong call."""
+"""The entry point of the command line."""
 
 import io
 import os
@@ -20,6 +20,7 @@ from lookonce.support.console import notice, plural
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status: 0; 1 for bad data or a failed run; 2 for a wrong call."""
     words = sys.argv[1:] if words is None else words
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -46,7 +47,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _flush_or_discard_output() -> None:
-    """Python flushes standard output as it exits, and would report a failure a second time, in its own way."""
+    """Flush standard output, or discard it if that fails, so that Python does not report the failure again at exit."""
     try:
         print(end="", flush=True)
     except OSError:
@@ -74,17 +75,18 @@ def _run(command: Command) -> int:
     options.pop("stream", None)
     if command.mode == "val" and path and "," in path and not os.path.exists(path):
         path, _, options["against"] = path.partition(",")
-    # Before the model is loaded, which may be a download.
+    # Check the options before the model is loaded, which may be a download.
     typed = MODES[command.mode].options.typed(options)
     if command.mode in ("predict", "track", "explain") and source is None:
         raise UsageError(f"{command.mode} needs a source, such as source=photo.jpg.")
     if command.mode in ("train", "val") and not typed.get("data") and not typed.get("resume"):
         raise UsageError(f"{command.mode} needs a dataset, such as data=data.yaml.")
+    default_model = f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}"
     if path is None and typed.get("resume"):
         if typed["resume"] is True:
             raise UsageError("Say which run to resume, as in resume=runs/detect/train.")
-        path = f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}.yaml"  # only a holder: the run brings its own model
-    model = YOLO(path or f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}.pt", command.task)
+        path = f"{default_model}.yaml"  # a placeholder: the run brings its own model
+    model = YOLO(path or f"{default_model}.pt", command.task)
 
     if command.mode in ("predict", "track"):
         return _predict(model, command.mode, source, options)
@@ -102,16 +104,22 @@ def _run(command: Command) -> int:
 
 
 def _predict(model: YOLO, mode: str, source: str, options: dict[str, Any]) -> int:
-    """A service is stopped by SIGTERM, and its video must then be finished as after Ctrl-C."""
+    """Run predict or track to the end of the source, and return the exit status."""
     results = getattr(model, mode)(source, stream=True, **{"save": True} | options)
     with ExitStack() as stack:
+        # A service is stopped by SIGTERM, and its video must then be finished as after Ctrl-C.
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
             stack.callback(signal.signal, signal.SIGTERM, before)
-        stack.callback(lambda: model.tracking and (table := model.tracking.counts_table()) and print(table))
+        stack.callback(_print_counts, model)
         stack.callback(results.close)
         for _ in results:
             pass
     if results.unreadable:
         notice(f"{plural(len(results.unreadable), 'file')} could not be read. The others are done.")
     return 1 if results.unreadable else 0
+
+
+def _print_counts(model: YOLO) -> None:
+    if model.tracking and (table := model.tracking.counts_table()):
+        print(table)

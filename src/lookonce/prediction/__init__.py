@@ -1,1 +1,1 @@
-"""The one path from an image to its objects."""
+"""The prediction path, from an image to its objects, which every mode shares."""

@@ -1,7 +1,7 @@
-"""The one path from images to objects, shared by predict, val and training."""
+"""Takes images through the letterbox, an engine, decoding and NMS, for predict, val and training alike."""
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
@@ -19,7 +19,7 @@ from lookonce.geometry.types import Array, Shape
 from lookonce.media.loaded import LoadedImage
 from lookonce.options.modes import InferenceOptions
 from lookonce.prediction.thresholds import class_thresholds
-from lookonce.prediction.tiling import Found, Tiling, View, input_sides, tile_side
+from lookonce.prediction.tiling import Tiling, TimedObjects, View, input_sides, tile_side
 from lookonce.support.threads import GlobalSetting, in_groups, map_ahead
 from lookonce.tasks import task_named
 
@@ -32,6 +32,8 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Prediction(Generic[Item]):
+    """The objects found in an item's image, in the pixels of the original image."""
+
     item: Item
     image: LoadedImage
     objects: Instances
@@ -40,12 +42,16 @@ class Prediction(Generic[Item]):
 
 @dataclass(frozen=True)
 class Unreadable(Generic[Item]):
+    """An item whose image could not be read."""
+
     item: Item
     error: DataError
 
 
 @dataclass(frozen=True)
 class _Prepared(Generic[Item]):
+    """An image that is ready for the engine, with the time that preparing it took."""
+
     item: Item
     image: LoadedImage
     letterbox: Letterbox
@@ -53,17 +59,36 @@ class _Prepared(Generic[Item]):
     seconds: float
 
 
+def _selection_for(options: InferenceOptions, names: Sequence[str], multi_label: bool) -> Selection:
+    """Gather the options that decide which objects are kept."""
+    if isinstance(options.conf, dict):
+        by_class = class_thresholds(options.conf, names, default=cast(float, type(options).conf))
+        lowest = min(by_class)
+    else:
+        by_class = None
+        lowest = options.conf
+    limit = options.max_det or DEFAULT_MAX_OBJECTS
+    return Selection(lowest, options.iou, limit, options.classes, options.agnostic_nms, multi_label, by_class)
+
+
 class Predictor:
+    """Predicts with one model and one set of options.
+
+    `image_count` is the number of images at hand, or None if it is unknown, and decides how the threads are shared.
+    With `multi_label`, as in validation, an anchor point may give an object for each class.
+    """
+
     def __init__(
-        self, engines: Engines, options: InferenceOptions, images: int | None, *, multi_label: bool = False
+        self, engines: Engines, options: InferenceOptions, image_count: int | None, *, multi_label: bool = False
     ) -> None:
         model = engines.model
-        if beyond := [number for number in options.classes or () if number >= len(model.names)]:
-            raise UsageError(f"classes names {beyond[0]}, but the model's classes are 0 to {len(model.names) - 1}.")
-        self.model, self.task = model, task_named(model.task)
+        if unknown := [number for number in options.classes or () if number >= len(model.names)]:
+            raise UsageError(f"classes names {unknown[0]}, but the model's classes are 0 to {len(model.names) - 1}.")
+        self.model = model
+        self.task = task_named(model.task)
         tile = tile_side(model, options.tile)
-        images = None if tile else images
-        self.settings = choose_engine(model, options, images)
+        image_count = None if tile else image_count
+        self.settings = choose_engine(model, options, image_count)
         self._engines, self._options = engines, options
         self._stride = model.largest_stride
         sides = input_sides(model, options.imgsz, tile)
@@ -76,24 +101,16 @@ class Predictor:
                 )
             self.size = model.size
         self._rectangular = options.rect and model.is_dynamic
-        on_gpu = self.settings.device.startswith("cuda") and engines.get(self.settings)
-        self._on_device = on_gpu if isinstance(on_gpu, DeviceEngine) else None
-        limit = options.max_det or DEFAULT_MAX_OBJECTS
-        if isinstance(options.conf, dict):
-            by_class = class_thresholds(options.conf, model.names, cast(float, type(options).conf))
-            lowest = min(by_class)
-        else:
-            by_class, lowest = None, options.conf
-        self._selection = Selection(
-            lowest, options.iou, limit, options.classes, options.agnostic_nms, multi_label, by_class
-        )
+        gpu_engine = engines.get(self.settings) if self.settings.device.startswith("cuda") else None
+        self._device_engine = gpu_engine if isinstance(gpu_engine, DeviceEngine) else None  # which letterboxes itself
+        self._selection = _selection_for(options, model.names, multi_label)
         if self.settings.one_to_one:
             self._selection = self._selection.without_nms()
         self._tiling = None
         if tile:
             self._tiling = Tiling(tile, self.size, self._stride, self._rectangular, self._selection, options.max_det)
         # Threads cost more than they give for one image, and `threads=1` means one.
-        self.overlapped = images != 1 and self.settings.threads > 1
+        self.overlapped = image_count != 1 and self.settings.threads > 1
 
     def run(
         self, items: Iterable[Item], read: Callable[[Item], LoadedImage]
@@ -102,19 +119,23 @@ class Predictor:
         if self._tiling:
             return self._run_tiled(items, read, self._tiling)
 
-        def frame(item: Item) -> tuple[LoadedImage, Letterbox]:
+        def read_and_fit(item: Item) -> tuple[LoadedImage, Letterbox]:
             image = read(item)
             return image, self.task.framing.fit(image.shape, self.size, self._stride, rectangular=self._rectangular)
 
-        return self._run(items, frame)
+        return self._run(items, read_and_fit)
 
     def _run_tiled(
         self, items: Iterable[Item], read: Callable[[Item], LoadedImage], tiling: Tiling
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
-        """An image's tiles run side by side. The next image waits, since two may not fit in memory."""
+        """Predict on each image's tiles in parallel, one image at a time, since two may not fit in memory."""
 
-        def look(views: Iterable[View]) -> Iterator[Found]:
-            for outcome in self._run(views, lambda view: (LoadedImage("", view[0], view[1].original), view[1])):
+        def read_view(view: View) -> tuple[LoadedImage, Letterbox]:
+            pixels, letterbox = view
+            return LoadedImage("", pixels, letterbox.original), letterbox
+
+        def predict_views(views: Iterable[View]) -> Iterator[TimedObjects]:
+            for outcome in self._run(views, read_view):
                 assert isinstance(outcome, Prediction)
                 yield outcome.objects, outcome.speed
 
@@ -123,24 +144,23 @@ class Predictor:
                 image = read(item)
             except DataError as error:
                 return Unreadable(item, error)
-            return Prediction(item, image, *tiling.find(image.pixels, look))
+            return Prediction(item, image, *tiling.predict(image.pixels, predict_views))
 
         yield from map(predict, items)
 
     def _run(
-        self, items: Iterable[Item], frame: Callable[[Item], tuple[LoadedImage, Letterbox]]
+        self, items: Iterable[Item], read_and_fit: Callable[[Item], tuple[LoadedImage, Letterbox]]
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
-        batch = (
-            self._options.batch if ENGINES[self.settings.name].batches and self.model.is_dynamic else self.model.batch
-        )
+        takes_any_batch = ENGINES[self.settings.name].batches and self.model.is_dynamic
+        batch = self._options.batch if takes_any_batch else self.model.batch
 
         def prepare(item: Item) -> _Prepared[Item] | Unreadable[Item]:
             started = time.perf_counter()
             try:
-                image, letterbox = frame(item)
+                image, letterbox = read_and_fit(item)
             except DataError as error:
                 return Unreadable(item, error)
-            pixels = image.pixels if self._on_device else letterbox.apply(image.pixels)
+            pixels = image.pixels if self._device_engine else letterbox.apply(image.pixels)
             return _Prepared(item, image, letterbox, pixels, time.perf_counter() - started)
 
         def read_ahead() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:
@@ -148,25 +168,26 @@ class Predictor:
             with closing(map_ahead(prepare, items, readers)) as prepared:
                 yield from map(self._infer, in_groups(prepared, batch))
 
-        # With several streams, each takes an image from its file to its objects: while one reads, the others infer.
+        # Each inference stream takes an image from its file to its objects, so while one reads, the others infer.
         streams = self.settings.streams
-        groups = (
-            map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
-            if streams > 1
-            else read_ahead()
-        )
-        with OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext(), closing(groups):
+        if streams > 1:
+            groups = map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
+        else:
+            groups = read_ahead()
+        opencv_threads = OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext()
+        with opencv_threads, closing(groups):
             for group in groups:
                 yield from group
 
     def _infer(self, group: list[_Prepared[Item] | Unreadable[Item]]) -> list[Prediction[Item] | Unreadable[Item]]:
+        """Run one batch through the engine and decode it. Unreadable items keep their places."""
         ready = [entry for entry in group if isinstance(entry, _Prepared)]
         images = [entry.pixels for entry in ready]
         engine = self._engines.get(self.settings)
         started = time.perf_counter()
-        if self._on_device:
+        if self._device_engine:
             letterboxes = [entry.letterbox for entry in ready]
-            candidates = iter(self._on_device.letterbox_and_run(images, letterboxes, self._selection.conf))
+            candidates = iter(self._device_engine.letterbox_and_run(images, letterboxes, self._selection.conf))
         else:
             candidates = iter(engine.run(images, self._selection.conf))
         inference = (time.perf_counter() - started) / max(len(images), 1)

@@ -1,4 +1,4 @@
-"""Saving one call's results: images, videos, labels and crops."""
+"""Saves one call's results: annotated images and videos, labels and crops."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,7 +15,8 @@ from lookonce.prediction.outputs import OutputFolders, labels_path
 from lookonce.results.result import Result
 
 
-def drawn(result: Result, options: PredictOptions) -> Array:
+def annotate(result: Result, options: PredictOptions) -> Array:
+    """Draw a result as the options say, and return the BGR image."""
     return result.plot(options.show_conf, options.line_width, labels=options.show_labels, boxes=options.show_boxes)
 
 
@@ -26,7 +27,7 @@ class _Video:
 
 
 class Saver:
-    """Takes the results in their order, from one thread at a time."""
+    """Saves results, which must come in their order and from one thread at a time."""
 
     def __init__(self, folders: OutputFolders, options: PredictOptions, task: str) -> None:
         self._folders, self._options, self._task = folders, options, task
@@ -36,17 +37,19 @@ class Saver:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """Enclose the call: at its end the videos are finished, and then the folder is unlocked."""
+        """Hold the run folder for a call. At its end the videos are finished, and then the folder is unlocked."""
         with self._folders.in_use(), closing(self):
             yield
 
     def save(self, source: Input, result: Result) -> Result:
+        """Write the files that the options ask for, and return the result with its `save_dir` set."""
         if not self.is_needed:
             return result
-        options, frame_info = self._options, source.image.frame_info if source.image else None
-        image = drawn(result, options) if options.save or (frame_info and options.save_frames) else None
+        options = self._options
+        frame_info = source.image.frame_info if source.image else None
+        image = annotate(result, options) if options.save or (frame_info and options.save_frames) else None
         if frame_info is None:
-            target = image_path = self._folders.image(source.name, options, self._task, again=source.is_file)
+            target = image_path = self._folders.image_path(source.name, options, self._task, reuse_name=source.is_file)
         else:
             video = self._video(source.name, frame_info)
             target = video.target.with_name(f"{video.target.stem}_{frame_info.number}.jpg")
@@ -54,7 +57,8 @@ class Saver:
             if image is not None and options.save:
                 video.recording = video.recording or Recording(video.target, result.orig_shape, frame_info)
                 video.recording.add(image, frame_info)
-        self.folder, result.save_dir = target.parent, str(target.parent)
+        self.folder = target.parent
+        result.save_dir = str(target.parent)
         if options.save_txt:
             labels_path(target).unlink(missing_ok=True)  # `save_txt` appends
             result.save_txt(labels_path(target), options.save_conf)
@@ -74,6 +78,7 @@ class Saver:
         return self._videos[name]
 
     def close(self, is_whole: bool = True) -> None:
+        """Finish the open videos, and mark them as partial unless `is_whole`."""
         videos, self._videos = self._videos, {}
         with ExitStack() as stack:
             for video in videos.values():

@@ -1,4 +1,4 @@
-"""The predict mode: a source in; results, lines and files out."""
+"""Runs the predict mode: reads a source, and yields, prints and saves its results."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -13,7 +13,7 @@ from lookonce.media.sources import Input, Source, open_source
 from lookonce.options.modes import PredictOptions
 from lookonce.prediction.outputs import OutputFolders
 from lookonce.prediction.predictor import Prediction, Predictor, Unreadable
-from lookonce.prediction.saving import Saver, drawn
+from lookonce.prediction.saving import Saver, annotate
 from lookonce.results.result import Result
 from lookonce.support.console import notice, plural
 from lookonce.support.threads import map_ahead
@@ -22,17 +22,28 @@ KEPT_LIVE_RESULTS = 32
 
 
 class Stage:
-    """The step from a prediction to its result. Tracking replaces this one."""
+    """Turns a prediction into its result. Tracking overrides this to assign ids."""
 
     def __call__(self, prediction: Prediction[Input], result_of: Callable[[Instances], Result]) -> Result:
         return result_of(prediction.objects)
 
     def mark_partial(self) -> None:
-        """Rename the files that are under way, since a write has failed and they will not be finished."""
+        """Mark the unfinished files as partial, after a write has failed."""
 
 
 class ResultStream(Iterator[Result]):
-    """Results in the source's order. Of files, a few are made ahead of the one that is asked for."""
+    """An iterator over results in the source's order, which `stream=True` returns.
+
+    Files are processed a few ahead of the result that is asked for.
+
+    Attributes:
+        unreadable: The errors of the files in a folder, a pattern or a `.txt` list that were skipped so far.
+
+    Example:
+        >>> results = model.predict("photos/", stream=True)
+        >>> counts = [len(result) for result in results]
+        >>> results.unreadable
+    """
 
     def __init__(
         self,
@@ -43,22 +54,29 @@ class ResultStream(Iterator[Result]):
         stage: Stage | None = None,
     ) -> None:
         opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
-        at_once = len(opened.live) if opened.live else options.batch if opened.batches else opened.count
-        predictor = Predictor(engines, options, at_once)
+        if opened.live:
+            images_at_once: int | None = len(opened.live)
+        elif opened.batches:
+            images_at_once = options.batch
+        else:
+            images_at_once = opened.count
+        predictor = Predictor(engines, options, images_at_once)
         names = dict(enumerate(engines.model.names))
         run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage or Stage())
-        self.unreadable = run.unreadable  # of the files in a folder or pattern that were passed over
+        self.unreadable = run.unreadable  # the errors of the files that were skipped
         # The generator must not refer to `self`, or an abandoned stream would keep its threads until a collection.
-        self._results, self._is_live = run.results(), opened.live is not None
+        self._results = run.results()
+        self._is_live = opened.live is not None
 
     def __next__(self) -> Result:
         return next(self._results)
 
     def close(self) -> None:
+        """Stop early: finish the saved files, and release the source, the threads and the run folder."""
         self._results.close()
 
     def collected(self) -> list[Result]:
-        """All the results in bounded memory: a video's without their frames, and only a live source's latest."""
+        """Collect the results in bounded memory: a video's without their frames, and only a live source's latest."""
         kept: deque[Result] = deque(maxlen=KEPT_LIVE_RESULTS if self._is_live else None)
         if self._is_live:
             notice(
@@ -80,6 +98,8 @@ class ResultStream(Iterator[Result]):
 
 
 class _Run:
+    """The state of one call, apart from its `ResultStream`."""
+
     def __init__(
         self,
         predictor: Predictor,
@@ -94,23 +114,24 @@ class _Run:
         self.unreadable: list[DataError] = []
 
     def results(self) -> Generator[Result]:
-        saver, options, done = self._saver, self._options, 0
+        saver, options = self._saver, self._options
+        done = 0
         # A frame of a live source or an iterator must not wait for the next one.
         may_work_ahead = not (self._source.live or self._source.batches)
-        workers = int(saver.is_needed and self._predictor.overlapped and may_work_ahead)
-        found = self._found()
+        workers = 1 if saver.is_needed and self._predictor.overlapped and may_work_ahead else 0
+        unsaved = self._unsaved_results()
         with (
             saver.opened(),
             self._marking_partial_files(),
-            closing(found),
-            closing(map_ahead(lambda entry: saver.save(*entry), found, workers)) as saved,
+            closing(unsaved),
+            closing(map_ahead(lambda entry: saver.save(*entry), unsaved, workers)) as saved,
         ):
             for done, result in enumerate(saved, start=1):
                 if options.verbose:
                     print(self._line(done, result))
                 if options.show:
                     title, milliseconds = ("lookonce", 500) if result.frame is None else (result.path, 1)
-                    show_image(drawn(result, options), title, milliseconds)
+                    show_image(annotate(result, options), title, milliseconds)
                 yield result
         if self.unreadable and not done:
             raise DataError(f"None of the {plural(len(self.unreadable), 'file')} could be read. The causes are above.")
@@ -119,7 +140,7 @@ class _Run:
 
     @contextmanager
     def _marking_partial_files(self) -> Iterator[None]:
-        """Where one file cannot be written, the others of the stream end early too."""
+        """Mark the unfinished files as partial if a write fails, since they all end early then."""
         try:
             yield
         except Exception as error:
@@ -129,7 +150,7 @@ class _Run:
                 self._stage.mark_partial()
             raise
 
-    def _found(self) -> Generator[tuple[Input, Result]]:
+    def _unsaved_results(self) -> Generator[tuple[Input, Result]]:
         for outcome in self._outcomes():
             if not isinstance(outcome, Unreadable):
                 yield outcome.item, self._result(outcome)
@@ -153,8 +174,13 @@ class _Run:
         return self._stage(prediction, lambda objects: Result(image, objects, self._names, prediction.speed, skeleton))
 
     def _line(self, done: int, result: Result) -> str:
-        total = self._source.count
-        place = f"{done + len(self.unreadable)}{f'/{total}' if total else ''}"
-        if result.frame is not None:
-            place = f"frame {result.frame}" + (f", {result.dropped} dropped," if result.dropped else "")
+        """Format the line that is printed for a result."""
+        if result.frame is None:
+            place = str(done + len(self.unreadable))
+            if self._source.count:
+                place += f"/{self._source.count}"
+        else:
+            place = f"frame {result.frame}"
+            if result.dropped:
+                place += f", {result.dropped} dropped,"
         return f"{place} {result.path}: {result.verbose()} ({result.speed['inference']:.0f} ms)"

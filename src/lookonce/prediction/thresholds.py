@@ -1,4 +1,4 @@
-"""A score threshold for each class."""
+"""Resolves `conf={...}` to a score threshold for each class."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +9,9 @@ OTHERS = "default"
 
 
 def class_thresholds(given: Mapping[str, float], names: Sequence[str], default: float) -> tuple[float, ...]:
-    """A key is a class's name, or else its number, or `OTHERS`."""
-    thresholds, keys = [given.get(OTHERS, default)] * len(names), list(map(name_key, names))
+    """Return each class's threshold, by class number. A key of `given` is a name, or else a number, or `OTHERS`."""
+    thresholds = [given.get(OTHERS, default)] * len(names)
+    keys = [name_key(name) for name in names]
     for key, threshold in given.items():
         numbers = [number for number, name in enumerate(names) if name == key]
         numbers = numbers or [number for number, known in enumerate(keys) if known == name_key(key)]

@@ -1,1 +1,1 @@
-"""What every layer needs: files, documents, the terminal and threads."""
+"""Utilities for files, documents, downloads, the terminal and threads."""

@@ -1,4 +1,4 @@
-"""The terminal: results go to standard output, notices and progress to standard error."""
+"""Writes to the terminal: results go to standard output, notices and progress to standard error."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,30 +8,38 @@ from lookonce.addresses import without_secrets
 
 
 def notice(message: str) -> None:
+    """Print a message to standard error, without the credentials of any URL in it."""
     print(without_secrets(message), file=sys.stderr, flush=True)
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith(("s", "x")) else "s")
+    """Write a count with its noun, as in "1 box" or "2,000 boxes"."""
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "x")) else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
-    """The first `left` columns are aligned left and the others right. Nothing is wrapped or cut."""
+    """Lay out a text table, with the first `left` columns aligned left and the others right. Nothing is cut."""
     from rich.cells import cell_len
 
-    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    lines = [list(map(str, row)) for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 
-    def padded(column: int, cell: str) -> str:
-        space = " " * (widths[column] - cell_len(cell))
-        return cell + space if column < left else space + cell
+    def format_line(line: list[str]) -> str:
+        cells = []
+        for column, cell in enumerate(line):
+            space = " " * (widths[column] - cell_len(cell))
+            cells.append(cell + space if column < left else space + cell)
+        return "  ".join(cells).rstrip()
 
-    return "\n".join("  ".join(padded(*cell) for cell in enumerate(line)).rstrip() for line in lines)
+    return "\n".join(map(format_line, lines))
 
 
 @contextmanager
 def progress(label: str, total: float | None, *, visible: bool = True) -> Iterator[Callable[..., None]]:
-    """A bar with the time left, gone when it ends. Call what it yields with the amount done, and a status."""
+    """Show a progress bar that is removed at the end. Yields a function that takes the amount done and a status."""
     if not visible:
         yield lambda done, status="": None
         return

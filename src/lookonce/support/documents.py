@@ -1,4 +1,4 @@
-"""Text, YAML, JSON and XML from files that nobody vouches for, within stated limits."""
+"""Reads untrusted text, YAML, JSON and XML files, with limits on their size and nesting."""
 
 import io
 import json
@@ -24,7 +24,7 @@ MAX_YAML_VALUES = 200_000
 
 
 class DocumentError(DataError):
-    """A file that cannot be parsed. The parts are kept apart so that faults of one kind can be grouped."""
+    """A file cannot be read or parsed. The message's parts are kept, so that errors of one kind can be grouped."""
 
     def __init__(self, place: str | Path, cause: str, remedy: str) -> None:
         super().__init__(f"{place}: {cause}. {remedy}")
@@ -32,6 +32,7 @@ class DocumentError(DataError):
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
+    """Read a whole file, or raise DocumentError if it is unreadable or larger than `limit` bytes."""
     try:
         with open(path, "rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
@@ -53,11 +54,12 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_yaml(path: Path, *, typed: bool) -> Any:
+    """Read a YAML file, as `parse_yaml` parses it."""
     return parse_yaml(read_text(path, MAX_YAML_BYTES), path, typed=typed)
 
 
 def parse_yaml(text: str, path: Path, *, typed: bool) -> Any:
-    """Unless `typed`, every scalar stays the text that was written, so that `no` and `007` survive."""
+    """Parse the YAML of the file `path`. Unless `typed`, every scalar stays text, so that `no` and `007` survive."""
     import yaml
 
     try:
@@ -77,22 +79,22 @@ def _check_yaml_structure(text: str, path: Path) -> None:
     values = 0
     anchor_sizes: dict[str | None, int] = {}
     # For each open collection: its first event, the count of values before it, and its children's texts.
-    opened: list[tuple[Any, int, list[str | None]]] = []
+    open_collections: list[tuple[Any, int, list[str | None]]] = []
     for event in yaml.parse(text, yaml.BaseLoader):
         if isinstance(event, yaml.NodeEvent):
-            if opened:
-                opened[-1][2].append(getattr(event, "value", None))
+            if open_collections:
+                open_collections[-1][2].append(getattr(event, "value", None))
             if isinstance(event, yaml.CollectionStartEvent):
-                opened.append((event, values, []))
+                open_collections.append((event, values, []))
                 anchor_sizes[event.anchor] = MAX_YAML_VALUES  # an alias to an open collection never ends
             values += anchor_sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            start, before, children = opened.pop()
+            start, before, children = open_collections.pop()
             anchor_sizes[start.anchor] = values - before
             keys = sorted(filter(None, children[::2])) if isinstance(start, yaml.MappingStartEvent) else []
             if twice := [key for key, following in pairwise(keys) if key == following]:
                 raise DocumentError(path, f"the key '{twice[0]}' is given twice", "Keep one of the two.")
-        if len(opened) > MAX_NESTING:
+        if len(open_collections) > MAX_NESTING:
             raise _too_deep(path)
         if values > MAX_YAML_VALUES:
             cause = f"the file holds more than the limit of {MAX_YAML_VALUES:,} values, with its aliases written out"
@@ -100,6 +102,7 @@ def _check_yaml_structure(text: str, path: Path) -> None:
 
 
 def read_json(path: str | Path) -> Any:
+    """Read a JSON file, or raise DocumentError with the line where it is invalid."""
     try:
         return json.loads(read_bytes(path, MAX_JSON_BYTES))
     except RecursionError as error:

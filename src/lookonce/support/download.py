@@ -1,4 +1,4 @@
-"""HTTP, and only to an address that the user asked for."""
+"""Downloads over HTTP, and checks that the download is intact."""
 
 import base64
 import hashlib
@@ -27,11 +27,12 @@ _DIGEST = re.compile(r"(?<![\w-])(md5|sha-256|sha-512)=:?([A-Za-z0-9+/]+=*)", re
 
 @contextmanager
 def opened(url: str, timeout: float = _TIMEOUT_SECONDS) -> Iterator[HTTPResponse]:
+    """Open a URL, with its user and password as basic authentication. Any failure raises DataError."""
     try:
         parts = urlsplit(url)
         user, _, host = parts.netloc.rpartition("@")
         request = Request(parts._replace(netloc=host).geturl(), headers={"User-Agent": "lookonce"})
-        if user:  # and not to wherever a redirection leads
+        if user:  # the credentials must not follow a redirection
             request.add_unredirected_header(
                 "Authorization", f"Basic {base64.b64encode(unquote(user).encode()).decode()}"
             )
@@ -45,7 +46,7 @@ def opened(url: str, timeout: float = _TIMEOUT_SECONDS) -> Iterator[HTTPResponse
 
 
 def download_into(file: IO[bytes], url: str, label: str | None = None) -> None:
-    """Write the body, or raise if it lacks the length or a hash that the server states. A label shows progress."""
+    """Download into `file`, and check the length and any hash that the server states. A label shows progress."""
     with opened(url) as response:
         expected = int(response.headers.get("Content-Length", 0))
         stated = _stated_hashes(response.headers)
@@ -80,6 +81,7 @@ def _stated_hashes(headers: HTTPMessage) -> dict[str, bytes]:
 
 
 def download(url: str, label: str | None = None) -> bytes:
+    """Download into memory, with the checks of `download_into`."""
     download_into(body := io.BytesIO(), url, label)
     return body.getvalue()
 

@@ -1,4 +1,4 @@
-"""Writing files whole, and the folders that lookonce writes to."""
+"""Writes files atomically, and makes and locks the folders that lookonce writes to."""
 
 import itertools
 import os
@@ -17,12 +17,13 @@ _LOCK_FILE = ".lookonce.lock"
 
 
 def cache_folder() -> Path:
+    """Return the folder for downloads and caches: `LOOKONCE_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("LOOKONCE_CACHE") or user_cache_path("lookonce"))
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn the system's refusal to write into an error that names the path."""
+    """Turn an OSError inside the block into a LookonceError that names `path`."""
     try:
         yield
     except LookonceError:
@@ -54,6 +55,7 @@ def whole_file(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: Path, content: bytes, *, sync: bool = True) -> None:
+    """Write a file atomically, as `whole_file` does."""
     with whole_file(path, sync=sync) as file:
         file.write(content)
 
@@ -131,7 +133,7 @@ def new_run_folder(project: str | None, name: str | None, exist_ok: bool, *, tas
 
 
 def missing(path: Path, what: str) -> MissingFileError:
-    """The error for a path that is not there, with the nearest name that is."""
+    """Make the error for a path that does not exist, which suggests the nearest name that does."""
     neighbours = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
     hint = did_you_mean(path.name, neighbours) or " Check the path."
     start = "" if path.is_absolute() else f" (looked from {Path.cwd()})"

@@ -1,4 +1,4 @@
-"""Working ahead in threads, and borrowing other libraries' global settings."""
+"""Counts cores, maps in threads, and changes other libraries' global settings for a while."""
 
 import math
 import os
@@ -19,16 +19,18 @@ Outcome = TypeVar("Outcome")
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, by its affinity and its container's quota."""
+    """Count the cores that this process may use, by its affinity and its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _quota(CGROUPS) or cores)
 
 
 @cache
 def _quota(folder: Path) -> int | None:
+    """Read the cgroup's CPU quota, rounded up to whole cores, or None if there is none."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # of cgroups 2 and 1
         with suppress(OSError, ValueError):  # no such file, or "max" for no quota
-            quota, period = (int(word) for name in names for word in (folder / name).read_text().split())
+            text = " ".join((folder / name).read_text() for name in names)
+            quota, period = map(int, text.split())
             return math.ceil(quota / period) if quota > 0 else None
     return None
 
@@ -36,7 +38,10 @@ def _quota(folder: Path) -> int | None:
 def map_ahead(
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int, spare: int = 1
 ) -> Generator[Outcome]:
-    """`map`, in order, with at most `workers + spare` items under way. With no workers, in the caller's thread."""
+    """Map `function` over `items` in threads, and yield the outcomes in order.
+
+    At most `workers + spare` items are in progress at once. With no workers, it runs in the caller's thread.
+    """
     if workers == 0:
         yield from map(function, items)
         return
@@ -64,13 +69,14 @@ def map_ahead(
 
 
 def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield lists of `size` items. The last may be shorter."""
     iterator = iter(items)
     while group := list(islice(iterator, size)):
         yield group
 
 
 class GlobalSetting(Generic[Item]):
-    """Another library's process-wide setting, which gets its value back when the last borrower is done."""
+    """A process-wide setting of another library, which can be changed temporarily from several threads."""
 
     def __init__(self, read: Callable[[], Item], write: Callable[[Item], object]) -> None:
         self._read, self._write = read, write
@@ -79,6 +85,7 @@ class GlobalSetting(Generic[Item]):
 
     @contextmanager
     def borrowed(self, value: Item) -> Iterator[None]:
+        """Set the value for the block. The original is restored when the last such block ends."""
         with self._lock:
             if self._borrowers == 0:
                 self._original = self._read()
@@ -94,6 +101,8 @@ class GlobalSetting(Generic[Item]):
 
 
 def environment_variable(name: str) -> GlobalSetting[str | None]:
+    """Wrap an environment variable as a `GlobalSetting`, in which None means unset."""
+
     def write(value: str | None) -> None:
         if value is None:
             os.environ.pop(name, None)
