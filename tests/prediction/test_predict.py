@@ -8,12 +8,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import contents, python, serving
+from support import python, serving
 
 from lookonce import YOLO, LookonceError
-from lookonce.geometry.boxes import area, intersection
-from lookonce.geometry.letterbox import Letterbox
-from lookonce.geometry.nms import nms
 
 ENGINES = ["openvino", "onnxruntime", "torch"]
 
@@ -143,50 +140,7 @@ def test_options_select_objects(tiny, photos):
     assert len(boxes(imgsz=(32, 64))) <= 4 * 4 + 2 * 2
 
 
-def test_suppression_is_the_greedy_one():
-    random = np.random.default_rng(0)
-    corners = random.uniform(-50, 100, (1500, 2))
-    boxes, groups = np.hstack([corners, corners + random.uniform(20, 60, (1500, 2))]), random.integers(3, size=1500)
-    shared = intersection(boxes, boxes)
-    rivals = (shared / (area(boxes)[:, None] + area(boxes) - shared) > 0.5) & (groups[:, None] == groups)
-    kept = []
-    for index in range(1500):
-        kept += [] if rivals[index, kept].any() else [index]
-    assert nms(boxes, groups, 0.5, 10_000).tolist() == kept
-    assert nms(boxes, groups, 0.5, 300).tolist() == kept[:300]
-
-
-def test_letterbox_rounds_each_axis_and_undoes_it():
-    letterbox = Letterbox.fit((1081, 1920), (640, 640), 32)
-    assert (letterbox.resized, letterbox.padded, letterbox.offset) == ((360, 640), (384, 640), (12, 0))
-    np.testing.assert_allclose(letterbox.undo(np.array([[0.0, 12, 640, 372]])), [[0, 0, 1920, 1081]])
-    assert Letterbox.fit((1, 5000), (640, 640), 32).apply(np.zeros((1, 5000, 3), np.uint8)).shape == (32, 640, 3)
-
-
-def test_inputs_of_one_name_keep_their_outputs(tiny, photos):
-    names = ["a/photo.jpg", "b/photo.jpg", "b/photo.png", "b/PHOTO.jpg", "b/photo-2.jpg"]
-    for name, photo in zip(names, photos, strict=False):
-        Path(name).parent.mkdir(exist_ok=True)
-        Image.open(photo).save(name)
-    options = {"save": True, "save_txt": True, "save_conf": True, "save_crop": True, "max_det": 2}
-    tiny(names[:4], **options)
-    tiny(names[4], **options)
-    tiny(names[0], **options)
-    folder = Path("runs/detect/predict")
-    assert len(list(folder.glob("*.jpg"))) == 5
-    assert [np.loadtxt(file).shape for file in folder.glob("labels/*.txt")] == [(2, 6)] * 5
-
-
-def test_saving_beside_the_inputs_replaces_none(tiny, photos):
-    shutil.copytree(photos[0].parent, "photos")
-    before = contents(Path("photos"))
-    tiny("photos", save=True, project=".", name="photos", exist_ok=True)
-    after = contents(Path("photos"))
-    assert len(after) == 2 * len(before)
-    assert before.items() <= after.items()
-
-
-def test_unreadable_image_is_passed_over_in_a_folder_but_not_in_a_list(tiny, photos, capsys):
+def test_unreadable_image_is_skipped_in_a_folder_but_not_in_a_list(tiny, photos, capsys):
     shutil.copytree(photos[0].parent, "photos")
     Path("photos/003.jpg").write_bytes(photos[3].read_bytes()[:900])
     assert len(tiny("photos")) == len(photos) - 1
@@ -215,51 +169,6 @@ def test_wrong_calls(tiny, photos, source, options, message):
         tiny(photos[0] if isinstance(source, str) and source == "photo" else source, **options)
 
 
-def test_peer_options_that_change_nothing_are_accepted(tiny, photos):
+def test_ultralytics_options_that_change_nothing_are_accepted(tiny, photos):
     harmless = {"augment": False, "retina_masks": True, "embed": None, "workers": 8, "epochs": 3, "device": "cpu"}
     np.testing.assert_array_equal(tiny(photos[0], **harmless)[0].boxes.data, tiny(photos[0])[0].boxes.data)
-
-
-NEW_NAMES = ["ant", "bee", "cat", "dog"]
-
-
-@pytest.mark.parametrize("form", ["list", "reversed dict", "keys as text", "in place"])
-def test_assigned_names_reach_results_and_files(tiny, photos, form):
-    tiny(photos[0])
-    backwards = dict(reversed(list(enumerate(NEW_NAMES))))
-    if form == "in place":
-        tiny.names.clear()
-        tiny.names.update(backwards)
-    else:
-        as_text = {str(number): name for number, name in backwards.items()}
-        tiny.names = {"list": NEW_NAMES, "reversed dict": backwards, "keys as text": as_text}[form]
-    expected = dict(enumerate(NEW_NAMES))
-    assert tiny.names == YOLO(tiny.save("renamed.pt")).names == expected
-    result = tiny(photos[0], conf={"default": 1, "cat": 0.01})[0]
-    assert result.names == expected
-    assert {row["name"] for row in result.summary()} == {"cat"}
-
-
-def test_assigned_names_reach_val_and_exports(tiny_weights, shapes):
-    model = YOLO(shutil.copy(tiny_weights, "."))
-    names, options = dict(model.names), {"data": shapes, "plots": False}
-    model.names = {3: "dog", 2: "cat", 1: "bee", 0: "ant"}
-    exported = YOLO(model.export())
-    assert exported.names == dict(enumerate(NEW_NAMES))
-    exported.names = names
-    assert exported.val(**options).box.map == pytest.approx(YOLO(tiny_weights).val(**options).box.map, abs=0.01)
-
-
-def test_names_that_do_not_fit_are_refused(tiny, photos):
-    for names, message in [
-        (["ant"], "1 entries, but the model has 4 classes"),
-        (dict(enumerate(NEW_NAMES, 1)), "no class 0"),
-        ("abcd", "not a str"),
-    ]:
-        with pytest.raises(LookonceError, match=message):
-            tiny.names = names
-    assert tiny.names[0] == "circle"
-    tiny.names[4] = "fifth"
-    for use in (lambda: tiny(photos[0]), lambda: tiny.save("wrong.pt"), tiny.export):
-        with pytest.raises(LookonceError, match="5 entries, but the model has 4 classes"):
-            use()

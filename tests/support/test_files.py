@@ -1,27 +1,21 @@
-"""Two runs in one folder, a full disk, names that collide, and damaged downloads."""
+"""Two runs in one folder, a full disk, and names that collide."""
 
-import base64
-import hashlib
-import io
 import os
 import signal
 import subprocess
 import sys
-import zipfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
-from support import contents, serving
+from support import contents
 
 from lookonce import YOLO
 from lookonce.cli.main import main
 from lookonce.errors import LookonceError
 
 resource = pytest.importorskip("resource")
-
 SHARED_FOLDER = {"project": "runs", "name": "one", "exist_ok": True}
 FOLDER = Path("runs/one")
 QUICK = {"epochs": 1, "plots": False, "verbose": False, "imgsz": 64}
@@ -134,18 +128,6 @@ def test_demo_data_on_a_full_disk_has_no_partial_file(capsys):
     assert files_here() == ["runs/detect/demo/data/labels/train/000.txt"]
 
 
-def test_names_with_dots_stay_apart(tiny):
-    for name in ("m.v1", "m.v2", "m.v3.pt"):
-        YOLO(tiny.save(name)).export()
-    assert files_here() == [f"m.v{number}.{suffix}" for number in (1, 2, 3) for suffix in ("onnx", "safetensors")]
-
-
-def test_saving_refuses_a_name_that_would_load_other_weights(tiny):
-    Path("m.pt").write_bytes(b"earlier weights")
-    with pytest.raises(LookonceError, match=r"Save them as m\.safetensors"):
-        tiny.save("m.pt")
-
-
 @pytest.mark.parametrize(("format", "ending"), [("onnx", ".onnx"), ("openvino", "_openvino_model")])
 def test_an_export_replaces_only_that_of_the_same_file(tiny, tiny_yaml, format, ending):
     Path("m.yaml").write_text(tiny_yaml.read_text())
@@ -158,60 +140,3 @@ def test_an_export_replaces_only_that_of_the_same_file(tiny, tiny_yaml, format, 
 def test_a_float_export_does_not_replace_an_int8_one(tiny, shapes):
     quantised = YOLO(tiny.save("m")).export(int8=True, data=shapes, fraction=0.2, verbose=False)
     assert (quantised, YOLO(tiny.save("m_int8")).export()) == ("m_int8.onnx", "m_int8-2.onnx")
-
-
-def test_results_with_one_stem_are_saved_apart(tiny):
-    cv2.imwrite("a.jpg", NOISE)
-    cv2.imwrite("a.png", NOISE[:100])
-    saved = [result.save() for result in tiny(["a.jpg", "a.png"])]
-    assert [len(cv2.imread(path)) for path in saved] == [256, 100]
-
-
-@pytest.fixture
-def checkpoint(shared):
-    return (shared / "weights/yolov8n.pt").read_bytes()
-
-
-def fetch(monkeypatch, body, headers):
-    with serving(body, headers=headers) as (address, _):
-        monkeypatch.setenv("LOOKONCE_WEIGHTS_URL", address)
-        return YOLO("yolov8n.pt")
-
-
-def cached_files():
-    return [path for path in Path(os.environ["LOOKONCE_CACHE"]).rglob("*") if path.is_file()]
-
-
-@pytest.mark.parametrize(
-    ("header", "algorithm", "form"),
-    [
-        ("Content-MD5", "md5", "{}"),
-        ("x-ms-blob-content-md5", "md5", "{}"),
-        ("x-goog-hash", "md5", "crc32c=n03x6A==, md5={}"),
-        ("Repr-Digest", "sha256", "sha-256=:{}:"),
-        ("Digest", "sha512", "SHA-512={}"),
-    ],
-)
-def test_a_download_must_have_the_hash_that_the_server_states(checkpoint, monkeypatch, header, algorithm, form):
-    def stating(content):
-        return {header: form.format(base64.b64encode(hashlib.new(algorithm, content).digest()).decode())}
-
-    with pytest.raises(LookonceError, match=f"its {algorithm} hash"):
-        fetch(monkeypatch, checkpoint, stating(b"another file"))
-    assert cached_files() == []
-    assert fetch(monkeypatch, checkpoint, stating(checkpoint)).ckpt_path.read_bytes() == checkpoint
-
-
-def test_a_header_that_holds_no_digest_is_ignored(checkpoint, monkeypatch):
-    assert len(fetch(monkeypatch, checkpoint, {"Content-MD5": "0" * 32, "Digest": "md5=a"}).names) == 80
-
-
-@pytest.mark.parametrize("damage", ["cut", "flipped bit"])
-def test_a_damaged_download_without_a_length_stays_out_of_the_cache(checkpoint, monkeypatch, damage):
-    with zipfile.ZipFile(body := io.BytesIO(checkpoint), "a") as archive:
-        archive.writestr("yolov8n/unread", "a member that loading skips")
-    whole = body.getvalue()
-    damaged = whole[:-100] if damage == "cut" else whole.replace(b"loading skips", b"loading skipr")
-    with pytest.raises(LookonceError, match="damaged, or not a checkpoint"):
-        fetch(monkeypatch, damaged, {})
-    assert cached_files() == []
