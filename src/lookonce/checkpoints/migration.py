@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from lookonce.geometry.types import Array
 from lookonce.network.activations import Activation
 from lookonce.network.assembly import GraphBuilder
 from lookonce.network.graph import Graph, layer_name, naming_layer
@@ -21,12 +22,12 @@ _HEAD_WIDTHS = {
 }
 
 
-def migrated(document: dict[str, Any]) -> dict[str, Any]:
-    """Migrate the document of a weights file or of a resumable run, in place."""
+def migrated(document: dict[str, Any], tensors: dict[str, Array]) -> dict[str, Any]:
+    """Migrate the document and the tensors of a weights file or of a resumable run in place. Returns the document."""
     if document["format_version"] < 2:
         _from_version_1(document)
     if document["format_version"] < 3:
-        _from_version_2(document)
+        _from_version_2(document, tensors)
     return document
 
 
@@ -38,12 +39,18 @@ def _from_version_1(document: dict[str, Any]) -> None:
         document["recipe"] |= {"erasing": 0.0, "auto_augment": "off"}
 
 
-def _from_version_2(document: dict[str, Any]) -> None:
+def _from_version_2(document: dict[str, Any], tensors: dict[str, Array]) -> None:
     for weights in (document.get("weights", document), document.get("kept")):
         if weights:
             weights["graph"] = graph_to_json(graph_of_version_2(weights.pop("architecture")))
     if "recipe" in document:
         del document["recipe"]["head_rate"]
+        document["progress"] = document.pop("standing")
+        for name in [name for name in tensors if name.startswith("average/")]:
+            tensors[name.replace("average/", "ema/", 1)] = tensors.pop(name)
+        loss_scale, growth_tracker = tensors.pop("scale"), tensors.pop("finite_run")
+        if loss_scale != 1:  # 1 stood for a run without fp16
+            tensors |= {"loss_scale": loss_scale, "growth_tracker": growth_tracker}
 
 
 def graph_of_version_2(architecture: Mapping[str, Any]) -> Graph:

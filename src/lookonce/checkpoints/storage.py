@@ -52,7 +52,7 @@ def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Array], dict
                     f"{path} holds {document['kind']}, not {kind}. A run's models are in its weights folder."
                 )
             tensors = {name: file.get_tensor(name) for name in names}
-        yield tensors, migrated(document)
+        yield tensors, migrated(document, tensors)
     except LookonceError:
         raise
     except (

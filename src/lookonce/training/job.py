@@ -1,6 +1,6 @@
 """Everything that is settled before the first step, and where a run stands."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -10,19 +10,9 @@ from lookonce.datasets.dataset import Sample
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
+from lookonce.training.progress import Progress
 from lookonce.training.recipe import Recipe, steps_per_epoch
 from lookonce.training.solver.schedule import Schedule
-
-
-@dataclass
-class Standing:
-    epoch: int = 0  # epochs finished
-    step: int = 0  # steps finished in the next one
-    seconds: float = 0.0
-    mixing: bool = True  # whether the epoch under way has mosaics
-    loss_sums: list[float] = field(default_factory=list)  # of the epoch under way
-    history: list[dict[str, float]] = field(default_factory=list)  # the rows of results.csv
-    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,8 +38,8 @@ class Job:
     folder: Path
     weights: Weights  # to start from or, on resuming, the average so far
     best: Weights
-    standing: Standing
-    learner_state: dict[str, Array] | None = None
+    progress: Progress
+    solver_state: dict[str, Array] | None = None
     kept: Weights | None = None  # under keep_classes: the model that the run's own weights are grafted on
     peak: Weights | None = None  # on resuming: the weights with the highest score so far, which may be `best`
 

@@ -1,7 +1,6 @@
 """The train mode: prepare a job, and run it on as many processes as there are devices."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -28,10 +27,10 @@ from lookonce.training.runs.folder import RunFolder
 from lookonce.training.runs.loggers import check_installed
 from lookonce.training.runs.resuming import resumed_job
 from lookonce.training.setup.preparation import new_job
-from lookonce.training.trainer import Callbacks, Trainer
+from lookonce.training.trainer import EventHandlers, Trainer
 
 
-def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: Callbacks, started: float) -> Trainer:
+def train(weights: Weights, resumable: Path, given: dict[str, Any], handlers: EventHandlers, started: float) -> Trainer:
     """`given` holds the options that the user passed, and `started` is when, by `time.monotonic`.
 
     `resumable` is a path in the run that `resume=True` means.
@@ -60,7 +59,7 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], callbacks: C
 
     def run(job: Job, ranks: Ranks) -> Trainer:
         with _reporting_lost_ranks(job, ranks):
-            return Trainer(job, ranks, callbacks).run(time.monotonic() - started)
+            return Trainer(job, ranks, handlers).run(started)
 
     if started_by_torchrun():
         with folder_lock, under_torchrun(devices, options.threads) as ranks:

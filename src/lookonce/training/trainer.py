@@ -1,281 +1,197 @@
-"""The loop: steps, validation, saving."""
+"""A whole run on one rank: the loop with all its callbacks, and the object that users' callbacks receive."""
 
 import copy
-import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-import torch
+from torch import Tensor
 
 from lookonce.backends.torch.hardware import TORCH_THREADS
-from lookonce.checkpoints.storage import save_weights
-from lookonce.checkpoints.weights import Weights
 from lookonce.errors import TrainingError
-from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.prediction.predictor import OPENCV_THREADS
-from lookonce.support.console import notice, plural, progress
+from lookonce.training.data.augmentation import Augmenter
 from lookonce.training.data.batches import make_batches, training_store
 from lookonce.training.data.image_store import ImageStore
 from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
-from lookonce.training.losses import loss_for
-from lookonce.training.runs import display
+from lookonce.training.loop import Callback, TrainingLoop
+from lookonce.training.objective import Objective, TaskObjective
+from lookonce.training.runs.checkpoints import Checkpoints
+from lookonce.training.runs.display import EpochTable, ProgressBar, print_outcome
 from lookonce.training.runs.folder import RunFolder
-from lookonce.training.runs.loggers import LOGGERS
+from lookonce.training.runs.loggers import Logging
 from lookonce.training.runs.reporting import RunReport
-from lookonce.training.setup.sizing import training_precision
-from lookonce.training.solver.solver import Learner
+from lookonce.training.solver.solver import Solver
+from lookonce.training.validation.callback import Validation
+from lookonce.training.validation.divergence import DivergenceError, DivergenceGuard
 from lookonce.training.validation.scoring import Scorer
-from lookonce.training.validation.selection import Selection
 
-Callbacks = Mapping[str, Sequence[Callable[[Any], object]]]
-MOST_SKIPPED_IN_A_ROW = 20
-_STEPS_BETWEEN_LOOKS = 50  # at a GPU's numbers, since each look waits for it
-# A signal is answered only after validation. One that may outlast a scheduler's patience is preceded by a save.
-_LONG_VALIDATION_SECONDS, _LONG_VALIDATION_IMAGES = 5, 200
+EventHandlers = Mapping[str, Sequence[Callable[[Any], object]]]  # users' callbacks, by event
 
 
 class Trainer:
-    """Callbacks receive this object. They may read the attributes without an underscore, and set `stop`."""
+    """Runs a job. Users' callbacks receive this object, and it stays as `model.trainer` afterwards.
 
-    def __init__(self, job: Job, ranks: Ranks, callbacks: Callbacks) -> None:
-        self._job, self._ranks, self._callbacks = job, ranks, callbacks
-        self._standing, self._folder, self._schedule = copy.deepcopy(job.standing), RunFolder(job.folder), job.schedule
+    Attributes:
+        epoch: The epoch under way, counted from 0.
+        epochs: How many are planned. Under `time=` this is an estimate.
+        metrics: The latest row of results.csv.
+        fitness, best_fitness: The latest validation score, and that of the best weights.
+        loss_items, tloss, loss_names: The latest step's loss terms, their means over the latest epoch, and their names.
+        args, recipe: The options, and the settings that the recipe chose.
+        model, optimizer: The torch module that is trained, and its optimiser.
+        save_dir, best, last: The run's folder, and the paths of its weights.
+        stop: Set this to end the run with the current epoch.
+
+    Example:
+        >>> def stop_when_good(trainer):
+        ...     trainer.stop = trainer.fitness > 0.8
+        >>> model.add_callback("on_fit_epoch_end", stop_when_good)
+    """
+
+    loss_items: Tensor
+    tloss: Tensor
+
+    def __init__(self, job: Job, ranks: Ranks, handlers: EventHandlers) -> None:
+        self._job, self._ranks, self._handlers = job, ranks, handlers
         self._verbose = job.options.verbose and ranks.leads
-        self.args, self.recipe, self.best_weights = job.options, job.recipe, job.best
-        self.save_dir, self.best, self.last = job.folder, self._folder.best, self._folder.last
-        self.epoch, self.epochs = job.standing.epoch, job.planned_epochs  # `epoch` counts from 0
-        self.metrics: dict[str, float] = {}  # the latest row of results.csv
+        folder = RunFolder(job.folder)
+        self.save_dir, self.best, self.last = folder.path, folder.best, folder.last
+        self.args, self.recipe = job.options, job.recipe
+        self.epoch, self.epochs = job.progress.epoch, job.planned_epochs
+        self.best_weights = job.best
+        self.metrics: dict[str, float] = {}
         self.fitness: float | None = None
         self.stop = False
-        self._closing_seconds = 0.0  # what validating and saving took last time
 
     @property
     def best_fitness(self) -> float | None:
         return self.best_weights.score
 
-    def run(self, seconds_spent: float = 0.0) -> Self:
-        self._clock_start = time.monotonic() - self._standing.seconds - seconds_spent
-        with ExitStack() as stack:
-            stack.enter_context(TORCH_THREADS.borrowed(self._ranks.threads))
-            stack.enter_context(OPENCV_THREADS.borrowed(0))  # its pool would fight torch's for the cores
-            self._set_up()
-            self._interruption = stack.enter_context(Interruption())
-            wanted = self.args.log if self.args.log and self._ranks.leads else ()
-            self._loggers = [stack.enter_context(LOGGERS[name](self._job)) for name in wanted]
-            self._begin()
-            while not self._standing.finished:
-                self._train_epoch()
-                self._close_epoch()
-            best = self._selection.best_results()
-            self.final_metrics = best.metrics
-            self._write_report(best)
-        if self._interruption.signal:  # too late to lose anything, but the program must still end
-            end_by(self._interruption.signal)
-        self.final_metrics.save_dir = self.save_dir
-        if self._verbose:
-            display.conclude(self.final_metrics.table(), self.best_weights.epoch, self.best, self.args.plots)
-        self.best_weights = self._job.whole(self.best_weights)
-        self._emit("on_train_end")
-        # The model keeps this object, and need not keep the images.
-        del self._learner, self._batches, self._scorer, self._selection, self._report
+    def run(
+        self, started: float | None = None, objective: Objective | None = None, callbacks: Sequence[Callback] = ()
+    ) -> Self:
+        """Train to the end of the job. A time budget counts from `started`, a value of `time.monotonic`.
+
+        `objective` replaces the task's loss. `callbacks` run before the built-in ones.
+        """
+        job, ranks = self._job, self._ranks
+        # OpenCV's thread pool would compete with torch's for the cores.
+        with TORCH_THREADS.borrowed(ranks.threads), OPENCV_THREADS.borrowed(0):
+            train_store, val_store = self._load_images()
+            batches = make_batches(job, train_store, ranks)
+            solver = self._make_solver(objective or TaskObjective(job.weights, job.options))
+            validation = Validation(job, Scorer(job.data, job.options, val_store, ranks))
+            with Interruption() as interruption:
+                loop = TrainingLoop(
+                    solver,
+                    batches.of_epoch,
+                    ranks,
+                    [*callbacks, *self._built_in_callbacks(validation, batches.augmenter)],
+                    progress=copy.deepcopy(job.progress),
+                    started=started,
+                    interruption=interruption,
+                )
+                self._run_loop(loop)
+        if interruption.signal:  # too late to lose anything, but the program must still end
+            end_by(interruption.signal)
+        self._finish(validation)
         return self
 
-    def _set_up(self) -> None:
-        job, ranks, options = self._job, self._ranks, self.args
-        stores, splits = (training_store(job), ImageStore(job.weights)), (job.data.train, job.data.val)
-        for store, samples in zip(stores, splits, strict=True) if options.cache else ():
-            share = len(samples) / sum(map(len, splits)) / ranks.on_this_host
-            store.fill(samples, ranks.threads, share=share, visible=self._verbose)
-        self._batches, self._scorer = make_batches(job, stores[0], ranks), Scorer(job.data, options, stores[1], ranks)
-        self._selection = Selection(job.best, job.peak or job.best, lambda weights: self._scorer.score(weights)[0])
+    def _load_images(self) -> tuple[ImageStore, ImageStore]:
+        """Make the image stores of the two splits, which share the memory in proportion to their sizes."""
+        data, ranks = self._job.data, self._ranks
+        stores = training_store(self._job), ImageStore(self._job.weights)
+        if self.args.cache:
+            for store, samples in zip(stores, (data.train, data.val), strict=True):
+                share = len(samples) / (len(data.train) + len(data.val)) / ranks.on_this_host
+                store.fill(samples, ranks.threads, share=share, visible=self._verbose)
+        return stores
 
-        loss = loss_for(job.weights, options)
-        self._learner = Learner(job.weights, self._schedule, loss, options, ranks)
-        if job.learner_state is not None:
-            self._learner.restore(job.learner_state)
-        self._skips_reported = int(self._learner.skipped)
-        self.model, self.optimizer, self.loss_names = self._learner.network, self._learner.optimizer, loss.names
-        self._loss_sums = torch.tensor(self._standing.loss_sums or [0.0] * len(loss.names), device=ranks.device)
-        self._report = RunReport(job, self._batches.augmenter) if options.plots and ranks.leads else None
-        self._table = display.EpochTable(job, loss.names)
+    def _make_solver(self, objective: Objective) -> Solver:
+        job = self._job
+        solver = Solver(job.weights, objective, job.schedule, job.options, self._ranks)
+        if job.solver_state is not None:
+            solver.restore(job.solver_state)
+        self.model, self.optimizer, self.loss_names = solver.network, solver.optimizer, objective.names
+        return solver
+
+    def _built_in_callbacks(self, validation: Validation, augmenter: Augmenter) -> list[Callback]:
+        """List them in the order of an epoch's end: check, validate, save, show, and then tell the user."""
+        job = self._job
+        callbacks: list[Callback] = [DivergenceGuard(), validation]
+        if self._ranks.leads:
+            callbacks.append(Checkpoints(job, validation))
+            if self.args.plots:
+                callbacks.append(RunReport(job, validation, augmenter))
+            if self.args.verbose:
+                callbacks += [ProgressBar(), EpochTable(job, validation, augmenter.canvas)]
+            if self.args.log:
+                callbacks.append(Logging(job))
+        return [*callbacks, _UserEvents(self, validation)]
+
+    def _run_loop(self, loop: TrainingLoop) -> None:
+        try:
+            loop.run()
+        except DivergenceError as error:
+            raise TrainingError(
+                f"The run has diverged in epoch {self.epoch + 1}: {error}. Try a learning rate lower than "
+                f"lr0={self.recipe.lr0:g}, or precision=fp32. The best weights so far are in {self.best}."
+            ) from None
+
+    def _finish(self, validation: Validation) -> None:
+        self.fitness = validation.fitness
+        self.best_weights = self._job.whole(validation.selection.best)
+        self.final_metrics = validation.best_results.metrics
+        self.final_metrics.save_dir = self.save_dir
         if self._verbose:
-            display.announce(job, ranks, self._batches.augmenter.canvas, training_precision(options, ranks.device))
-            self._table.print_header()
+            print_outcome(self.final_metrics.table(), validation.selection.best.epoch, self.best, self.args.plots)
+        self.emit("on_train_end")
 
-    def _begin(self) -> None:
+    def emit(self, event: str) -> None:
+        """Call the users' callbacks of an event, on the first rank only."""
         if self._ranks.leads:
-            self._folder.remove_partial_files()
-            self._folder.write_arguments(self._job)
-            self._save_best()
-        if self._job.learner_state is None:
-            self._save(self._job.weights)
-        self._write_report()
-        self._emit("on_train_start")
-
-    def _write_report(self, best: ScoredSplit | None = None) -> None:
-        if self._report:
-            self._report.write(self._standing.history, self.best_weights.epoch, best)
-
-    def _meet(self) -> None:
-        """Between steps, the ranks agree on the run's position. If any was interrupted, the run is saved, and ends."""
-        seconds, signal = self._ranks.highest(self._seconds() + self._closing_seconds, self._interruption.signal)
-        if signal:
-            self._save(self._averaged())
-            self._say(f'Interrupted, and saved. Continue with: lookonce train resume="{self.save_dir}"')
-            self._ranks.highest(0)  # a launcher may end all ranks as soon as one exits
-            end_by(int(signal))
-        steps = self._standing.epoch * self._schedule.steps_per_epoch + self._standing.step
-        self._position = self._schedule.position(steps, seconds)
-
-    def _train_epoch(self) -> None:
-        standing, schedule = self._standing, self._schedule
-        self._meet()
-        self.epoch = standing.epoch
-        if standing.step == 0:
-            standing.mixing = schedule.mixes_images(self._position)
-            self._emit("on_train_epoch_start")
-        self._learner.set_modes()  # a callback may have called `eval`
-        label = f"Epoch {standing.epoch + 1}/{max(self.epochs, standing.epoch + 1)}"
-        batches = self._batches.of_epoch(standing.epoch, standing.step, mixing=standing.mixing)
-        with closing(batches), progress(label, schedule.steps_per_epoch, visible=self._verbose) as update:
-            loss = 0.0
-            for pixels, targets in batches:
-                self.loss_items = self._learner.step(pixels, targets, self._position)
-                self._loss_sums += self.loss_items.nan_to_num(0, 0, 0)
-                standing.step += 1
-                self._emit("on_train_batch_end")
-                if self._ranks.device.type == "cpu" or standing.step % _STEPS_BETWEEN_LOOKS == 1:
-                    self._check_divergence()
-                    loss = self._loss_sums.sum().item() / standing.step
-                self._meet()
-                update(standing.step, display.status(loss, self._seconds() * (self.epochs / self._position - 1)))
-                if schedule.is_over(self._position):
-                    break
-        if schedule.is_over(self._position):
-            self._learner.update(self._position)
-
-    def _close_epoch(self) -> None:
-        standing, started = self._standing, time.monotonic()
-        self.tloss = torch.tensor(np.mean(self._ranks.gather(self._loss_sums.tolist()), axis=0) / standing.step)
-        self._emit("on_train_epoch_end")
-        is_last = self._schedule.is_over(self._position) or self._told_to_stop()
-        self._check_divergence(run_is_over=is_last)
-        if (skipped := int(self._learner.skipped) - self._skips_reported) > 0:
-            self._say(f"Skipped {plural(skipped, 'step')} whose loss or gradient was not finite.")
-            self._skips_reported += skipped
-        weights = self._ranks.from_leader(self._averaged())
-        is_long = self._closing_seconds > _LONG_VALIDATION_SECONDS
-        is_long |= not self._closing_seconds and len(self._job.data.val) > _LONG_VALIDATION_IMAGES
-        if is_long and self.args.save and self.args.val:
-            self._save(weights)
-
-        standing.epoch, standing.step = standing.epoch + 1, 0
-        self._loss_sums.zero_()
-        weights = replace(weights, epoch=standing.epoch)
-        scores: dict[str, float] = {}
-        if self.args.val or is_last:
-            weights, scores = self._validate(weights)
-        losses = {f"train/{name}": value for name, value in zip(self.loss_names, self.tloss.tolist(), strict=True)}
-        rates = self._learner.rates(self._position)
-        self.metrics = {"epoch": standing.epoch, "time": self._seconds()} | losses | scores | rates
-        standing.history.append(self.metrics)
-        standing.finished = is_last or self._out_of_patience()
-        self._record(weights)
-        self._emit("on_fit_epoch_end")
-
-        if self._told_to_stop() and not standing.finished:
-            standing.finished = True
-            self._save(weights if scores else self._validate(weights)[0])
-        self._closing_seconds = time.monotonic() - started
-
-    def _validate(self, weights: Weights) -> tuple[Weights, dict[str, float]]:
-        """The weights with their score, which are saved as the best if they are, and their columns of results.csv."""
-        scored, losses = self._scorer.score(weights)
-        metrics = scored.metrics
-        weights, self.fitness = replace(weights, score=metrics.fitness), metrics.fitness
-        self._selection.add(weights, scored)
-        if self._selection.best is not self.best_weights:
-            self.best_weights = self._selection.best
-            if self._ranks.leads:
-                self._save_best()
-        scores = {name: value for name, value in metrics.results_dict.items() if name != "fitness"}
-        return weights, scores | {f"val/{name}": value for name, value in zip(self.loss_names, losses, strict=False)}
-
-    def _save_best(self) -> None:
-        """Write `best`, and the peak if that is another. In this order, a kill at any moment leaves the peak saved."""
-        best, peak = self._selection.best, self._selection.peak
-        if peak is not best:
-            save_weights(self._job.whole(peak), self._folder.peak)
-        save_weights(self._job.whole(best), self.best)
-        if peak is best:
-            self._folder.peak.unlink(missing_ok=True)
-
-    def _told_to_stop(self) -> bool:
-        return bool(self._ranks.highest(self.stop)[0])
-
-    def _out_of_patience(self) -> bool:
-        waited = self._standing.epoch - (self._selection.peak.epoch or 0)
-        if out := self.args.val and 0 < self.args.patience <= waited:
-            self._say(f"Stopping: no better score in the last {plural(waited, 'epoch')} (patience).")
-        return out
-
-    def _record(self, weights: Weights) -> None:
-        standing, options = self._standing, self.args
-        if not self._ranks.leads:
-            return
-        if options.save_period > 0 and standing.epoch % options.save_period == 0:
-            save_weights(self._job.whole(weights), self.best.with_stem(f"epoch{standing.epoch}"))
-        self._folder.write_results(standing.history)
-        if options.save or standing.finished:
-            self._save(weights)
-            self._emit("on_model_save")
-        self._write_report()
-        if self._verbose:
-            self._table.print_epoch(self.metrics, self.best_weights is weights)
-        for log in self._loggers:
-            log(self.metrics)
-
-    def _save(self, weights: Weights) -> None:
-        if self._ranks.leads:
-            self._standing.seconds, self._standing.loss_sums = self._seconds(), self._loss_sums.tolist()
-            self._folder.write_checkpoint(self._job, self._standing, weights, self._learner.state())
-
-    def _averaged(self) -> Weights:
-        tensors = self._learner.averaged_tensors()
-        weights = replace(self._job.weights, tensors=tensors, epoch=self._standing.epoch, score=None)
-        if not weights.is_finite():
-            raise self._diverged("its weights are no longer finite")
-        return weights
-
-    def _check_divergence(self, *, run_is_over: bool = False) -> None:
-        in_a_row = int(self._learner.skipped_in_a_row)
-        if in_a_row >= MOST_SKIPPED_IN_A_ROW or (run_is_over and 2 * in_a_row > self._learner.updates):
-            raise self._diverged(f"the loss or its gradient was not finite in the last {plural(in_a_row, 'step')}")
-
-    def _diverged(self, how: str) -> TrainingError:
-        return TrainingError(
-            f"The run has diverged in epoch {self.epoch + 1}: {how}. Try a rate lower than lr0={self.recipe.lr0:g}, "
-            f"or precision=fp32. The best weights so far are in {self.best}."
-        )
-
-    def _seconds(self) -> float:
-        return time.monotonic() - self._clock_start
-
-    def _say(self, message: str) -> None:
-        if self._ranks.leads:
-            notice(message)
-
-    def _emit(self, event: str) -> None:
-        for callback in self._callbacks.get(event, ()) if self._ranks.leads else ():
-            callback(self)
+            for handler in self._handlers.get(event, ()):
+                handler(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A model keeps its trainer, and may be pickled. What is private belongs to the process."""
-        return {
-            name: value for name, value in vars(self).items() if name[0] != "_" and name not in ("model", "optimizer")
-        }
+        """Leave out what belongs to this process. A model keeps its trainer, and may be pickled."""
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: value for name, value in public.items() if name not in ("model", "optimizer")}
+
+
+class _UserEvents(Callback):
+    """Keeps a trainer's attributes up to date, and turns the loop's hooks into the events that users know."""
+
+    def __init__(self, trainer: Trainer, validation: Validation) -> None:
+        self._trainer, self._validation = trainer, validation
+
+    def before_training(self, loop: TrainingLoop) -> None:
+        self._emit("on_train_start", loop)
+
+    def before_epoch(self, loop: TrainingLoop) -> None:
+        self._trainer.epoch = loop.progress.epoch
+        if loop.progress.step == 0:
+            self._emit("on_train_epoch_start", loop)
+
+    def after_step(self, loop: TrainingLoop) -> None:
+        self._trainer.loss_items = loop.loss_terms
+        self._emit("on_train_batch_end", loop)
+
+    def after_batches(self, loop: TrainingLoop) -> None:
+        self._trainer.tloss = loop.epoch_losses
+        self._emit("on_train_epoch_end", loop)
+
+    def after_epoch(self, loop: TrainingLoop) -> None:
+        trainer = self._trainer
+        trainer.metrics = loop.progress.history[-1]
+        trainer.fitness = self._validation.fitness
+        trainer.best_weights = self._validation.selection.best
+        if trainer.args.save or loop.progress.finished:
+            self._emit("on_model_save", loop)
+        self._emit("on_fit_epoch_end", loop)
+
+    def _emit(self, event: str, loop: TrainingLoop) -> None:
+        self._trainer.emit(event)
+        loop.stop = loop.stop or bool(self._trainer.stop)

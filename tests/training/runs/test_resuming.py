@@ -6,12 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 from support import python
 
 from lookonce import YOLO, LookonceError
+from lookonce.training.runs.folder import RunFolder
+from lookonce.training.solver.solver import INITIAL_LOSS_SCALE
 
 RUN = Path("runs/detect/train")
 OPTIONS = {"epochs": 4, "imgsz": 64, "batch": 8, "mixup": 0.5, "close_mosaic": 1}
+FP16 = {"precision": "fp16", "imgsz": 32, "threads": 1, "plots": False}  # small, since a CPU is slow in fp16
 STORED = Path(__file__).parents[2] / "stored"
 SIGNALLED = """
 import os, sys
@@ -82,7 +87,7 @@ def test_resume_means_the_run_that_this_model_began(tiny, shapes):
 
 def test_save_before_a_long_validation_resumes_exactly(tiny_yaml, shapes, monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr("lookonce.training.trainer._LONG_VALIDATION_IMAGES", 0)
+        patched.setattr("lookonce.training.runs.checkpoints._LONG_VALIDATION_IMAGES", 0)
         patched.setattr("lookonce.training.validation.scoring.Scorer.score", lambda *arguments: 1 / 0)
         YOLO(tiny_yaml).train(data=shapes, **OPTIONS)
     model, steps = YOLO(tiny_yaml), []
@@ -117,11 +122,77 @@ def test_finished_run_trains_further(tiny, shapes):
     )
 
 
-def test_callback_can_stop_a_run(tiny_yaml, shapes):
+@pytest.mark.parametrize("event", ["on_train_batch_end", "on_train_epoch_end", "on_fit_epoch_end"])
+def test_callback_can_stop_a_run(tiny_yaml, shapes, event):
     model = YOLO(tiny_yaml)
-    model.add_callback("on_fit_epoch_end", lambda trainer: setattr(trainer, "stop", True))
+    model.add_callback(event, lambda trainer: setattr(trainer, "stop", True))
     model.train(data=shapes, val=False, **OPTIONS)
     assert YOLO(RUN / "weights/best.pt").weights.epoch == 1
+    assert YOLO(RUN / "weights/last.pt").weights.score == model.trainer.fitness is not None
+    with pytest.raises(LookonceError, match="has finished, after 1 epoch"):
+        model.train(resume=True)
+
+
+def interrupted(model, data, after_steps, **options):
+    """Send Ctrl-C to a run, which saves and ends."""
+    model, steps = YOLO(model), iter(range(1, 99))
+    model.add_callback(
+        "on_train_batch_end", lambda _: next(steps) == after_steps and signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        model.train(data=data, **OPTIONS | options)
+
+
+def saved_state():
+    return load_file(RUN / "resume.safetensors")
+
+
+@pytest.mark.parametrize("after_steps", [4, 8])  # gradients are pending; after the second, only the last update is left
+def test_fp16_run_resumes_to_the_same_bytes(tiny_yaml, shapes, after_steps):
+    options = FP16 | {"epochs": 8, "fraction": 0.3, "nbs": 24, "warmup_epochs": 0}
+    interrupted(tiny_yaml, shapes, after_steps, **options)
+    state = saved_state()
+    assert state["counts"][1] > 0
+    assert state["loss_scale"] == INITIAL_LOSS_SCALE / 2 ** state["skipped"]
+    YOLO(tiny_yaml).train(resume=RUN, threads=1)
+    assert outcome(RUN) == unbroken(tiny_yaml, shapes, **options)
+    np.testing.assert_equal(saved_state(), load_file("runs/detect/unbroken/resume.safetensors"))
+
+
+@pytest.mark.parametrize(("before", "after"), [("fp32", "fp16"), ("fp16", "fp32")])
+def test_pending_gradients_follow_a_change_of_precision(tiny_yaml, shapes, before, after):
+    interrupted(tiny_yaml, shapes, 1, **FP16 | {"precision": before, "nbs": 24, "warmup_epochs": 0})
+    name = "model.0.conv.weight"
+    unscaled = saved_state()[f"gradient/{name}"] / saved_state().get("loss_scale", 1)
+    model, gradients = YOLO(tiny_yaml), []
+
+    def look_and_end(trainer):
+        gradients.append(trainer.model.get_parameter(name).grad.numpy())
+        raise KeyboardInterrupt
+
+    model.add_callback("on_train_start", look_and_end)
+    with pytest.raises(KeyboardInterrupt):
+        model.train(resume=RUN, precision=after)
+    assert unscaled.any()
+    np.testing.assert_array_equal(gradients[0], unscaled * (INITIAL_LOSS_SCALE if after == "fp16" else 1))
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_run_saved_without_fp16_resumes_in_fp16_from_the_usual_scale(tiny_yaml, shapes, version):
+    shutil.copytree(STORED / version, RUN)
+    YOLO(tiny_yaml).train(resume=RUN, data=shapes, epochs=3, **FP16)
+    state = saved_state()
+    assert state["loss_scale"] == INITIAL_LOSS_SCALE / 2 ** state["skipped"]
+
+
+def test_fp16_run_of_version_2_keeps_its_loss_scale():
+    with safe_open(STORED / "2/resume.safetensors", "numpy") as file:
+        metadata = file.metadata()
+    tensors = load_file(STORED / "2/resume.safetensors")
+    scaling = {"scale": np.array(256, np.float32), "finite_run": np.array(5, np.int32)}
+    save_file(tensors | scaling, "resume.safetensors", metadata)
+    state = RunFolder(Path()).read_checkpoint().solver_state
+    assert (state["loss_scale"], state["growth_tracker"]) == (256, 5)
 
 
 def test_nothing_to_resume(tiny):

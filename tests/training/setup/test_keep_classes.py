@@ -15,8 +15,8 @@ OLD, NEW = ("ant", "bee", "Square", "cow"), ("circle", "triangle", "star")
 OPTIONS = {"keep_classes": True, "epochs": 2, "verbose": False, "plots": False}
 
 
-def old_model(task):
-    weights = replace(with_random_statistics(tiny_model(task).weights), names=OLD, image_size=96, epoch=1)
+def old_model(task, **kind):
+    weights = replace(with_random_statistics(tiny_model(task, **kind).weights), names=OLD, image_size=96, epoch=1)
     save_weights(weights, Path("old.safetensors"))
     return YOLO("old.safetensors")
 
@@ -68,6 +68,19 @@ def test_old_classes_stay_as_they_were_in_every_form(task, task_data, capsys):
         assert_same(parts(YOLO(both.export(format)), photo, classes=[4, 5, 6]), expected)
     assert YOLO(both.export(nms=True)).names == both.names
     assert "before NMS" in both.explain(photo, data=task_data[task]).read_text()
+
+
+@pytest.mark.parametrize("task", ["detect", "segment"])
+def test_both_sets_of_branches_keep_and_gain_classes(task, task_data):
+    model, photo = old_model(task, like_yolo26=True), task_data[task] / "images/val/000.jpg"
+    before = {nms: parts(model, photo, nms=nms, max_det=999) for nms in (True, False)}
+    model.train(data=task_data[task], threads=1, **OPTIONS)
+    assert tuple(model.names.values()) == OLD + NEW
+    for nms in (True, False):
+        assert_same(parts(model, photo, nms=nms, max_det=999, classes=range(4)), before[nms])
+        boxes = parts(model, photo, nms=nms, conf=0, classes=[4, 5, 6])[0]
+        assert len(boxes) and set(boxes[:, -1]) <= {4, 5, 6}
+    assert not np.array_equal(before[True][0], before[False][0])
 
 
 def test_each_batch_gains_new_scenes_without_objects(shapes):
@@ -162,10 +175,10 @@ def test_what_has_nothing_to_keep_is_refused(tiny_yaml, task_data):
         old_model("classify").train(data=task_data["classify"], **OPTIONS)
 
 
-@pytest.mark.parametrize(("name", "rows"), [("yolov8n", 10), ("yolov8n-p6", 12), ("yolov5nu", 11)])
-def test_the_backbone_is_shared(name, rows):
+@pytest.mark.parametrize(("name", "layers"), [("yolov8n", 10), ("yolov8n-p6", 12), ("yolov5nu", 11)])
+def test_the_backbone_is_shared(name, layers):
     weights = YOLO(f"{name}.yaml").weights
-    assert backbone_layers(weights.graph) == rows
-    both = append_head(weights, weights, rows)
+    assert backbone_layers(weights.graph) == layers
+    both = append_head(weights, weights, layers)
     assert both.tensors.keys() == both.graph.tensor_shapes.keys()
     assert single_head(both, 1).graph == single_head(both, 0).graph == weights.graph

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lookonce.network.heads.head import Head
 from lookonce.support.threads import map_ahead
 from lookonce.tasks import task_named
 from lookonce.training.data.augmentation import Augmenter, canvas_shape
+from lookonce.training.data.batch import Batch
 from lookonce.training.data.crops import CropAugmenter
 from lookonce.training.data.image_store import ImageStore
 from lookonce.training.data.negatives import dead_leaves
 from lookonce.training.data.tile_crops import TileAugmenter
 from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
-from lookonce.training.losses.targets import Targets, make_targets
+from lookonce.training.losses.targets import make_targets
 from lookonce.training.recipe import steps_per_epoch
 
 AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
@@ -39,12 +39,12 @@ class Batches:
     pinned: bool
     negatives: int = 0  # synthetic images without objects that each rank adds to its share
 
-    def of_epoch(self, epoch: int, first_step: int, *, mixing: bool) -> Generator[tuple[Tensor, Targets]]:
+    def of_epoch(self, epoch: int, first_step: int, mixing: bool) -> Generator[Batch]:
         """The last batch is filled up with the epoch's first images, augmented anew, so that all weigh the same."""
         count = len(self.augmenter.samples)
         order = np.random.default_rng([self.seed, epoch]).permutation(count)
 
-        def batch(step: int) -> tuple[Tensor, Targets]:
+        def batch(step: int) -> Batch:
             places = range(step * self.size, (step + 1) * self.size)[self.share]
             canvas = self.augmenter.canvas
             pixels = torch.empty((len(places) + self.negatives, *canvas, 3), dtype=torch.uint8, pin_memory=self.pinned)
@@ -57,7 +57,7 @@ class Batches:
                 slot[:], found = self.augmenter.sample(order[place % count], random, mixing=mixing)
                 objects.append(found)
             targets = make_targets(objects, canvas, self.head, self.negatives)
-            return pixels, targets.pinned() if self.pinned else targets
+            return Batch(pixels, targets.pinned() if self.pinned else targets)
 
         return map_ahead(batch, range(first_step, steps_per_epoch(count, self.size)), self.workers)
 

@@ -16,7 +16,8 @@ from lookonce.errors import MissingFileError
 from lookonce.geometry.types import Array
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder, write_whole
-from lookonce.training.job import Job, Standing
+from lookonce.training.job import Job
+from lookonce.training.progress import Progress
 from lookonce.training.recipe import Recipe
 
 _KIND = "a resumable run"
@@ -30,9 +31,9 @@ class SavedRun:
     planned_epochs: int
     data_places: list[Path]  # where the data was, and where it would be had it moved with the run
     fingerprint: str
-    standing: Standing
+    progress: Progress
     weights: Weights
-    learner_state: dict[str, Array]
+    solver_state: dict[str, Array]
     kept: Weights | None
 
 
@@ -95,7 +96,7 @@ class RunFolder:
         writer.writerows({column: f"{value:.6g}" for column, value in row.items()} for row in history)
         write_whole(self.path / "results.csv", text.getvalue().encode())
 
-    def write_checkpoint(self, job: Job, standing: Standing, weights: Weights, learner_state: dict[str, Array]) -> None:
+    def write_checkpoint(self, job: Job, progress: Progress, weights: Weights, solver_state: dict[str, Array]) -> None:
         save_weights(job.whole(weights), self.last)
         source = job.data.source
         same_drive = source.anchor == self.path.anchor
@@ -107,11 +108,11 @@ class RunFolder:
             "planned_epochs": job.planned_epochs,
             "data_from_run": Path(os.path.relpath(source, self.path) if same_drive else source).as_posix(),
             "fingerprint": job.data.fingerprint,
-            "standing": asdict(standing),
+            "progress": asdict(progress),
         }
-        models = {"average": weights.tensors, "kept": job.kept.tensors if job.kept else {}}
+        models = {"ema": weights.tensors, "kept": job.kept.tensors if job.kept else {}}
         tensors = {f"{part}/{name}": tensor for part in models for name, tensor in models[part].items()}
-        write_archive(self.state, _KIND, learner_state | tensors, document)
+        write_archive(self.state, _KIND, solver_state | tensors, document)
 
     def read_checkpoint(self) -> SavedRun:
         with read_archive(self.state, _KIND) as (tensors, document):
@@ -126,8 +127,8 @@ class RunFolder:
                 document["planned_epochs"],
                 [Path(document["options"]["data"]), Path(os.path.normpath(self.path / document["data_from_run"]))],
                 document["fingerprint"],
-                Standing(**document["standing"]),
-                taken_out("weights", "average/"),
+                Progress(**document["progress"]),
+                taken_out("weights", "ema/"),
                 tensors,
                 document["kept"] and taken_out("kept", "kept/"),
             )

@@ -2,14 +2,16 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 
 from lookonce.errors import LookonceError
 from lookonce.support.threads import environment_variable
 from lookonce.training.job import Job
+from lookonce.training.loop import Callback, TrainingLoop
 
 Logger = Callable[[dict[str, float]], None]  # takes a row of results.csv
 _MLFLOW_TELEMETRY = environment_variable("MLFLOW_DISABLE_TELEMETRY")
@@ -25,7 +27,7 @@ def check_installed(names: Sequence[str]) -> None:
 def _tensorboard(job: Job) -> Iterator[Logger]:
     from torch.utils.tensorboard import SummaryWriter
 
-    with SummaryWriter(str(job.folder), purge_step=job.standing.epoch + 1) as writer:
+    with SummaryWriter(str(job.folder), purge_step=job.progress.epoch + 1) as writer:
 
         def log(row: dict[str, float]) -> None:
             for name, value in row.items():
@@ -37,7 +39,7 @@ def _tensorboard(job: Job) -> Iterator[Logger]:
 
 @contextmanager
 def _mlflow(job: Job) -> Iterator[Logger]:
-    """To `MLFLOW_TRACKING_URI`, or else to a database beside the project's runs."""
+    """Log to `MLFLOW_TRACKING_URI`, or else to a database beside the project's runs."""
     with _MLFLOW_TELEMETRY.borrowed("true"):
         import mlflow
 
@@ -54,3 +56,26 @@ def _mlflow(job: Job) -> Iterator[Logger]:
 
 
 LOGGERS: dict[str, Callable[[Job], AbstractContextManager[Logger]]] = {"tensorboard": _tensorboard, "mlflow": _mlflow}
+
+
+class Logging(Callback):
+    """Sends each row of results.csv to the loggers that `log=` names."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._open_loggers = ExitStack()
+
+    def before_training(self, loop: TrainingLoop) -> None:
+        names = self._job.options.log or ()
+        self._loggers = [self._open_loggers.enter_context(LOGGERS[name](self._job)) for name in names]
+
+    def after_epoch(self, loop: TrainingLoop) -> None:
+        for log in self._loggers:
+            log(loop.progress.history[-1])
+
+    def after_training(self, loop: TrainingLoop) -> None:
+        self._open_loggers.close()
+
+    def close(self) -> None:
+        # Loggers that are still open get the error that ended the loop, so that MLflow marks its run as failed.
+        self._open_loggers.__exit__(*sys.exc_info())

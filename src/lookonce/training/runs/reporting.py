@@ -13,13 +13,26 @@ from lookonce.report.writing import sparing_the_result, write_figures, write_rep
 from lookonce.results.contact_sheet import contact_sheet
 from lookonce.training.data.augmentation import Augmenter
 from lookonce.training.job import Job
+from lookonce.training.loop import Callback, TrainingLoop
+from lookonce.training.validation.callback import Validation
 
 _SAMPLES = 8
 
 
-class RunReport:
-    def __init__(self, job: Job, augmenter: Augmenter) -> None:
-        self._job, data = job, job.data
+def _phases(job: Job) -> dict[str, bool]:
+    """Name the parts of a run whose samples look different, each with whether it mixes images."""
+    mixes = job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.graph.head.levels
+    if mixes and job.recipe.close_mosaic:
+        return {"Early epochs": True, "The last epochs": False}
+    return {"Every epoch": bool(mixes)}
+
+
+class RunReport(Callback):
+    """Writes report.html and the files that go with it."""
+
+    def __init__(self, job: Job, validation: Validation, augmenter: Augmenter) -> None:
+        self._job, self._validation = job, validation
+        data = job.data
         split = "held-out" if data.held_out else job.options.split
         name = f"{job.folder.name}/weights/best.safetensors"
         self._heading = Figures(
@@ -31,15 +44,21 @@ class RunReport:
             tile=job.weights.tile,
             least_conf=job.options.conf,
         )
-        mixes = (
-            job.schedule.mixes_images(0) and (job.recipe.mosaic or job.options.mixup) and job.weights.graph.head.levels
-        )
-        phases = {"Early epochs": True, "The last epochs": False} if mixes else {"Every epoch": False}
-        phases = {"Every epoch": True} if mixes and not job.recipe.close_mosaic else phases
-        self._batches = {title: self._sheet(augmenter, mixing) for title, mixing in phases.items()}
+        self._batches = {title: self._sheet(augmenter, mixing) for title, mixing in _phases(job).items()}
+
+    def before_training(self, loop: TrainingLoop) -> None:
+        self._write(loop)
+
+    def after_epoch(self, loop: TrainingLoop) -> None:
+        self._write(loop)
+
+    def after_training(self, loop: TrainingLoop) -> None:
+        self._write(loop, self._validation.best_results)
 
     def _sheet(self, augmenter: Augmenter, mixing: bool) -> str:
-        random, entries = np.random.default_rng(self._job.options.seed), []
+        """Draw a contact sheet of augmented samples, and return it as a data URL."""
+        random = np.random.default_rng(self._job.options.seed)
+        entries = []
         for index in random.permutation(len(augmenter.samples))[:_SAMPLES].tolist():
             pixels, objects = augmenter.sample(index, random, mixing=mixing)
             entries.append(("", LoadedImage("", np.ascontiguousarray(pixels[..., ::-1]), augmenter.canvas), objects))
@@ -47,8 +66,10 @@ class RunReport:
             contact_sheet(entries, dict(enumerate(self._job.data.names)), self._job.weights.skeleton)
         )
 
-    def write(self, history: list[dict[str, float]], best_epoch: int | None, best: ScoredSplit | None = None) -> None:
-        figures = replace(self._heading, history=history, best_epoch=best_epoch)
+    def _write(self, loop: TrainingLoop, best: ScoredSplit | None = None) -> None:
+        figures = replace(
+            self._heading, history=loop.progress.history, best_epoch=self._validation.selection.best.epoch
+        )
         with sparing_the_result():
             if best is None:
                 write_figures(self._job.folder, figures, self._batches)

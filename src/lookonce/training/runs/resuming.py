@@ -13,7 +13,8 @@ from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
 from lookonce.training.data.splits import read_training_data
 from lookonce.training.distributed.ranks import Ranks
-from lookonce.training.job import Job, Standing
+from lookonce.training.job import Job
+from lookonce.training.progress import Progress
 from lookonce.training.recipe import with_options
 from lookonce.training.runs.folder import RunFolder, SavedRun
 from lookonce.training.setup.keep_classes import with_new_classes
@@ -51,14 +52,14 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
             f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
         )
     size = input_size(options, saved.weights, saved.weights.image_size)
-    weights, standing = replace(saved.weights, image_size=size, held_out=data.held_out), saved.standing
+    weights, progress = replace(saved.weights, image_size=size, held_out=data.held_out), saved.progress
     options = replace(options, data=str(data.source), imgsz=size)
     options = replace(options, batch=batch_size(options, weights, data, ranks, rank_count))
 
     epochs = saved.planned_epochs
     if {"epochs", "time"} & given.keys():
         epochs = planned_epochs(options, weights, data, ranks, rank_count)
-    _check_unfinished(standing, options, given, folder)
+    _check_unfinished(progress, options, given, folder)
 
     contenders = [_own_head(folder.best) if folder.best.exists() else replace(weights, score=None)]
     if folder.peak.exists():
@@ -66,9 +67,9 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     same_steps = data.fingerprint == saved.fingerprint and options.batch == saved.options["batch"]
     if not same_steps:
         notice("The data or the batch has changed since the run was saved, so it goes on from the start of its epoch.")
-        standing = replace(standing, step=0, loss_sums=[])
+        progress = replace(progress, step=0, loss_sums=[])
     scores_hold = same_steps and not {"imgsz", "conf", "iou", "max_det"} & given.keys()
-    needs_scoring = standing.epoch > 0 if contenders[0].score is None else not scores_hold
+    needs_scoring = progress.epoch > 0 if contenders[0].score is None else not scores_hold
     if needs_scoring:
         resized = [replace(each, image_size=size) for each in contenders]
         contenders = [replace(each, score=starting_metrics(each, data, options, ranks).fitness) for each in resized]
@@ -76,7 +77,7 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
     best, peak = contenders[0], max(contenders, key=lambda each: (each.score or 0, -(each.epoch or 0)))
     recipe = with_options(saved.recipe, given)
     check_freeze(recipe.freeze, weights)
-    notice(f"Resuming {folder.path} in epoch {standing.epoch + 1}.")
+    notice(f"Resuming {folder.path} in epoch {progress.epoch + 1}.")
     return Job(
         options,
         recipe,
@@ -85,8 +86,8 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         folder.path,
         weights,
         best,
-        replace(standing, finished=False),
-        saved.learner_state,
+        replace(progress, finished=False),
+        saved.solver_state,
         saved.kept,
         peak,
     )
@@ -97,13 +98,13 @@ def _own_head(path: Path) -> Weights:
     return single_head(replace(read_weights(path), origin=None), -1)
 
 
-def _check_unfinished(standing: Standing, options: TrainOptions, given: dict[str, Any], folder: RunFolder) -> None:
-    out_of_epochs = options.most_epochs is not None and standing.epoch >= options.most_epochs
-    out_of_time = options.time is not None and standing.seconds >= 3600 * options.time
+def _check_unfinished(progress: Progress, options: TrainOptions, given: dict[str, Any], folder: RunFolder) -> None:
+    out_of_epochs = options.most_epochs is not None and progress.epoch >= options.most_epochs
+    out_of_time = options.time is not None and progress.seconds >= 3600 * options.time
     extended = bool({"epochs", "time", "patience"} & given.keys())
-    if out_of_epochs or (standing.finished and (out_of_time or not extended)):
+    if out_of_epochs or (progress.finished and (out_of_time or not extended)):
         raise UsageError(
-            f"The run in {folder.path} has finished, after {standing.epoch} epochs. To train it further, give a larger "
+            f"The run in {folder.path} has finished, after {progress.epoch} epochs. To train it further, give a larger "
             "total in epochs= or time=; or start a new run from its weights, without resume."
         )
 

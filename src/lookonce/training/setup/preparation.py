@@ -20,7 +20,8 @@ from lookonce.training.data.image_store import ImageStore
 from lookonce.training.data.splits import read_training_data
 from lookonce.training.data.tile_crops import once_for_each_tile
 from lookonce.training.distributed.ranks import Ranks
-from lookonce.training.job import Data, Job, Standing
+from lookonce.training.job import Data, Job
+from lookonce.training.progress import Progress
 from lookonce.training.recipe import Situation, choose_recipe
 from lookonce.training.setup.keep_classes import (
     closest_head,
@@ -31,8 +32,9 @@ from lookonce.training.setup.keep_classes import (
     with_new_classes,
 )
 from lookonce.training.setup.rehearsal import rehearsed_score
-from lookonce.training.setup.sizing import largest_batch, seconds_per_step, training_precision
+from lookonce.training.setup.sizing import largest_batch, seconds_per_step
 from lookonce.training.setup.starting_weights import starting_weights, trained_donor
+from lookonce.training.solver.precision import training_precision
 from lookonce.training.validation.scoring import Scorer
 
 # A GPU could hold so large a batch that a small dataset would give too few updates.
@@ -78,7 +80,7 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
         _trained_rows(weights),
         not weights.graph.head.levels,
     )
-    job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Standing(), kept=kept)
+    job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Progress(), kept=kept)
     if kept:
         mention_another_size(kept, weights)
     check_freeze(job.recipe.freeze, weights)

@@ -6,19 +6,12 @@ from contextlib import suppress
 
 import torch
 
-from lookonce.backends.torch.hardware import DTYPES, has_bf16
+from lookonce.backends.torch.hardware import DTYPES
 from lookonce.backends.torch.module import Network
 from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.types import Shape
-from lookonce.options.train import TrainOptions
 
 _SHARE_OF_MEMORY = 0.6
-
-
-def training_precision(options: TrainOptions, device: torch.device) -> str:
-    if options.requested_precision != "auto":
-        return options.requested_precision
-    return "bf16" if has_bf16(device) else "fp16" if device.type == "cuda" else "fp32"
 
 
 def _trial_step(weights: Weights, canvas: Shape, device: torch.device, precision: str) -> Callable[[int], None]:

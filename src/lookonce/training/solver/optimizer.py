@@ -31,7 +31,7 @@ def make_optimizer(parameters: Mapping[str, Tensor], recipe: Recipe) -> optim.Op
     return sgd
 
 
-def set_rates(optimizer: optim.Optimizer, schedule: Schedule, position: float) -> None:
+def set_learning_rates(optimizer: optim.Optimizer, schedule: Schedule, position: float) -> None:
     recipe, warmth, rate = schedule.recipe, schedule.warmth(position), schedule.rate(position)
     for group in optimizer.param_groups:
         start = recipe.warmup_bias_lr if group["kind"] == "bias" else 0.0

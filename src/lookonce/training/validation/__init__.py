@@ -1,1 +1,1 @@
-"""Validating during training, and choosing the best weights."""
+"""Watching how a run does: validation, the choice of the best weights, early stopping and divergence."""

@@ -57,8 +57,11 @@ class Scorer:
         )
         self._options, self._ranks = options, ranks
 
-    def score(self, weights: Weights) -> tuple[ScoredSplit, list[float]]:
-        """The results and the mean loss terms, of which tiles have none. Each rank takes its own run of the images."""
+    def score(self, weights: Weights) -> tuple[ScoredSplit, dict[str, float]]:
+        """Return the results, and the mean loss terms by name (none under `tile=`).
+
+        Each rank validates its own share of the images, and gets the results of all.
+        """
         total, ranks = len(self._validator.samples), self._ranks
         share = slice(total * ranks.rank // ranks.count, total * (ranks.rank + 1) // ranks.count)
         losses: list[Array] = []
@@ -68,8 +71,11 @@ class Scorer:
         gathered = ranks.gather((self._validator.match(engines, share), losses))
         matches = [image for part, _ in gathered for image in part]
         scored = ScoredSplit(self._validator.samples, matches, self._validator.metrics(matches))
-        terms = [batch for _, part in gathered for batch in part]
-        return scored, (np.sum(terms, axis=0) / total).tolist() if terms else []
+        loss_sums = [batch for _, part in gathered for batch in part]
+        if not loss_sums:
+            return scored, {}
+        means = (np.sum(loss_sums, axis=0) / total).tolist()
+        return scored, dict(zip(loss_for(weights, self._options).names, means, strict=True))
 
 
 class _LossEngine(TorchEngine):
