@@ -13,9 +13,9 @@ from lookonce.backends.torch.module import inference_network
 from lookonce.backends.torch.ops import TORCH
 from lookonce.options.train import TrainOptions
 from lookonce.training.data.batches import make_batches, training_store
-from lookonce.training.distributed.ranks import alone
 from lookonce.training.loop import Callback, TrainingLoop
 from lookonce.training.objective import Objective, TaskObjective
+from lookonce.training.ranks import alone
 from lookonce.training.setup.preparation import new_job
 from lookonce.training.solver.solver import INITIAL_LOSS_SCALE, MAX_GRADIENT_NORM, Solver
 from lookonce.training.trainer import Trainer

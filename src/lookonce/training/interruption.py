@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 
 class Interruption:
+    """A context in which these signals are only noted, in `signal`."""
+
     def __init__(self) -> None:
         self.signal = 0
         self._previous: dict[int, Any] = {}
@@ -30,5 +32,5 @@ class Interruption:
 
 
 def end_by(number: int) -> NoReturn:
-    """End as the signal would have."""
+    """End the program as the signal would have."""
     raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

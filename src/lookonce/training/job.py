@@ -1,4 +1,4 @@
-"""Everything that is settled before the first step, and where a run stands."""
+"""Everything that is settled before the first step."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,18 +12,20 @@ from lookonce.geometry.types import Array
 from lookonce.options.train import TrainOptions
 from lookonce.training.progress import Progress
 from lookonce.training.recipe import Recipe, steps_per_epoch
-from lookonce.training.solver.schedule import Schedule
+from lookonce.training.schedule import Schedule
 
 
 @dataclass(frozen=True)
 class Data:
+    """The samples to train on and to validate on."""
+
     source: Path
     task: str
     names: tuple[str, ...]
     train: list[Sample]
     val: list[Sample]
     held_out: tuple[str, ...]  # the marks of the split, where `val` was taken out of the training images
-    fingerprint: str
+    fingerprint: str  # a hash of the file names and the labels
     keypoints: KeypointScheme | None  # where the model has them
 
 
@@ -36,19 +38,20 @@ class Job:
     planned_epochs: int
     data: Data
     folder: Path
-    weights: Weights  # to start from or, on resuming, the average so far
+    weights: Weights  # to start from or, on resuming, the EMA so far
     best: Weights
     progress: Progress
-    solver_state: dict[str, Array] | None = None
-    kept: Weights | None = None  # under keep_classes: the model that the run's own weights are grafted on
+    solver_state: dict[str, Array] | None = None  # on resuming
+    kept: Weights | None = None  # under keep_classes: the base model, to which the run's head is added
     peak: Weights | None = None  # on resuming: the weights with the highest score so far, which may be `best`
 
     def whole(self, weights: Weights) -> Weights:
-        """The model that the user gets."""
+        """Return the model that the user gets, which under `keep_classes` includes the base model."""
         return append_head(self.kept, weights, cast(int, self.recipe.freeze)) if self.kept else weights
 
     @property
     def schedule(self) -> Schedule:
         options = self.options
-        steps, budget = steps_per_epoch(len(self.data.train), options.batch), options.time and 3600 * options.time
+        steps = steps_per_epoch(len(self.data.train), options.batch)
+        budget = 3600 * options.time if options.time else None
         return Schedule(self.recipe, options.batch, steps, self.planned_epochs, options.most_epochs, budget)

@@ -14,15 +14,9 @@ from lookonce.errors import LookonceError, TrainingError, UsageError
 from lookonce.network.custom_blocks import installed_block
 from lookonce.options.train import TrainOptions
 from lookonce.support.files import locked, new_run_folder, writing
-from lookonce.training.distributed.ranks import (
-    Ranks,
-    alone,
-    is_lost_rank,
-    started_by_torchrun,
-    under_torchrun,
-    with_helpers,
-)
+from lookonce.training.distributed.processes import is_lost_rank, started_by_torchrun, under_torchrun, with_workers
 from lookonce.training.job import Job
+from lookonce.training.ranks import Ranks, alone
 from lookonce.training.runs.folder import RunFolder
 from lookonce.training.runs.loggers import check_installed
 from lookonce.training.runs.resuming import resumed_job
@@ -31,13 +25,15 @@ from lookonce.training.trainer import EventHandlers, Trainer
 
 
 def train(weights: Weights, resumable: Path, given: dict[str, Any], handlers: EventHandlers, started: float) -> Trainer:
-    """`given` holds the options that the user passed, and `started` is when, by `time.monotonic`.
+    """Train `weights`, or resume a run, and return the finished trainer.
 
-    `resumable` is a path in the run that `resume=True` means.
+    `given` holds the options that the user passed, and `started` is when, by `time.monotonic`. `resumable` is a path in
+    the run that `resume=True` means.
     """
     options = TrainOptions(**given)
     devices = parse_devices(options.device)
-    if len({device.partition(":")[0] for device in devices}) > 1 or (len(devices) > 1 and devices[0] == "mps"):
+    device_kinds = {device.partition(":")[0] for device in devices}
+    if len(device_kinds) > 1 or (len(devices) > 1 and devices[0] == "mps"):
         raise UsageError(f"device={options.device} is not valid: several devices must be all GPUs, or all cpu.")
     check_installed(options.log or ())
 
@@ -68,7 +64,8 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], handlers: Ev
                 prepared = prepare(str(ranks.device), ranks.count) if ranks.leads else None
             except LookonceError as error:
                 prepared = TrainingError(str(error))  # so that every rank ends, and says why
-            if not isinstance(prepared := ranks.from_leader(prepared), Job):
+            prepared = ranks.from_leader(prepared)
+            if not isinstance(prepared, Job):
                 raise prepared or TrainingError()
             return run(prepared, ranks)
     with folder_lock:
@@ -80,7 +77,7 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], handlers: Ev
                 f"The block '{blocks[0]}' is registered in this process alone. For several devices, start the script "
                 "with torchrun, or offer the block as an entry point."
             )
-        with with_helpers(devices, options.threads) as ranks:
+        with with_workers(devices, options.threads) as ranks:
             return run(ranks.from_leader(job), ranks)
 
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from lookonce.training.data.batch import Batch
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.progress import Progress
+from lookonce.training.ranks import Ranks
 from lookonce.training.solver.solver import Solver
 
 # Takes the epoch, the step to start from, and whether to mix images. Yields the rest of that epoch's batches.

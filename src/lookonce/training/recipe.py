@@ -7,8 +7,8 @@ from typing import Any
 from lookonce.options.train import Optimizer, TrainOptions
 
 _SHORT_RUN, _LONG_RUN = 200, 500  # updates
-_STEM_ROWS, _MANY_IMAGES = 3, 10_000
-_SGD_RATES_FROM, _SGD_MULTIPLE = 0.005, 5
+_STEM_LAYERS, _MANY_IMAGES = 3, 10_000
+_SGD_LR_FROM, _SGD_MULTIPLE = 0.005, 5
 
 
 def steps_per_epoch(images: int, batch: int) -> int:
@@ -17,14 +17,16 @@ def steps_per_epoch(images: int, batch: int) -> int:
 
 @dataclass(frozen=True)
 class Situation:
+    """What the choice of a recipe depends on."""
+
     images: int
     epochs: int
     batch: int
     classes: int
     pretrained: bool
-    trained_rows: int = 0  # how many of the first rows have learnt something
+    trained_layers: int = 0  # how many of the first layers are trained
     whole_images: bool = False  # whether it is a classifier
-    refining: bool = False  # whether the weights already work, and the usual rate was seen to harm them
+    refining: bool = False  # whether the weights already work, and the usual learning rate was seen to harm them
 
     @property
     def steps_per_epoch(self) -> int:
@@ -33,13 +35,13 @@ class Situation:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Fields that share a name with an option give way to it."""
+    """The settings of a run. A field that shares its name with an option gives way to that option."""
 
     optimizer: Optimizer
     lr0: float
     lrf: float
     cos_lr: bool
-    rate_by_epoch: bool  # whether the rate falls once an epoch, and not at every step
+    rate_by_epoch: bool  # whether the learning rate falls once an epoch, and not at every step
     momentum: float
     weight_decay: float
     warmup_epochs: float
@@ -71,12 +73,13 @@ def choose_recipe(situation: Situation, options: TrainOptions) -> Recipe:
 
 
 def with_options(recipe: Recipe, given: dict[str, Any]) -> Recipe:
-    """What the user passes always wins."""
+    """Override the recipe's fields with the options that the user passed."""
     chosen = {field.name: given[field.name] for field in fields(Recipe) if given.get(field.name) not in (None, "auto")}
     return replace(recipe, **chosen)
 
 
 def _classic(situation: Situation, options: TrainOptions) -> Recipe:
+    """Return YOLOv8's published recipe."""
     updates = situation.epochs * situation.steps_per_epoch * situation.batch / max(situation.batch, options.nbs or 64)
     sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and updates > 10_000)
     return Recipe(
@@ -104,7 +107,7 @@ def _classic(situation: Situation, options: TrainOptions) -> Recipe:
 
 
 def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
-    """An update at every step, and rules in terms of their number."""
+    """Choose the default recipe, which updates at every step, from the number of updates."""
     updates = situation.epochs * situation.steps_per_epoch
     # From 0 for a run that has time only to adapt, to 1 for one that has time to overfit.
     length = min(max(math.log(updates / _SHORT_RUN) / math.log(_LONG_RUN / _SHORT_RUN), 0), 1)
@@ -112,22 +115,24 @@ def _fitted(situation: Situation, options: TrainOptions) -> Recipe:
     if situation.pretrained and not (options.mosaic or options.mixup):  # whoever asks for those gets them
         plain_epochs = min(max(plain_epochs, math.ceil(_SHORT_RUN / situation.steps_per_epoch)), situation.epochs)
 
-    rate = 5e-4 * (1 + length)
+    lr0 = 5e-4 * (1 + length)
     freeze = 0
-    if situation.whole_images:  # one label an image is little to learn from, and easily learnt by heart
-        rate, freeze = 4e-4, min(situation.trained_rows, _STEM_ROWS) if situation.images < _MANY_IMAGES else 0
+    if situation.whole_images:  # one label an image is little to learn from, and easily memorised
+        lr0 = 4e-4
+        freeze = min(situation.trained_layers, _STEM_LAYERS) if situation.images < _MANY_IMAGES else 0
     if not situation.pretrained:
-        rate, length = 2e-3, 1.0
+        lr0 = 2e-3
+        length = 1.0
     elif situation.refining:  # a few images must not pull a working model their own way
-        rate /= 25
+        lr0 /= 25
 
-    # A rate that high is meant for SGD, and would wreck a run with Adam.
-    sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and (options.lr0 or 0) >= _SGD_RATES_FROM)
+    # A learning rate that high is meant for SGD, and would wreck a run with Adam.
+    sgd = options.optimizer == "SGD" or (options.optimizer in (None, "auto") and (options.lr0 or 0) >= _SGD_LR_FROM)
     return replace(
         _classic(situation, options),
         optimizer="SGD" if sgd else "AdamW",
-        lr0=rate * (_SGD_MULTIPLE if sgd else 1),
-        lrf=0.3,  # the average of the weights does the rest of the settling
+        lr0=lr0 * (_SGD_MULTIPLE if sgd else 1),
+        lrf=0.3,  # the EMA does the rest of the settling
         rate_by_epoch=False,
         momentum=0.937 if sgd else 0.9,
         warmup_epochs=min(situation.epochs / 10, 3.0),

@@ -12,11 +12,11 @@ from lookonce.prediction.predictor import OPENCV_THREADS
 from lookonce.training.data.augmentation import Augmenter
 from lookonce.training.data.batches import make_batches, training_store
 from lookonce.training.data.image_store import ImageStore
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.job import Job
 from lookonce.training.loop import Callback, TrainingLoop
 from lookonce.training.objective import Objective, TaskObjective
+from lookonce.training.ranks import Ranks
 from lookonce.training.runs.checkpoints import Checkpoints
 from lookonce.training.runs.display import EpochTable, ProgressBar, print_outcome
 from lookonce.training.runs.folder import RunFolder

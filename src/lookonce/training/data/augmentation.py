@@ -26,8 +26,9 @@ _QUADRANTS = ((1, 1), (0, 1), (1, 0), (0, 0))  # which of its corners each image
 
 
 def canvas_shape(samples: Sequence[Sample], weights: Weights, *, square: bool) -> Shape:
-    """The least shape that holds every image as prediction will see it. Padding beyond that only costs time."""
-    shapes, framing = {sample.shape for sample in samples}, task_named(weights.task).framing
+    """Return the least shape that holds every image as prediction will see it. More padding only costs time."""
+    shapes = {sample.shape for sample in samples}
+    framing = task_named(weights.task).framing
     size, stride = weights.image_size, weights.largest_stride
     if weights.tile:
         shapes = {(min(height, weights.tile), min(width, weights.tile)) for height, width in shapes}
@@ -38,6 +39,8 @@ def canvas_shape(samples: Sequence[Sample], weights: Weights, *, square: bool) -
 
 @dataclass(frozen=True)
 class Augmenter:
+    """Makes augmented samples, for the tasks with objects."""
+
     samples: Sequence[Sample]
     pixels_of: Callable[[Sample], Array]
     canvas: Shape
@@ -49,35 +52,38 @@ class Augmenter:
     detail: ClassVar[float] = 1.0  # the size at which it wants the images, as a multiple of the run's
 
     def sample(self, index: int, random: Generator, *, mixing: bool) -> tuple[Array, Instances]:
-        """RGB bytes of the canvas's shape, and the objects in them."""
+        """Return an image of RGB bytes in the canvas's shape, and its objects. `mixing` allows mosaic and mixup."""
         image, objects = self._scene(index, random, mixing)
         if self.options.copy_paste:
-            objects = paste_objects(
-                image, objects, *self._donor(image, objects, random), self.options.copy_paste, random
-            )
+            donor, offered = self._donor(image, objects, random)
+            objects = paste_objects(image, objects, donor, offered, self.options.copy_paste, random)
         if mixing and random.random() < self.options.mixup:
             other, more = self._scene(int(random.integers(len(self.samples))), random, mixing)
             share = random.beta(32, 32)
-            image, objects = cv2.addWeighted(image, share, other, 1 - share, 0), Instances.concatenate([objects, more])
+            image = cv2.addWeighted(image, share, other, 1 - share, 0)
+            objects = Instances.concatenate([objects, more])
         image = self._recoloured(image, random)
         return image[..., ::-1] if random.random() < self.options.bgr else image, objects
 
     def _donor(self, image: Array, objects: Instances, random: Generator) -> tuple[Array, Instances]:
+        """Return the scene that copy-paste takes objects from: this one's mirror image, or another."""
         if self.options.copy_paste_mode == "flip":
-            return image[:, ::-1].copy(), transform_objects(
-                objects, shift(self.canvas[1], 0) @ stretch(-1, 1), self.canvas
-            )
+            mirror = shift(self.canvas[1], 0) @ stretch(-1, 1)
+            return image[:, ::-1].copy(), transform_objects(objects, mirror, self.canvas)
         return self._scene(int(random.integers(len(self.samples))), random, mixing=False)
 
     def _scene(self, index: int, random: Generator, mixing: bool) -> tuple[Array, Instances]:
+        """Warp one image, or a mosaic of four, onto the canvas. Returns BGR bytes and the objects."""
         height, width = self.canvas
-        view, placed = self._view(random), [(index, (0.5, 0.5))]
+        view = self._view(random)
+        placed = [(index, (0.5, 0.5))]
         if mixing and random.random() < self.recipe.mosaic:
             view = view @ shift(*random.uniform(-0.5, 0.5, 2) * (width, height))
             indices = random.permutation([index, *random.integers(len(self.samples), size=3)])
             placed = list(zip(indices, _QUADRANTS, strict=True))
 
-        canvas, parts = np.full((height, width, 3), GREY[0], np.uint8), []
+        canvas = np.full((height, width, 3), GREY[0], np.uint8)
+        parts = []
         for number, (anchor_x, anchor_y) in placed:
             sample = self.samples[number]
             image = self.pixels_of(sample)
@@ -95,11 +101,13 @@ class Augmenter:
         return objects
 
     def _view(self, random: Generator) -> Array:
-        """From a plane whose origin is the scene's centre to the canvas."""
-        options, (height, width) = self.options, self.canvas
+        """Draw a random 3 × 3 matrix, from a plane whose origin is the scene's centre to the canvas."""
+        options = self.options
+        height, width = self.canvas
         zoom, angle, *pairs = random.uniform(-1, 1, 8)
         shear, tilt, offset = np.reshape(pairs, (3, 2))
-        zoom, angle = max(1 + zoom * self.recipe.scale, 0.05), math.radians(angle * options.degrees)
+        zoom = max(1 + zoom * self.recipe.scale, 0.05)
+        angle = math.radians(angle * options.degrees)
         cosine, sine = zoom * math.cos(angle), zoom * math.sin(angle)
         shear_x, shear_y = np.tan(np.radians(shear * options.shear))
         flips = np.where(random.random(2) < (options.fliplr, options.flipud), -1, 1)
@@ -112,13 +120,13 @@ class Augmenter:
         )
 
     def _recoloured(self, image: Array, random: Generator) -> Array:
-        """From BGR to RGB."""
+        """Change the hue, saturation and value at random, and convert BGR to RGB."""
         changes = random.uniform(-1, 1, 3) * (self.options.hsv_h, self.options.hsv_s, self.options.hsv_v)
         if not changes.any():
             return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
         levels = np.arange(256)
         hues = np.rint(levels + changes[0] * 180) % 180
-        table = np.stack([hues, *(np.rint(levels * (1 + change)).clip(0, 255) for change in changes[1:])], axis=1)
-        return cv2.cvtColor(
-            cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table.astype(np.uint8)[None]), cv2.COLOR_HSV2RGB
-        )
+        saturations, values = (np.rint(levels * (1 + change)).clip(0, 255) for change in changes[1:])
+        table = np.stack([hues, saturations, values], axis=1).astype(np.uint8)
+        hsv = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table[None])
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)

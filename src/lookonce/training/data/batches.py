@@ -17,9 +17,9 @@ from lookonce.training.data.crops import CropAugmenter
 from lookonce.training.data.image_store import ImageStore
 from lookonce.training.data.negatives import dead_leaves
 from lookonce.training.data.tile_crops import TileAugmenter
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
 from lookonce.training.losses.targets import make_targets
+from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import steps_per_epoch
 
 AUGMENTERS = {"scenes": Augmenter, "crops": CropAugmenter}
@@ -30,6 +30,8 @@ _NEGATIVE_SHARE = 0.25  # synthetic images added to a batch, for each real one
 
 @dataclass(frozen=True)
 class Batches:
+    """Makes one rank's batches, in worker threads if there are any."""
+
     augmenter: Augmenter
     head: Head
     size: int  # over all ranks
@@ -40,7 +42,10 @@ class Batches:
     negatives: int = 0  # synthetic images without objects that each rank adds to its share
 
     def of_epoch(self, epoch: int, first_step: int, mixing: bool) -> Generator[Batch]:
-        """The last batch is filled up with the epoch's first images, augmented anew, so that all weigh the same."""
+        """Yield an epoch's batches from `first_step` on.
+
+        The last one is filled up with the epoch's first images, augmented anew, so that all batches weigh the same.
+        """
         count = len(self.augmenter.samples)
         order = np.random.default_rng([self.seed, epoch]).permutation(count)
 
@@ -54,8 +59,8 @@ class Batches:
             objects = []
             for slot, place in zip(samples, places, strict=True):
                 random = np.random.default_rng([self.seed, epoch, 1 + place])
-                slot[:], found = self.augmenter.sample(order[place % count], random, mixing=mixing)
-                objects.append(found)
+                slot[:], own_objects = self.augmenter.sample(order[place % count], random, mixing=mixing)
+                objects.append(own_objects)
             targets = make_targets(objects, canvas, self.head, self.negatives)
             return Batch(pixels, targets.pinned() if self.pinned else targets)
 
@@ -63,19 +68,20 @@ class Batches:
 
 
 def training_store(job: Job) -> ImageStore:
+    """Make a store that holds images at the size that the task's augmentation wants."""
     return ImageStore(job.weights, AUGMENTERS[task_named(job.weights.task).augmentation].detail)
 
 
 def make_batches(job: Job, store: ImageStore, ranks: Ranks) -> Batches:
     options, samples, task = job.options, job.data.train, task_named(job.weights.task)
     canvas = canvas_shape(samples, job.weights, square=job.recipe.square)
-    kind: Callable[..., Augmenter] = AUGMENTERS[task.augmentation]
+    make_augmenter: Callable[..., Augmenter] = AUGMENTERS[task.augmentation]
     if job.weights.tile:
-        kind = partial(TileAugmenter, zoom=job.weights.image_size / job.weights.tile)
+        make_augmenter = partial(TileAugmenter, zoom=job.weights.image_size / job.weights.tile)
     # On a few cores, preparing a batch is so little work that it is not worth taking one from the network.
     spare = ranks.threads // 4 if ranks.device.type == "cpu" else min(ranks.threads - 1, _MOST_WORKERS)
     return Batches(
-        kind(samples, store.pixels, canvas, options, job.recipe, task.columns, job.data.keypoints),
+        make_augmenter(samples, store.pixels, canvas, options, job.recipe, task.columns, job.data.keypoints),
         job.weights.graph.head,
         options.batch,
         share=slice(ranks.rank, None, ranks.count),

@@ -14,11 +14,14 @@ _MOST_COVERED = 0.3  # of the box of an object that is there already
 
 
 def paste_objects(
-    image: Array, objects: Instances, donor: Array, offered: Instances, chance: float, random: Generator
+    image: Array, objects: Instances, donor: Array, offered: Instances, probability: float, random: Generator
 ) -> Instances:
-    """Paste into `image`, in place, and return all its objects. What a pasted object hides leaves the others' masks."""
+    """Paste some of the `offered` objects from `donor` into `image`, in place, and return all of the image's objects.
+
+    What a pasted object hides is removed from the others' masks.
+    """
     covered = intersection(offered.boxes, objects.boxes) / np.maximum(area(objects.boxes), 1e-9)
-    pasted = offered[(covered < _MOST_COVERED).all(axis=1) & (random.random(len(offered)) < chance)]
+    pasted = offered[(covered < _MOST_COVERED).all(axis=1) & (random.random(len(offered)) < probability)]
     if pasted.masks is None or not len(pasted):
         return objects
     hidden = np.zeros(image.shape[:2], bool)

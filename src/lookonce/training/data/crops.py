@@ -17,7 +17,7 @@ _BILINEAR = Image.Resampling.BILINEAR
 
 
 def _affine(*terms: float) -> Callable[[Image.Image, float], Image.Image]:
-    """The terms are those of a 2 × 3 matrix, added to the identity, with its shifts in shares of the image."""
+    """Make an affine change from the terms of a 2 × 3 matrix to add to the identity. Shifts are shares of a side."""
 
     def change(image: Image.Image, amount: float) -> Image.Image:
         matrix = np.eye(2, 3) + amount * np.reshape(terms, (2, 3)) * [[1, 1, image.width], [1, 1, image.height]]
@@ -49,7 +49,8 @@ class CropAugmenter(Augmenter):
     detail = 1.5  # so that the smallest crop is still not enlarged
 
     def sample(self, index: int, random: Generator, *, mixing: bool) -> tuple[Array, Instances]:
-        sample, options, (height, width) = self.samples[index], self.options, self.canvas
+        sample, options = self.samples[index], self.options
+        height, width = self.canvas
         pixels = self.pixels_of(sample)
         region = _region(pixels.shape[:2], random.uniform(1 - self.recipe.scale, 1), 4 / 3, random)
         crop = Image.fromarray(pixels).resize((width, height), _BILINEAR, region)
@@ -65,7 +66,7 @@ class CropAugmenter(Augmenter):
 
 
 def _region(shape: Shape, share: float, most_oblong: float, random: Generator) -> tuple[float, float, float, float]:
-    """x1, y1, x2, y2 of about this share of the image's area, or the largest of its proportions that fits."""
+    """Draw a random box as x1, y1, x2, y2. It has this share of the image's area, unless that does not fit."""
     proportion = most_oblong ** random.uniform(-1, 1)
     height = min(math.sqrt(share * shape[0] * shape[1] / proportion), shape[0], shape[1] / proportion)
     width = min(height * proportion, shape[1])

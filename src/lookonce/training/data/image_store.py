@@ -19,52 +19,58 @@ _SHARE_OF_MEMORY = 0.3
 
 
 class ImageStore:
-    """Kept or not, an image has the same pixels, so the machine's memory cannot change a run."""
+    """Reads and resizes images, and caches some. A cached image has the same pixels, so memory cannot change a run."""
 
     def __init__(self, weights: Weights, detail: float = 1.0) -> None:
-        self._size, self._framing = (round(weights.image_size * detail),) * 2, task_named(weights.task).framing
+        side = round(weights.image_size * detail)
+        self._size = (side, side)
+        self._framing = task_named(weights.task).framing
         self._is_tiled = bool(weights.tile)
-        self._kept: dict[tuple[str, bool], Array] = {}
+        self._cache: dict[tuple[str, bool], Array] = {}
 
     def pixels(self, sample: Sample) -> Array:
-        kept = self._kept.get((sample.path, sample.upright))
-        if kept is not None:
-            return kept
+        """Return the image as height × width × 3 BGR bytes, resized and not padded."""
+        cached = self._cache.get((sample.path, sample.upright))
+        if cached is not None:
+            return cached
         return self._frame(sample).resize(sample.read().pixels)
 
     def _frame(self, sample: Sample) -> Letterbox:
         return self._framing.fit(sample.shape, sample.shape if self._is_tiled else self._size, 1)
 
-    def picture(self, sample: Sample) -> LoadedImage:
+    def loaded_image(self, sample: Sample) -> LoadedImage:
         return LoadedImage(sample.path, self.pixels(sample), sample.shape)
 
     def fill(self, samples: Sequence[Sample], threads: int, *, share: float, visible: bool) -> None:
-        """Decode the first images that fit in this share of the room. All that are broken are named at once."""
-        room, chosen = _SHARE_OF_MEMORY * _memory_bytes() * share, []
+        """Cache the first images that fit in this share of the cache's memory. One error names all broken ones."""
+        room = _SHARE_OF_MEMORY * _memory_bytes() * share
+        chosen = []
         for sample in {id(sample): sample for sample in samples}.values():
             height, width = self._frame(sample).resized
-            if (room := room - 3 * height * width) < 0:
+            room -= 3 * height * width
+            if room < 0:
                 break
             chosen.append(sample)
 
-        def keep(sample: Sample) -> str | None:
+        def load(sample: Sample) -> str | None:
             try:
-                self._kept[sample.path, sample.upright] = self.pixels(sample)
+                self._cache[sample.path, sample.upright] = self.pixels(sample)
             except DataError as error:
                 return str(error)
             return None
 
-        faults = []
+        errors = []
         with progress("Loading images", len(chosen), visible=visible) as update:
-            for done, fault in enumerate(map_ahead(keep, chosen, threads if threads > 1 else 0)):
-                faults += [fault] if fault else []
+            for done, error in enumerate(map_ahead(load, chosen, threads if threads > 1 else 0)):
+                if error:
+                    errors.append(error)
                 update(done)
-        if faults:
-            raise DataError("\n".join(faults))
+        if errors:
+            raise DataError("\n".join(errors))
 
 
 def _memory_bytes() -> float:
-    """Of the machine, or of this process's container. Where the system does not tell, a small laptop's."""
+    """Return the memory of the machine, or of this process's container. If the system does not tell, assume 8 GiB."""
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 << 30
     with suppress(OSError, ValueError):  # no such file, or "max" for no limit
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))

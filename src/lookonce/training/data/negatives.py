@@ -100,9 +100,9 @@ def _relief(leaves: Leaves, numbers: Array, places: Array, random: Generator) ->
 
     light = by_leaf(random.normal(0, 0.3, count)) * across.clip(-1, 1)
     dome = by_leaf(random.normal(0.4, 0.5, count)) * (0.3 - distance**3)
-    phase = np.where(by_leaf(random.integers(3, size=count)), distance, along) * by_leaf(
-        random.lognormal(2, 0.7, count)
-    )
+    has_rings = by_leaf(random.integers(3, size=count))
+    frequency = by_leaf(random.lognormal(2, 0.7, count))
+    phase = np.where(has_rings, distance, along) * frequency
     pattern = by_leaf(random.normal(0, 0.3, count) * (random.random(count) < 0.5)) * np.tanh(2 * np.sin(phase))
     return (light + dome + pattern) * random.uniform(0.3, 1.3)
 
@@ -117,9 +117,8 @@ def _textures(numbers: Array, count: int, random: Generator) -> Array:
 def _shadows(on_top: Array, random: Generator) -> Array:
     """Return how dark each pixel is, which is more where leaves near it lie above it."""
     side = 1 + 2 * round(_log_uniform(random, 0.005, 0.03) * max(on_top.shape))
-    is_below = (
-        cv2.dilate(on_top, np.ones((side, side), np.uint8), anchor=random.integers(side, size=2).tolist()) > on_top
-    )
+    anchor = random.integers(side, size=2).tolist()
+    is_below = cv2.dilate(on_top, np.ones((side, side), np.uint8), anchor=anchor) > on_top
     return cv2.blur(is_below.astype(np.float32), (side, side)) * is_below * random.uniform(0, 1.2)
 
 

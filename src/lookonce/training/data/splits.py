@@ -19,10 +19,12 @@ from lookonce.training.job import Data
 
 
 def read_training_data(options: TrainOptions, task: str, held_out_before: Sequence[str]) -> Data:
+    """Read the dataset's two splits, and hold some images out for validation if it has only one."""
+
     def choose(splits: Sequence[str]) -> Sequence[str]:
         if len(splits) == 1 and options.split != "test":
             return splits
-        for needed in ("train", *([options.split] if options.split != "val" else [])):
+        for needed in ["train"] if options.split == "val" else ["train", options.split]:
             if needed not in splits:
                 raise DataError(f"{options.data} has no {needed} split, only {' and '.join(splits)}. Add one.")
         return [split for split in dict.fromkeys(["train", options.split]) if split in splits]
@@ -58,9 +60,7 @@ def read_training_data(options: TrainOptions, task: str, held_out_before: Sequen
 def _fingerprint(samples: list[Sample]) -> str:
     digest = hashlib.sha256()
     for sample in samples:
-        digest.update(
-            os.fsencode(os.path.basename(sample.path))
-            + sample.objects.boxes.tobytes()
-            + sample.objects.classes.tobytes()
-        )
+        digest.update(os.fsencode(os.path.basename(sample.path)))
+        digest.update(sample.objects.boxes.tobytes())
+        digest.update(sample.objects.classes.tobytes())
     return digest.hexdigest()

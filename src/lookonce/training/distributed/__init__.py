@@ -1,1 +1,1 @@
-"""Training on several processes."""
+"""Starting and joining the processes of a run on several devices."""

@@ -1,4 +1,4 @@
-"""A rank that `device=0,1` starts. Its arguments are its device, the threads, its rank, the count and the meeting."""
+"""The program of each further rank under `device=0,1`. Arguments: device, threads, rank, rank count, address."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import sys
 import torch
 
 from lookonce.errors import LookonceError
-from lookonce.training.distributed.ranks import is_lost_rank, joined
+from lookonce.training.distributed.processes import is_lost_rank, joined
 from lookonce.training.trainer import Trainer
 
 

@@ -1,4 +1,4 @@
-"""What a loss is."""
+"""The interface of a task's loss."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

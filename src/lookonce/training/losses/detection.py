@@ -27,7 +27,7 @@ _ORDINARY_SHARE_AT_START, _ORDINARY_SHARE_AT_END = 0.8, 0.1  # of the loss, wher
 
 
 def class_loss(kind: ClassLoss, logits: Tensor, targets: Tensor | None) -> Tensor:
-    """Of each logit. None stands for targets of 0, and spares making them."""
+    """Compute the loss of each logit. None stands for targets of 0, and spares making them."""
     target = logits.new_zeros(()) if targets is None else targets
     entropy = functional.binary_cross_entropy_with_logits(logits, target.expand_as(logits), reduction="none")
     if kind == "bce":
@@ -40,14 +40,15 @@ def class_loss(kind: ClassLoss, logits: Tensor, targets: Tensor | None) -> Tenso
 
 
 def distribution_loss(logits: Tensor, distances: Tensor) -> Tensor:
-    """Cross-entropy on the two bins around each distance. `logits` is ... × bins; `distances` is in cells."""
+    """Compute the DFL: cross-entropy on the two bins around each distance, in strides. `logits` is ... × bins."""
     distances = distances.clamp(0, logits.shape[-1] - 1.01)
     bins = torch.arange(logits.shape[-1], device=logits.device)
-    return -(logits.log_softmax(dim=-1) * (1 - (bins - distances[..., None]).abs()).clamp(min=0)).sum(dim=-1)
+    bin_weights = (1 - (bins - distances[..., None]).abs()).clamp(min=0)
+    return -(logits.log_softmax(dim=-1) * bin_weights).sum(dim=-1)
 
 
 class Positives(NamedTuple):
-    """A row for each slot of the assignment. One that came to nothing has weight 0."""
+    """The predictions at the assigned anchor points, with a row for each slot. An unused slot has weight 0."""
 
     objects: Tensor
     weights: Tensor

@@ -6,10 +6,10 @@ from torch import Tensor
 from lookonce.backends.torch.ops import TORCH, point_rows
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.training.losses.detection import DetectionLoss, Positives
-from lookonce.training.losses.iou import probable_iou, turned
+from lookonce.training.losses.iou import probable_iou, rotate_vectors
 from lookonce.training.losses.targets import Targets
 
-_BLUR = 0.01  # cells², so that a thin box still has a gradient
+_BLUR = 0.01  # strides², so that a thin box still has a gradient
 
 
 class OrientedLoss(DetectionLoss):
@@ -22,11 +22,12 @@ class OrientedLoss(DetectionLoss):
     def _fit(self, targets: Targets, positives: Positives) -> tuple[Tensor, Tensor]:
         assert positives.extras is not None
         truth, points, strides = _truth(targets, positives), positives.anchors[:, :2], positives.anchors[:, 2:]
-        predicted_in_cells = torch.cat([positives.boxes / strides, positives.extras], dim=1)
-        truth_in_cells = torch.cat([truth[:, :4] / strides, truth[:, 4:]], dim=1)
-        centres, half_sides = turned(truth[:, :2] - points, -truth[:, 4]), truth[:, 2:4] / 2
+        predicted_in_strides = torch.cat([positives.boxes / strides, positives.extras], dim=1)
+        truth_in_strides = torch.cat([truth[:, :4] / strides, truth[:, 4:]], dim=1)
+        centres = rotate_vectors(truth[:, :2] - points, -truth[:, 4])
+        half_sides = truth[:, 2:4] / 2
         true_distances = torch.cat([half_sides - centres, half_sides + centres], dim=1)
-        return probable_iou(predicted_in_cells, truth_in_cells, _BLUR), true_distances
+        return probable_iou(predicted_in_strides, truth_in_strides, _BLUR), true_distances
 
     def _more_terms(self, outputs: HeadOutputs, targets: Targets, positives: Positives) -> dict[str, Tensor]:
         """Add a term for the angle, since ProbIoU cannot see the angle of a square."""

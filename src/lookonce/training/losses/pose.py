@@ -1,4 +1,4 @@
-"""Detection, each positive's keypoints, and whether each of them is labelled."""
+"""The detection loss, with terms for each positive's keypoints and for whether each is labelled."""
 
 from torch import Tensor
 from torch.nn import functional
@@ -16,11 +16,11 @@ class PoseLoss(DetectionLoss):
         nothing = 0 * positives.extras.sum()  # every rank needs a gradient
         if targets.keypoints is None or targets.sigmas is None:
             return {"pose_loss": nothing, "kobj_loss": nothing}
-        raw, keypoints = (
-            part.unflatten(1, self._head.keypoint_shape) for part in (positives.raw_extras, positives.extras)
-        )
+        raw = positives.raw_extras.unflatten(1, self._head.keypoint_shape)
+        keypoints = positives.extras.unflatten(1, self._head.keypoint_shape)
         truth, boxes = targets.keypoints[positives.objects], targets.boxes[positives.objects]
-        labelled, live = (truth[..., 2] > 0).float(), (positives.weights > 0).float()
+        labelled = (truth[..., 2] > 0).float()
+        live = (positives.weights > 0).float()
         share = live / live.sum().clamp(min=1)
 
         distances = (keypoints[..., :2] - truth[..., :2]).square().sum(dim=2)

@@ -1,4 +1,4 @@
-"""Detection, and each positive's mask inside its object's box."""
+"""The detection loss, with a term for each positive's mask inside its object's box."""
 
 import torch
 from torch import Tensor
@@ -18,11 +18,8 @@ class SegmentationLoss(DetectionLoss):
         if targets.mask_cells is None or targets.mask_shares is None or targets.mask_owners is None:
             return {"seg_loss": 0 * (positives.extras.sum() + outputs.prototypes.sum())}  # every rank needs a gradient
         slots, live = _slots_by_object(positives, len(targets.boxes))
-        prototypes = (
-            outputs.prototypes.permute(0, 2, 3, 1)
-            .flatten(0, 2)
-            .index_select(0, targets.mask_cells.clamp(min=0).flatten())
-        )
+        all_cells = outputs.prototypes.permute(0, 2, 3, 1).flatten(0, 2)
+        prototypes = all_cells.index_select(0, targets.mask_cells.clamp(min=0).flatten())
         coefficients = positives.extras.index_select(0, slots[targets.mask_owners].flatten())
         blocks = len(targets.mask_owners)
         # blocks × positives × cells
@@ -37,7 +34,7 @@ class SegmentationLoss(DetectionLoss):
 
 
 def _slots_by_object(positives: Positives, count: int) -> tuple[Tensor, Tensor]:
-    """Objects × TOP_K: the slots of each object's positives, and which of those entries are real."""
+    """Return the slots of each object's positives, and which of those entries are used. Both are objects × TOP_K."""
     owners = torch.where(positives.weights > 0, positives.objects, count)
     sizes = owners.new_zeros(count + 1).index_add_(0, owners, torch.ones_like(owners))[:count, None]
     ranks = torch.arange(TOP_K, device=owners.device)

@@ -1,6 +1,6 @@
-"""A batch's objects, with the cells that each could be assigned.
+"""A batch's objects, with the anchor points that each could be assigned.
 
-Which cells those are depends on the labels alone. Counting them here, on the CPU, lets the assignment allocate by
+Which points those are depends on the labels alone. Counting them here, on the CPU, lets the assignment allocate by
 known sizes, so that a GPU is never asked how many there are.
 """
 
@@ -20,21 +20,23 @@ from lookonce.geometry.rotated import upright_boxes
 from lookonce.geometry.types import Array, Shape
 from lookonce.network.heads.head import Head
 
-# About how many pairs of an object and a cell are in memory at once.
+# About how many pairs of an object and an anchor point are in memory at once.
 PAIRS_PER_CHUNK = 1 << 20
 _MASK_BLOCK = 64
 
 
 @dataclass(frozen=True)
 class Targets:
+    """The labels of a batch, with a row for each object of all its images."""
+
     shape: Shape  # of the input
     boxes: Tensor  # objects × 4: x1, y1, x2, y2 in the input's pixels
     classes: Tensor
-    # objects × levels × 4. The cells strictly inside a box form a window on each level. It is given by its first
-    # point, counted through the whole batch; its width; the width of the level; and its number of cells.
+    # objects × levels × 4. The anchor points strictly inside a box form a window on each level. It is given by its
+    # first point, counted through the whole batch; its width; the width of the level; and its number of points.
     windows: Tensor
-    chunks: list[tuple[slice, int]]  # runs of objects, each with its number of cells
-    shortest_side: int  # that a box counts as having, so that even a tiny object has cells
+    chunks: list[tuple[slice, int]]  # runs of objects, each with its number of points
+    shortest_side: int  # that a box counts as having, so that even a tiny object has anchor points
     negatives: int = 0  # how many of the batch's last images are synthetic, and have no objects
     # These are there if the objects have them, as `Instances` does.
     keypoints: Tensor | None = None
@@ -56,9 +58,10 @@ class Targets:
 
 
 def make_targets(images: Sequence[Instances], shape: Shape, head: Head, negatives: int = 0) -> Targets:
+    """Make the targets of a batch whose inputs have `shape`, from each image's objects in the input's pixels."""
     objects = Instances.concatenate(images)
     owners = np.repeat(np.arange(len(images)), [len(image) for image in images])
-    shortest = head.strides[:2][-1] if head.levels else 0
+    shortest = head.strides[:2][-1] if head.levels else 0  # the second level's stride, if there is one
     windows = _windows(objects, owners, shape, head.strides, shortest)
     counts = windows[..., 3].sum(axis=1)
     edges = [0, *(np.flatnonzero(np.diff(counts.cumsum() // PAIRS_PER_CHUNK)) + 1).tolist(), len(counts)]
@@ -84,6 +87,7 @@ def _tensor(values: Array) -> Tensor:
 
 
 def _mask_blocks(masks: Array, boxes: Array, owners: Array, shape: Shape, stride: int) -> dict[str, Array]:
+    """Compute the fields of `Targets` that hold the masks, at the prototypes' `stride`."""
     grid = (shape[0] // stride, shape[1] // stride)
     numbers = np.arange(grid[0] * grid[1]).reshape(grid)
     cells, shares, sizes = [], [], []
@@ -105,6 +109,7 @@ def _mask_blocks(masks: Array, boxes: Array, owners: Array, shape: Shape, stride
 
 
 def _windows(objects: Instances, owners: Array, shape: Shape, strides: Sequence[int], shortest: int) -> Array:
+    """Compute `Targets.windows`. `owners` has the image of each object."""
     if not strides:
         return np.zeros((len(objects), 0, 4), np.int64)
     boxes = objects.boxes
@@ -115,9 +120,9 @@ def _windows(objects: Instances, owners: Array, shape: Shape, strides: Sequence[
 
     grids = np.array([(shape[1] // stride, shape[0] // stride) for stride in strides])  # columns, rows
     level_starts = np.append(0, grids.prod(axis=1).cumsum())
-    cells = np.array(strides)[:, None]
-    first = np.maximum(np.floor(low[:, None] / cells + 0.5), 0).astype(np.int64)
-    beyond = np.minimum(np.ceil(high[:, None] / cells - 0.5), grids).astype(np.int64)
+    level_strides = np.array(strides)[:, None]
+    first = np.maximum(np.floor(low[:, None] / level_strides + 0.5), 0).astype(np.int64)
+    beyond = np.minimum(np.ceil(high[:, None] / level_strides - 0.5), grids).astype(np.int64)
     extent = np.maximum(beyond - first, 0)
     starts = owners[:, None] * level_starts[-1] + level_starts[:-1] + first[..., 1] * grids[:, 0] + first[..., 0]
     return np.stack([starts, extent[..., 0], np.broadcast_to(grids[:, 0], starts.shape), extent.prod(axis=2)], axis=2)

@@ -9,9 +9,9 @@ from lookonce.geometry.types import Shape
 from lookonce.report.writing import PAGE
 from lookonce.support.console import notice, plural, progress
 from lookonce.tasks import task_named
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
 from lookonce.training.loop import Callback, TrainingLoop
+from lookonce.training.ranks import Ranks
 from lookonce.training.solver.precision import training_precision
 from lookonce.training.validation.callback import Validation
 

@@ -1,5 +1,7 @@
-"""A run's files. Each is written whole, and the one to resume from last, so that a kill at any moment loses no more
-than the epoch under way."""
+"""A run's files.
+
+Each is written whole, and the one to resume from last, so that a kill loses no more than the epoch under way.
+"""
 
 import csv
 import io
@@ -26,6 +28,8 @@ _RECORDS = ("results.csv", "args.yaml", "report.html", "report.json", "classes.c
 
 @dataclass(frozen=True)
 class SavedRun:
+    """The contents of resume.safetensors."""
+
     options: dict[str, Any]
     recipe: Recipe
     planned_epochs: int
@@ -39,6 +43,8 @@ class SavedRun:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The paths of a run's files, and how they are written and read."""
+
     path: Path
 
     @property
@@ -59,7 +65,7 @@ class RunFolder:
 
     @staticmethod
     def holding(path: Path) -> "RunFolder":
-        """The run that a folder or a file belongs to."""
+        """Find the run that a folder or a file belongs to."""
         path = Path(os.path.abspath(path.expanduser()))
         for folder in (path, path.parent, path.parent.parent):
             if RunFolder(folder).state.is_file():
@@ -70,7 +76,7 @@ class RunFolder:
         )
 
     def set_earlier_run_aside(self) -> None:
-        """`exist_ok` lets a run use the folder, but its first save must not replace weights that took hours."""
+        """Move the files of a run that is already here into a subfolder, so that `exist_ok` never loses weights."""
         if self.best.parent.is_dir() and any(self.best.parent.iterdir()):
             earlier = new_run_folder(str(self.path), "earlier", False, task="", mode="")
             for path in (self.best.parent, self.state, *(self.path / name for name in _RECORDS)):
@@ -84,7 +90,7 @@ class RunFolder:
             path.unlink()
 
     def write_arguments(self, job: Job) -> None:
-        """`recipe` stays the option's word; what it came to is under the options' own names."""
+        """Write args.yaml. What the recipe chose is under the options' own names, and `recipe` is just its name."""
         values = {"task": job.weights.task} | asdict(job.options) | job.recipe.to_json()
         values["held_out"] = [sample.path for sample in job.data.val] if job.data.held_out else None
         write_whole(self.path / "args.yaml", yaml.safe_dump(values, sort_keys=False, allow_unicode=True).encode())
@@ -97,6 +103,7 @@ class RunFolder:
         write_whole(self.path / "results.csv", text.getvalue().encode())
 
     def write_checkpoint(self, job: Job, progress: Progress, weights: Weights, solver_state: dict[str, Array]) -> None:
+        """Write `weights`, which are the EMA, as `last`, and then everything that resuming needs."""
         save_weights(job.whole(weights), self.last)
         source = job.data.source
         same_drive = source.anchor == self.path.anchor
@@ -110,25 +117,30 @@ class RunFolder:
             "fingerprint": job.data.fingerprint,
             "progress": asdict(progress),
         }
-        models = {"ema": weights.tensors, "kept": job.kept.tensors if job.kept else {}}
-        tensors = {f"{part}/{name}": tensor for part in models for name, tensor in models[part].items()}
+        tensors = {f"ema/{name}": tensor for name, tensor in weights.tensors.items()}
+        if job.kept:
+            tensors |= {f"kept/{name}": tensor for name, tensor in job.kept.tensors.items()}
         write_archive(self.state, _KIND, solver_state | tensors, document)
 
     def read_checkpoint(self) -> SavedRun:
         with read_archive(self.state, _KIND) as (tensors, document):
 
-            def taken_out(key: str, start: str) -> Weights:
-                own = {name.removeprefix(start): tensors.pop(name) for name in list(tensors) if name.startswith(start)}
+            def pop_weights(key: str, prefix: str) -> Weights:
+                names = [name for name in tensors if name.startswith(prefix)]
+                own = {name.removeprefix(prefix): tensors.pop(name) for name in names}
                 return from_description(document[key], own).checked(self.state)
 
+            weights = pop_weights("weights", "ema/")
+            kept = pop_weights("kept", "kept/") if document["kept"] else None
+            moved_data = Path(os.path.normpath(self.path / document["data_from_run"]))
             return SavedRun(
-                document["options"],
-                Recipe.from_json(document["recipe"]),
-                document["planned_epochs"],
-                [Path(document["options"]["data"]), Path(os.path.normpath(self.path / document["data_from_run"]))],
-                document["fingerprint"],
-                Progress(**document["progress"]),
-                taken_out("weights", "ema/"),
-                tensors,
-                document["kept"] and taken_out("kept", "kept/"),
+                options=document["options"],
+                recipe=Recipe.from_json(document["recipe"]),
+                planned_epochs=document["planned_epochs"],
+                data_places=[Path(document["options"]["data"]), moved_data],
+                fingerprint=document["fingerprint"],
+                progress=Progress(**document["progress"]),
+                weights=weights,
+                solver_state=tensors,
+                kept=kept,
             )

@@ -67,9 +67,8 @@ class RunReport(Callback):
         )
 
     def _write(self, loop: TrainingLoop, best: ScoredSplit | None = None) -> None:
-        figures = replace(
-            self._heading, history=loop.progress.history, best_epoch=self._validation.selection.best.epoch
-        )
+        best_epoch = self._validation.selection.best.epoch
+        figures = replace(self._heading, history=loop.progress.history, best_epoch=best_epoch)
         with sparing_the_result():
             if best is None:
                 write_figures(self._job.folder, figures, self._batches)

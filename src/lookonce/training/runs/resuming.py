@@ -12,9 +12,9 @@ from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
 from lookonce.training.data.splits import read_training_data
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
 from lookonce.training.progress import Progress
+from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import with_options
 from lookonce.training.runs.folder import RunFolder, SavedRun
 from lookonce.training.setup.keep_classes import with_new_classes
@@ -36,6 +36,7 @@ _FIXED = ("optimizer", "recipe", "classes", "single_cls", "pretrained", "cls_rem
 
 
 def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int) -> Job:
+    """Read the run at `path` and its data, and apply the options that the user has `given` this time."""
     folder = RunFolder.holding(path)
     saved = folder.read_checkpoint()
     options = _resumed_options(saved, given, folder)
@@ -52,7 +53,8 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
             f"{data.source} has other classes than the run in {folder.path}. Start a new run, without resume."
         )
     size = input_size(options, saved.weights, saved.weights.image_size)
-    weights, progress = replace(saved.weights, image_size=size, held_out=data.held_out), saved.progress
+    weights = replace(saved.weights, image_size=size, held_out=data.held_out)
+    progress = saved.progress
     options = replace(options, data=str(data.source), imgsz=size)
     options = replace(options, batch=batch_size(options, weights, data, ranks, rank_count))
 
@@ -74,22 +76,23 @@ def resumed_job(path: Path, given: dict[str, Any], ranks: Ranks, rank_count: int
         resized = [replace(each, image_size=size) for each in contenders]
         contenders = [replace(each, score=starting_metrics(each, data, options, ranks).fitness) for each in resized]
     # Of equal scores, the earlier is the peak, as in a run that was never stopped.
-    best, peak = contenders[0], max(contenders, key=lambda each: (each.score or 0, -(each.epoch or 0)))
+    best = contenders[0]
+    peak = max(contenders, key=lambda each: (each.score or 0, -(each.epoch or 0)))
     recipe = with_options(saved.recipe, given)
     check_freeze(recipe.freeze, weights)
     notice(f"Resuming {folder.path} in epoch {progress.epoch + 1}.")
     return Job(
-        options,
-        recipe,
-        epochs,
-        data,
-        folder.path,
-        weights,
-        best,
-        replace(progress, finished=False),
-        saved.solver_state,
-        saved.kept,
-        peak,
+        options=options,
+        recipe=recipe,
+        planned_epochs=epochs,
+        data=data,
+        folder=folder.path,
+        weights=weights,
+        best=best,
+        progress=replace(progress, finished=False),
+        solver_state=saved.solver_state,
+        kept=saved.kept,
+        peak=peak,
     )
 
 
@@ -110,13 +113,12 @@ def _check_unfinished(progress: Progress, options: TrainOptions, given: dict[str
 
 
 def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) -> TrainOptions:
+    """Merge the saved options with those given now, and refuse changes that a run cannot follow."""
     stored = TrainOptions.parse({name: value for name, value in saved.options.items() if name not in _NOT_RESUMED})
-    for name in {*_FIXED, *["freeze"] * stored.keep_classes} & given.keys():
-        if given[name] not in (
-            getattr(stored, name),
-            getattr(saved.recipe, name, None),
-            "auto" if name == "optimizer" else None,
-        ):
+    fixed = {*_FIXED, "freeze"} if stored.keep_classes else set(_FIXED)
+    for name in fixed & given.keys():
+        unchanged = (getattr(stored, name), getattr(saved.recipe, name, None), "auto" if name == "optimizer" else None)
+        if given[name] not in unchanged:
             raise UsageError(f"{name} cannot change in a resumed run. Leave it out, or start a new run without resume.")
     data = given.get("data") or next((str(place) for place in saved.data_places if place.exists()), None)
     if data is None:

@@ -1,4 +1,4 @@
-"""`keep_classes=True`: a second neck and head learn the new classes on a fixed trunk, and join the old model."""
+"""`keep_classes=True`: a second neck and head learn the new classes on a frozen backbone, and join the old model."""
 
 from dataclasses import replace
 from itertools import compress
@@ -17,13 +17,15 @@ from lookonce.training.job import Data
 
 
 def weights_to_keep(given: Weights, donor: Weights | None, data: Data) -> Weights:
+    """Return the base model, after checking that it can be extended with this data."""
     # Numbers for names, on weights from no file or run: `load` could not copy the class outputs.
     if donor is None or (not donor.origin and donor.epoch is None and _are_placeholders(donor.names)):
         raise UsageError("keep_classes needs trained weights, such as yolov8n.pt, whose classes it can keep.")
     if donor.task == "classify" or donor.task != given.task:
+        other_task = f", and the model for {given.task}" if donor.task != given.task else ""
         raise UsageError(
             "keep_classes adds classes to a model that finds objects, for the same task. "
-            f"These weights are for {donor.task}{f', and the model for {given.task}' * (donor.task != given.task)}."
+            f"These weights are for {donor.task}{other_task}."
         )
     if _body_shapes(given) != _body_shapes(donor):
         raise UsageError("keep_classes extends the trained weights as they are. Give those as the model, not another.")
@@ -39,15 +41,16 @@ def _body_shapes(weights: Weights) -> list[object]:
     return [(layer.block, layer.sources, layer.tensor_shapes) for layer in single_head(weights, 0).graph.layers[:-1]]
 
 
-def shared_rows(kept: Weights, options: TrainOptions) -> int:
+def shared_layers(kept: Weights, options: TrainOptions) -> int:
+    """Count the first layers that the old and the new head share: `freeze`, or else the backbone."""
     first = single_head(kept, 0).graph
     if isinstance(options.freeze, tuple):
-        raise UsageError("With keep_classes, freeze is the number of rows that old and new classes share, such as 10.")
+        raise UsageError("With keep_classes, freeze is the number of layers that all classes share, such as 10.")
     return backbone_layers(first) if options.freeze is None else options.freeze
 
 
 def with_new_classes(data: Data, kept: Weights) -> Data:
-    """Only the labels of classes that the kept weights lack, numbered from 0."""
+    """Keep only the labels of classes that the base model lacks, and number those from 0."""
     if _are_placeholders(data.names):
         raise DataError(
             f"keep_classes tells classes apart by name, and {data.source} gives none. "
@@ -57,18 +60,21 @@ def with_new_classes(data: Data, kept: Weights) -> Data:
     is_old = np.array([name_key(name) in known for name in data.names])
     labelled = np.concatenate([sample.objects.classes for sample in data.train])
     is_new = ~is_old & np.isin(np.arange(len(is_old)), labelled)
-    old, new, unlabelled = (tuple(compress(data.names, flags)) for flags in (is_old, is_new, ~is_old & ~is_new))
+    old = tuple(compress(data.names, is_old))
+    new = tuple(compress(data.names, is_new))
+    unlabelled = tuple(compress(data.names, ~is_old & ~is_new))
 
     def narrowed(sample: Sample) -> Sample:
         objects = sample.objects[is_new[sample.objects.classes]]
         return replace(sample, objects=replace(objects, classes=is_new.cumsum()[objects.classes] - 1))
 
-    train, val = (list(map(narrowed, samples)) for samples in (data.train, data.val))
+    train = [narrowed(sample) for sample in data.train]
+    val = [narrowed(sample) for sample in data.val]
     if not all(any(len(sample.objects) for sample in samples) for samples in (train, val)):
-        raise DataError(
-            f"{data.source} lacks objects of new classes in a split."
-            + f" The weights already know {some_of(old)}: to train those further, leave out keep_classes." * bool(old)
-        )
+        message = f"{data.source} lacks objects of new classes in a split."
+        if old:
+            message += f" The weights already know {some_of(old)}: to train those further, leave out keep_classes."
+        raise DataError(message)
     if old:
         notice(f"The weights already know {some_of(old)}. Those keep their ids, and are not trained further.")
     if unlabelled:
@@ -82,21 +88,23 @@ def _are_placeholders(names: tuple[str, ...]) -> bool:
 
 def mention_another_size(kept: Weights, new: Weights) -> None:
     if (kept.image_size, kept.tile) != (new.image_size, new.tile):
-        before = f"imgsz={kept.image_size}" + f" tile={kept.tile or 0}" * (kept.tile != new.tile)
+        before = f"imgsz={kept.image_size}"
+        if kept.tile != new.tile:
+            before += f" tile={kept.tile or 0}"
         notice(f"The model will predict as this run trains. For the kept classes exactly as before, pass {before}.")
 
 
 def closest_head(weights: Weights, data: Data) -> Weights:
-    """A run trains one head: of several, the one that knows most of the data's classes, or else the first."""
-    wanted, heads = set(map(name_key, data.names)), range(len(weights.graph.head_layers))
-    return max((single_head(weights, at) for at in heads), key=lambda own: len(wanted & set(map(name_key, own.names))))
+    """Choose the one head that a run trains: the one that knows most of the data's classes, or else the first."""
+    wanted = set(map(name_key, data.names))
+    heads = [single_head(weights, index) for index in range(len(weights.graph.head_layers))]
+    return max(heads, key=lambda head: len(wanted & set(map(name_key, head.names))))
 
 
 def mention_dropped_classes(donor: Weights, data: Data) -> None:
     wanted = set(map(name_key, data.names))
-    if donor.task == data.task != "classify" and (
-        dropped := [name for name in donor.names if name_key(name) not in wanted]
-    ):
+    dropped = [name for name in donor.names if name_key(name) not in wanted]
+    if dropped and donor.task == data.task != "classify":
         notice(
             f"This run drops {plural(len(dropped), 'class')} of the weights: {some_of(dropped)}. "
             "To keep them beside the new ones, pass keep_classes=True."

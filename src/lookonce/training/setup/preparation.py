@@ -19,15 +19,15 @@ from lookonce.training.data.augmentation import canvas_shape
 from lookonce.training.data.image_store import ImageStore
 from lookonce.training.data.splits import read_training_data
 from lookonce.training.data.tile_crops import once_for_each_tile
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Data, Job
 from lookonce.training.progress import Progress
+from lookonce.training.ranks import Ranks
 from lookonce.training.recipe import Situation, choose_recipe
 from lookonce.training.setup.keep_classes import (
     closest_head,
     mention_another_size,
     mention_dropped_classes,
-    shared_rows,
+    shared_layers,
     weights_to_keep,
     with_new_classes,
 )
@@ -43,19 +43,22 @@ _ALREADY_WORKS = 0.1  # the starting mAP50-95 from which there is something to l
 
 
 def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int) -> Job:
-    """`ranks` is this process alone."""
+    """Read the data, fit the weights and the options to it, and choose the recipe.
+
+    `ranks` is this process alone, and `rank_count` is how many will train. The job has no folder yet.
+    """
     donor = trained_donor(given, options)
     data = read_training_data(options, given.task, (donor or given).held_out)
     options = fitted_to_task(options, data)
     kept = weights_to_keep(given, donor, data) if options.keep_classes else None
     if kept:
-        options, data = replace(options, freeze=shared_rows(kept, options)), with_new_classes(data, kept)
+        options = replace(options, freeze=shared_layers(kept, options))
+        data = with_new_classes(data, kept)
         given = donor = single_head(kept, 0)
     elif donor:
         mention_dropped_classes(donor, data)
-    weights, known = starting_weights(
-        closest_head(given, data).graph, donor and closest_head(donor, data), data, options
-    )
+    graph = closest_head(given, data).graph
+    weights, known = starting_weights(graph, donor and closest_head(donor, data), data, options)
     tile = tile_side(weights, options.tile)
     size = input_size(options, weights, input_sides(weights, None, tile)[0])
     options, data = with_tiles(replace(options, tile=tile), data)
@@ -68,23 +71,24 @@ def new_job(given: Weights, options: TrainOptions, ranks: Ranks, rank_count: int
     if known.any():
         notice(f"{known.sum()} of the {len(known)} classes start from classes that the weights already have.")
         metrics = starting_metrics(weights, data, options, ranks)
-        weights, weakest = replace(weights, score=metrics.fitness), metrics.weakest
+        weights = replace(weights, score=metrics.fitness)
+        weakest = metrics.weakest
 
     epochs = planned_epochs(options, weights, data, ranks, rank_count)
     situation = Situation(
-        len(data.train),
-        epochs,
-        options.batch,
-        len(known),
-        donor is not None,
-        _trained_rows(weights),
-        not weights.graph.head.levels,
+        images=len(data.train),
+        epochs=epochs,
+        batch=options.batch,
+        classes=len(known),
+        pretrained=donor is not None,
+        trained_layers=_trained_layers(weights),
+        whole_images=not weights.graph.head.levels,
     )
     job = Job(options, choose_recipe(situation, options), epochs, data, Path(), weights, weights, Progress(), kept=kept)
     if kept:
         mention_another_size(kept, weights)
     check_freeze(job.recipe.freeze, weights)
-    if known.all() and weakest >= _ALREADY_WORKS and _usual_rate_harms(job, ranks, rank_count):
+    if known.all() and weakest >= _ALREADY_WORKS and _usual_learning_rate_harms(job, ranks, rank_count):
         job = replace(job, recipe=choose_recipe(replace(situation, refining=True), options))
     return job
 
@@ -102,6 +106,7 @@ def in_class_order(data: Data, names: tuple[str, ...]) -> Data:
 
 
 def with_tiles(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:
+    """Under `tile=`, repeat each training image once for each tile that it covers."""
     if not options.tile:
         return options, data
     if options.mosaic:
@@ -109,8 +114,8 @@ def with_tiles(options: TrainOptions, data: Data) -> tuple[TrainOptions, Data]:
     return options, replace(data, train=once_for_each_tile(data.train, options.tile))
 
 
-def _trained_rows(weights: Weights) -> int:
-    """Count the first layers that have learnt something. A BatchNorm that never saw an image has variances of 1."""
+def _trained_layers(weights: Weights) -> int:
+    """Count the first layers that are trained. A BatchNorm that never saw an image has variances of 1."""
     body = weights.graph.layers[:-1]
     for index, layer in enumerate(body):
         variances = [weights.tensors[name] for name in layer.tensor_shapes if name.endswith("running_var")]
@@ -119,17 +124,20 @@ def _trained_rows(weights: Weights) -> int:
     return len(body)
 
 
-def _usual_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
-    options, before = job.options, job.weights.score or 0
+def _usual_learning_rate_harms(job: Job, ranks: Ranks, rank_count: int) -> bool:
+    """Rehearse, unless the user chose the recipe or the learning rate, and tell whether the score fell."""
+    options = job.options
+    before = job.weights.score or 0
     if options.recipe != "auto" or options.lr0 is not None:
         return False
     after = rehearsed_score(replace(job, options=replace(options, batch=options.batch // rank_count)), ranks)
-    verdict = "the run refines them gently" if after < before else "the run keeps that rate"
-    notice(f"A rehearsal at the usual rate took the weights from a score of {before:.3f} to {after:.3f}, so {verdict}.")
+    verdict = "the run refines the weights gently" if after < before else "the run keeps that learning rate"
+    notice(f"A rehearsal at the usual learning rate took the score from {before:.3f} to {after:.3f}, so {verdict}.")
     return after < before
 
 
 def input_size(options: TrainOptions, weights: Weights, default: int) -> int:
+    """Round `imgsz` up to a size that the network takes."""
     stride = weights.largest_stride
     size = max(round_up(options.imgsz or default, stride), 2 * stride)
     if options.imgsz not in (None, size):
@@ -138,6 +146,7 @@ def input_size(options: TrainOptions, weights: Weights, default: int) -> int:
 
 
 def batch_size(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
+    """Return the batch size over all ranks: the given one, or for `batch=-1` the largest that fits."""
     if options.batch > 0:
         if options.batch % rank_count:
             raise UsageError(
@@ -153,6 +162,7 @@ def batch_size(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks
 
 
 def planned_epochs(options: TrainOptions, weights: Weights, data: Data, ranks: Ranks, rank_count: int) -> int:
+    """Return the given number of epochs, or estimate from a trial step how many fit in `time`."""
     if options.time is None:
         return options.epochs or DEFAULT_EPOCHS
     canvas = canvas_shape(data.train, weights, square=False)
@@ -169,6 +179,7 @@ def starting_metrics(weights: Weights, data: Data, options: TrainOptions, ranks:
 
 
 def fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:
+    """Refuse augmentations that the task lacks, and turn off flips that its keypoints cannot follow."""
     task = task_named(data.task)
     if options.copy_paste and "masks" not in task.columns:
         raise UsageError(f"copy_paste cuts objects out by their masks, which the {task.name} task lacks. Leave it out.")
@@ -181,7 +192,8 @@ def fitted_to_task(options: TrainOptions, data: Data) -> TrainOptions:
 
 
 def check_freeze(freeze: int | tuple[int, ...], weights: Weights) -> None:
-    rows = len(weights.graph.layers)
-    frozen = set(range(min(freeze, rows)) if isinstance(freeze, int) else freeze)
-    if not frozen < set(range(rows)):
-        raise UsageError(f"freeze={freeze} does not fit: the model has rows 0 to {rows - 1}, and some must learn.")
+    """Refuse to freeze all layers, or one that the model lacks."""
+    layers = len(weights.graph.layers)
+    frozen = set(range(min(freeze, layers)) if isinstance(freeze, int) else freeze)
+    if not frozen < set(range(layers)):
+        raise UsageError(f"freeze={freeze} does not fit: the model has layers 0 to {layers - 1}, and some must learn.")

@@ -10,11 +10,11 @@ from itertools import count
 from lookonce.training.data.batch import Batch
 from lookonce.training.data.batches import make_batches, training_store
 from lookonce.training.data.image_store import ImageStore
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Job
 from lookonce.training.loop import TrainingLoop
 from lookonce.training.objective import TaskObjective
-from lookonce.training.solver.schedule import Schedule
+from lookonce.training.ranks import Ranks
+from lookonce.training.schedule import Schedule
 from lookonce.training.solver.solver import Solver
 from lookonce.training.validation.scoring import Scorer
 

@@ -15,14 +15,14 @@ _SHARE_OF_MEMORY = 0.6
 
 
 def _trial_step(weights: Weights, canvas: Shape, device: torch.device, precision: str) -> Callable[[int], None]:
+    """Make a function that runs a forward and a backward pass on a blank batch of a given size."""
     network = Network(weights.graph, weights.tensors).to(device)
 
     def step(batch: int) -> None:
         with torch.autocast(device.type, DTYPES[precision], enabled=precision != "fp32"):
             outputs = network(torch.zeros((batch, *canvas, 3), dtype=torch.uint8, device=device))
-        total = torch.stack(
-            [part.float().mean() for branches in outputs for part in branches if part is not None]
-        ).sum()
+        means = [part.float().mean() for branches in outputs for part in branches if part is not None]
+        total = torch.stack(means).sum()
         total.backward()
         total.item()  # waits for the device
 
@@ -38,9 +38,10 @@ def seconds_per_step(weights: Weights, canvas: Shape, batch: int, device: torch.
 
 
 def largest_batch(weights: Weights, canvas: Shape, device: torch.device, precision: str, most: int) -> int:
-    """The largest power of two, up to `most`, whose trial step leaves the GPU room for the rest of a step."""
+    """Find the largest power of two, up to `most`, whose trial step leaves the GPU room for the rest of a step."""
     room = _SHARE_OF_MEMORY * torch.cuda.mem_get_info(device)[0]
-    step, batch = _trial_step(weights, canvas, device, precision), 1
+    step = _trial_step(weights, canvas, device, precision)
+    batch = 1
     with suppress(torch.OutOfMemoryError):
         while 2 * batch <= most:
             torch.cuda.reset_peak_memory_stats(device)

@@ -16,7 +16,7 @@ from lookonce.training.job import Data
 
 
 def trained_donor(given: Weights, options: TrainOptions) -> Weights | None:
-    """The weights to copy from, unless the run starts from scratch."""
+    """Return the pretrained weights to copy from, or None if the run starts from scratch."""
     donor = load_weights(options.pretrained)[0] if isinstance(options.pretrained, str) else given
     return donor if options.pretrained is not False and donor.is_trained else None
 
@@ -42,7 +42,8 @@ def starting_weights(graph: Graph, donor: Weights | None, data: Data, options: T
 
     ordinary_outputs = graph.head.branch_sets[0].class_outputs
     for output in graph.head.class_outputs:
-        kernel, donor_kernel = fresh.tensors[f"{output.name}.weight"], donor.tensors.get(f"{output.name}.weight")
+        kernel = fresh.tensors[f"{output.name}.weight"]
+        donor_kernel = donor.tensors.get(f"{output.name}.weight")
         fits = donor_kernel is not None and donor_kernel.shape[1:] == kernel.shape[1:]
         for name in output.tensor_shapes:
             weights.tensors[name] = fresh.tensors[name].copy()

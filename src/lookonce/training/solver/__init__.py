@@ -1,1 +1,1 @@
-"""How gradients change the weights: the optimiser, its schedule, loss scaling and the EMA."""
+"""How gradients change the weights: the optimisation step, the optimiser, loss scaling and the EMA."""

@@ -1,4 +1,4 @@
-"""The optimiser, and its rates as a run goes on."""
+"""The optimiser, and its learning rates as a run goes on."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, optim
 
 from lookonce.training.recipe import Recipe
-from lookonce.training.solver.schedule import Schedule
+from lookonce.training.schedule import Schedule
 
 
 def make_optimizer(parameters: Mapping[str, Tensor], recipe: Recipe) -> optim.Optimizer:
     """Make the optimiser, with three groups: kernels, which alone decay; BatchNorm's gains; and biases."""
     members = defaultdict(list)
     for name, tensor in parameters.items():
-        members["kernel" if tensor.ndim > 1 else "bias" if name.endswith("bias") else "gain"].append(tensor)
+        members[_kind(name, tensor)].append(tensor)
     groups = [
         {"params": tensors, "kind": kind, "weight_decay": recipe.weight_decay if kind == "kernel" else 0.0}
         for kind, tensors in members.items()
@@ -31,10 +31,19 @@ def make_optimizer(parameters: Mapping[str, Tensor], recipe: Recipe) -> optim.Op
     return sgd
 
 
+def _kind(name: str, parameter: Tensor) -> str:
+    if parameter.ndim > 1:
+        return "kernel"
+    return "bias" if name.endswith("bias") else "gain"
+
+
 def set_learning_rates(optimizer: optim.Optimizer, schedule: Schedule, position: float) -> None:
-    recipe, warmth, rate = schedule.recipe, schedule.warmth(position), schedule.rate(position)
+    """Set each group's learning rate and momentum for a position in the schedule."""
+    recipe = schedule.recipe
+    warmed_up = schedule.warmup_share(position)
+    learning_rate = schedule.learning_rate(position)
     for group in optimizer.param_groups:
         start = recipe.warmup_bias_lr if group["kind"] == "bias" else 0.0
-        group["lr"] = start + (rate - start) * warmth
+        group["lr"] = start + (learning_rate - start) * warmed_up
         if group.get("momentum"):
-            group["momentum"] = recipe.warmup_momentum + (recipe.momentum - recipe.warmup_momentum) * warmth
+            group["momentum"] = recipe.warmup_momentum + (recipe.momentum - recipe.warmup_momentum) * warmed_up

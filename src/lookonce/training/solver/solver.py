@@ -14,12 +14,12 @@ from lookonce.geometry.types import Array
 from lookonce.network.custom_blocks import stored_tensors
 from lookonce.options.train import TrainOptions
 from lookonce.training.data.batch import Batch
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.objective import Objective
+from lookonce.training.ranks import Ranks
+from lookonce.training.schedule import Schedule
 from lookonce.training.solver.ema import EMA
 from lookonce.training.solver.optimizer import make_optimizer, set_learning_rates
 from lookonce.training.solver.precision import training_precision
-from lookonce.training.solver.schedule import Schedule
 
 MAX_GRADIENT_NORM = 10.0
 INITIAL_LOSS_SCALE = 1024.0  # torch's 65,536 would cost a short run its first updates

@@ -22,13 +22,15 @@ from lookonce.options.modes import ValOptions
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import task_named
 from lookonce.training.data.image_store import ImageStore
-from lookonce.training.distributed.ranks import Ranks
 from lookonce.training.job import Data
 from lookonce.training.losses import loss_for
 from lookonce.training.losses.targets import make_targets
+from lookonce.training.ranks import Ranks
 
 
 class Scorer:
+    """Validates weights on a run's validation split."""
+
     def __init__(
         self, data: Data, options: TrainOptions, store: ImageStore, ranks: Ranks, *, quiet: bool = False
     ) -> None:
@@ -52,7 +54,7 @@ class Scorer:
             data.names,
             classes,
             validation,
-            store.picture,
+            store.loaded_image,
             quiet=quiet or not ranks.leads,
         )
         self._options, self._ranks = options, ranks
@@ -79,7 +81,10 @@ class Scorer:
 
 
 class _LossEngine(TorchEngine):
-    """It is given the samples' images in their order, and appends each batch's loss terms, times its size."""
+    """A torch engine that also appends each batch's loss terms, times its size, to `losses`.
+
+    It must be given the images of `samples`, in their order.
+    """
 
     def __init__(
         self,
@@ -101,12 +106,13 @@ class _LossEngine(TorchEngine):
 
     def _outputs(self, batch: Array, indices: list[int]) -> HeadOutputs:
         outputs = super()._outputs(batch, indices)
-        targets = make_targets([self._framed(self._waiting[index]) for index in indices], batch.shape[1:3], self._head)
-        self._losses.append(
-            self._loss([outputs], targets.to(self._device)).to("cpu", torch.float32).numpy() * len(batch)
+        targets = make_targets(
+            [self._letterboxed_objects(self._waiting[index]) for index in indices], batch.shape[1:3], self._head
         )
+        terms = self._loss([outputs], targets.to(self._device))
+        self._losses.append(terms.to("cpu", torch.float32).numpy() * len(batch))
         return outputs
 
-    def _framed(self, sample: Sample) -> Instances:
+    def _letterboxed_objects(self, sample: Sample) -> Instances:
         frame = self._task.framing.fit(sample.shape, self._size, self._stride)
         return transform_objects(sample.objects.for_training(self._task.columns), frame.matrix, frame.padded)

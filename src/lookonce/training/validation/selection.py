@@ -38,6 +38,7 @@ class Selection:
             self.best, self._best_results = self.peak, self._peak_results
 
     def best_results(self) -> ScoredSplit:
+        """Return the validation results of `best`. All ranks must call this, since it may validate."""
         return self._best_results or self._validate(self.best)
 
     def _peak_beats(self, latest: ScoredSplit) -> bool:
@@ -46,9 +47,10 @@ class Selection:
             return True
         self._peak_results = self._peak_results or self._validate(self.peak)
         lead, *leads_on_halves = _fitness_by_draw(self._peak_results) - _fitness_by_draw(latest)
-        return bool(lead > _STANDARD_ERRORS * np.nanstd(leads_on_halves) + _SHARE_OF_AN_IMAGE / len(latest.samples))
+        noise = _STANDARD_ERRORS * np.nanstd(leads_on_halves) + _SHARE_OF_AN_IMAGE / len(latest.samples)
+        return bool(lead > noise)
 
 
 def _fitness_by_draw(results: ScoredSplit) -> Array:
-    """The fitness on all the images, and then on fixed random halves of them. A half without objects gives NaN."""
+    """Return the fitness on all the images, and then on fixed random halves. A half without objects gives NaN."""
     return np.mean([measure.scores for measure in results.resampled.values()], axis=0)

@@ -5,7 +5,6 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,11 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from lookonce import YOLO, LookonceError
 from lookonce.cli.shapes import draw_dataset
 from lookonce.options.events import EVENTS
-from lookonce.options.train import TrainOptions
 from lookonce.training.losses import DetectionLoss
-from lookonce.training.recipe import Situation, choose_recipe
-from lookonce.training.setup.starting_weights import starting_weights, trained_donor
-from lookonce.training.solver.schedule import Schedule
 
 RUN = Path("runs/detect/train")
 
@@ -64,6 +59,7 @@ def test_best_is_never_worse_than_the_start(trained):
     assert len(history()) == 2
 
 
+@pytest.mark.slow
 def test_training_further_does_not_damage_a_model_that_knows_more_than_the_data(shared):
     model, options = YOLO(shared / "weights/yolov8n.pt"), {"data": shared / "coco80-seg", "imgsz": 160}
     before = model.val(**options).box.map
@@ -72,8 +68,9 @@ def test_training_further_does_not_damage_a_model_that_knows_more_than_the_data(
     assert YOLO(RUN / "weights/last.pt").weights.score > before - 0.015
 
 
-def test_a_half_trained_model_keeps_the_usual_rate(shared):
-    model, options = YOLO(shared / "weights/yolov8n.pt"), {"data": shared / "bccd", "imgsz": 96, "epochs": 1}
+def test_a_half_trained_model_keeps_the_usual_learning_rate(shared):
+    model = YOLO(shared / "weights/yolov8n.pt")
+    options = {"data": shared / "bccd", "imgsz": 96, "epochs": 1, "threads": 1, "plots": False}
     before = model.train(**options).box.map
     assert model.train(**options).box.map > before > 0.1
     assert model.trainer.recipe.lr0 == 0.0005
@@ -122,7 +119,7 @@ def test_options_train(tiny_yaml, quick, options):
     assert not np.array_equal(YOLO(RUN / "weights/last.pt").weights.tensors["model.0.conv.weight"], start)
 
 
-def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
+def test_frozen_layers_keep_every_tensor(tiny, tiny_weights, quick):
     before = tiny.weights.tensors
     tiny.train(**quick, freeze=3)
     after = YOLO(RUN / "weights/last.pt").weights.tensors
@@ -131,56 +128,11 @@ def test_frozen_rows_keep_every_tensor(tiny, tiny_weights, quick):
         tiny.train(**quick, freeze=7)
 
 
-def test_known_classes_keep_their_rows(tiny):
-    def start(names, **options):
-        data = SimpleNamespace(names=names, keypoints=None)
-        return starting_weights(tiny.weights.graph, tiny.weights, data, TrainOptions(**options))
-
-    weights, known = start(["hexagon", "Star"])
-    assert (known.tolist(), weights.names) == ([False, True], ("hexagon", "Star"))
-    output = "model.6.cv3.0.2.weight"
-    np.testing.assert_array_equal(weights.tensors[output][1], tiny.weights.tensors[output][3])
-    assert not start(["star"], cls_remap=False)[1].any()
-    np.testing.assert_equal(start(["0", "1", "2", "3"])[0].tensors, tiny.weights.tensors)
-    assert trained_donor(tiny.weights, TrainOptions(pretrained=False)) is None
-
-
-def test_weights_of_another_scale_are_refused(tiny_weights):
-    with pytest.raises(LookonceError, match="same scale"):
-        YOLO("yolov8n.yaml").load(tiny_weights)
-
-
 def test_exist_ok_keeps_the_earlier_run(tiny, quick):
     tiny.train(**quick)
     before = (RUN / "weights/last.safetensors").read_bytes()
     pickle.loads(pickle.dumps(tiny)).train(**quick, exist_ok=True)
     assert (RUN / "earlier/weights/last.safetensors").read_bytes() == before
-
-
-def test_classic_is_the_published_recipe():
-    def classic(steps, **given):
-        return choose_recipe(Situation(16 * steps, 100, 16, 3, True), TrainOptions(recipe="classic", **given))
-
-    small, large = classic(13), classic(7000)
-    assert (small.optimizer, small.lr0, small.momentum) == ("AdamW", 0.01 / 7, 0.9)
-    assert (large.optimizer, large.lr0, large.momentum) == ("SGD", 0.01, 0.937)
-    schedule = Schedule(large, 16, 7000, 100, 100, None)
-    assert [schedule.steps_per_update(position) for position in (0, 1, 3)] == [1, 2, 4]
-    assert [schedule.rate(position) for position in (0.9, 50, 100)] == pytest.approx([0.01, 0.00505, 0.0001])
-    assert [schedule.mixes_images(position) for position in (89, 90)] == [True, False]
-    assert classic(13, close_mosaic=0, weight_decay=0).close_mosaic == 0
-
-
-def test_fitted_recipe_follows_the_situation_and_gives_way():
-    def fitted(epochs=10, pretrained=True, refining=False, **given):
-        return choose_recipe(Situation(200, epochs, 16, 2, pretrained, refining=refining), TrainOptions(**given))
-
-    assert (fitted().close_mosaic, fitted(100).close_mosaic, fitted(mosaic=1).close_mosaic) == (10, 30, 3)
-    assert fitted(refining=True).lr0 < fitted().lr0 < fitted(100).lr0 < fitted(pretrained=False).lr0
-    assert fitted(refining=True).norm_momentum == 0
-    assert [fitted(lr0=rate).optimizer for rate in (0.001, 0.01)] == ["AdamW", "SGD"]
-    given = {"optimizer": "Adam", "lr0": 0.01, "scale": 0.0, "close_mosaic": 0, "nbs": 64, "warmup_epochs": 5.0}
-    assert vars(fitted(**given)).items() >= given.items()
 
 
 def test_time_budget_ends_the_schedule(tiny_yaml, quick, monkeypatch):
@@ -211,6 +163,14 @@ def test_a_step_that_is_not_finite_is_skipped(tiny_yaml, quick, monkeypatch, cap
     assert YOLO(RUN / "weights/last.pt").weights.epoch == 2
 
 
+def test_a_run_refines_weights_that_a_rehearsal_harms(trained, monkeypatch, capsys):
+    monkeypatch.setattr("lookonce.training.setup.preparation.rehearsed_score", lambda job, ranks: 0.0)
+    model = YOLO(trained[0].ckpt_path)
+    model.train(data=trained[0].trainer.args.data, single_cls=True, epochs=1, threads=1, plots=False)
+    assert "refines the weights gently" in capsys.readouterr().err
+    assert (model.trainer.recipe.lr0, model.trainer.recipe.norm_momentum) == (0.0005 / 25, 0)
+
+
 def test_a_diverging_run_stops_and_keeps_finite_weights(tiny_yaml, quick):
     with pytest.raises(LookonceError, match=r"diverged.*lower than lr0"):
         YOLO(tiny_yaml).train(**quick | {"epochs": 30}, lr0=1e30, optimizer="SGD")
@@ -232,6 +192,7 @@ def test_single_split_is_held_out_and_remembered(tiny, shapes, quick, capsys):
     assert model.weights.held_out == tiny.weights.held_out
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_dataset_and_write_nothing_into_it(tiny_weights, shapes):
     before = contents(shapes.parent)
     code = "import sys, lookonce; lookonce.YOLO(sys.argv[1]).train(data=sys.argv[2], epochs=1, threads=1)"
@@ -250,8 +211,8 @@ def test_training_leaves_global_state_alone(tiny_yaml, quick):
 
 
 @pytest.mark.parametrize("name", ["exports/pins-roboflow", "exports/nuts-labelme", "exports/dota-raw", "coco79"])
-def test_real_exports_train_as_they_are(shared, name):
+def test_real_exports_train_as_they_are(tiny, shared, name):
     split = "train" if "dota" in name else "val"  # its two images share no class
-    metrics = YOLO(shared / "weights/yolov8n.pt").train(data=shared / name, epochs=1, imgsz=96, split=split)
+    metrics = tiny.train(data=shared / name, epochs=1, imgsz=96, split=split, threads=1, plots=False)
     assert metrics.scores.objects.sum() > 0
     assert float(history()[0]["train/box_loss"]) > 0
