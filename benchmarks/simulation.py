@@ -17,7 +17,10 @@ SHARES = (0.6, 0.3, 0.1)  # of the classes
 
 
 def simulated_images(random, count, blurs=(0.08,), crowds=False):
-    """Some images are harder than others, so their objects fail together. With several blurs, a list for each."""
+    """Simulate a detector's `ImagePairs`, or a list of them for each of several `blurs`, the noise of its boxes.
+
+    Some images are harder than others, so their objects fail together.
+    """
     models = [[] for _ in blurs]
     for _ in range(count):
         objects, hardness = random.poisson(6), random.uniform(0.5, 1.5)
@@ -40,8 +43,9 @@ def true_scores(blurs, population):
 
 
 def coverage(images, trials, population=10_000, blurs=(0.08, 0.085)):
-    """Of one model's score, and of the difference of two."""
-    (first, second), random, held = true_scores(blurs, population), np.random.default_rng(2), []
+    """Measure how often the interval holds one model's true score, and how often the true difference of two."""
+    first, second = true_scores(blurs, population)
+    random, held = np.random.default_rng(2), []
     for _ in range(trials):
         matchings = (score(part, len(SHARES)).matching for part in simulated_images(random, images, blurs))
         one, other = (average_precisions(matching, len(SHARES), draw_images(images)) for matching in matchings)
@@ -52,8 +56,9 @@ def coverage(images, trials, population=10_000, blurs=(0.08, 0.085)):
 
 
 def real_coverage(weights, data, images, trials):
-    """All of a dataset's images are the population, and a split is drawn from them."""
-    model, random, population = YOLO(SHARED / f"weights/{weights}.pt"), np.random.default_rng(2), []
+    """Measure the coverage for a real model. A dataset's images are the population that splits are drawn from."""
+    model = YOLO(SHARED / f"weights/{weights}.pt")
+    random, population = np.random.default_rng(2), []
     for split in read_dataset(SHARED / data).splits.values():
         for sample in split:
             rows = model(sample.path, conf=0.001, verbose=False)[0].boxes.data

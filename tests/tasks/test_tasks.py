@@ -49,7 +49,7 @@ def test_keypoints_are_the_references(shared, engine):
 
 @ENGINES
 def test_rotated_boxes_are_the_references(shared, engine):
-    """The peer suppresses by ProbIoU, so each of its boxes is looked for among ours before suppression."""
+    """ultralytics' NMS uses ProbIoU, so each of its boxes is looked for among ours before NMS."""
     for result, expected in beside_reference(shared, "hituav-n-obb", engine, iou=1):
         for row in expected["obb"]:
             nearest = result.obb.data[np.abs(result.obb.data.numpy() - row).sum(axis=1).argmin()]
@@ -160,9 +160,9 @@ def test_pose_takes_the_datas_keypoints_and_needs_flip_idx_to_flip(task_data, ca
     result = YOLO(model.ckpt_path)(np.zeros((64, 64, 3), np.uint8), conf=0, max_det=3)[0]
     assert (result.keypoints.data.shape, result.keypoints.conf, model.weights.skeleton) == ((3, 2, 2), None, ((0, 1),))
     assert read_dataset("set", "pose").splits["val"][0].objects.sigmas[0].tolist() == [0.1, 0.2]
-    for fault in ("flip_idx: [0, 0]", "kpt_oks_sigmas: [1]", "kpt_oks_sigmas: [a, b]"):
-        Path("set/data.yaml").write_text(described + fault)
-        with pytest.raises(LookonceError, match=rf"data\.yaml.*{fault.split(':')[0]}"):
+    for mistake in ("flip_idx: [0, 0]", "kpt_oks_sigmas: [1]", "kpt_oks_sigmas: [a, b]"):
+        Path("set/data.yaml").write_text(described + mistake)
+        with pytest.raises(LookonceError, match=rf"data\.yaml.*{mistake.split(':')[0]}"):
             read_dataset("set", "pose")
 
 

@@ -10,12 +10,15 @@ from lookonce.errors import DataError
 from lookonce.geometry.types import Array
 from lookonce.support.console import notice
 
+_MOST_NAMES_LISTED = 8
+
 
 def same_classes(model: Sequence[str], data: Sequence[str]) -> Array:
-    """For each of the data's classes, the model's class of that name, or -1. A repeated name matches nothing."""
+    """Return the model's class of the same name, or -1, for each of the data's. A repeated name matches nothing."""
     # Exact names come first, because loose matching cannot tell `a` from `A`, or `90` from `-90`.
     exact = _unique_matches(model, data)
-    model_keys, data_keys = [name_key(name) for name in model], [name_key(name) for name in data]
+    model_keys = [name_key(name) for name in model]
+    data_keys = [name_key(name) for name in data]
     loose = np.arange(len(data)) if model_keys == data_keys else _unique_matches(model_keys, data_keys)
     return np.where(exact >= 0, exact, loose)
 
@@ -27,7 +30,10 @@ def _unique_matches(model: Sequence[str], data: Sequence[str]) -> Array:
 
 
 def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: list[Sample]) -> Array:
-    """For each of the model's classes, the data's, or -1. Every class that has objects must be known to the model."""
+    """Return the data's class, or -1, for each of the model's.
+
+    Raises `DataError` if `samples` has objects of a class that the model lacks.
+    """
     if not dataset.has_names and len(dataset.names) <= len(model):
         notice("The data's class numbers are taken to be the model's.")
         matches = np.arange(len(dataset.names))
@@ -48,4 +54,6 @@ def data_class_of_model_class(model: Sequence[str], dataset: Dataset, samples: l
 
 
 def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+    """List the first few names for a message, and count the rest."""
+    listed, others = ", ".join(names[:_MOST_NAMES_LISTED]), len(names) - _MOST_NAMES_LISTED
+    return f"{listed} and {others} more" if others > 0 else listed

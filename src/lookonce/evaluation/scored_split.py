@@ -1,4 +1,4 @@
-"""A model's results on a split."""
+"""A model's results on a split, with their confidence intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,11 @@ from lookonce.datasets.dataset import Sample
 from lookonce.evaluation.bootstrap import Interval, Resampled, draw_images, interval
 from lookonce.evaluation.matching import ImageMatches
 from lookonce.evaluation.metrics import Metrics
-from lookonce.geometry.types import Array
 
 
 @dataclass(frozen=True)
 class ScoredSplit:
-    """A model's results on a split, in the order of `samples`."""
+    """A split's images, each one's matches in the same order, and the metrics of them all."""
 
     samples: Sequence[Sample]
     matches: Sequence[ImageMatches]
@@ -23,18 +22,24 @@ class ScoredSplit:
 
     @cached_property
     def resampled(self) -> dict[str, Resampled]:
+        """Each headline score on the bootstrap's draws. Splits with as many images get the same draws."""
         return self.metrics.resampled(draw_images(len(self.samples)))
 
     @property
     def labelled_images(self) -> int:
-        return min(part.images for part in self.resampled.values())
+        """How many images have objects that every measure can score."""
+        return min(score.images for score in self.resampled.values())
 
     @property
     def intervals(self) -> dict[str, Interval]:
-        return {name: interval(part.scores, part.images, part.examples) for name, part in self.resampled.items()}
+        return {name: interval(score.scores, score.images, score.examples) for name, score in self.resampled.items()}
 
-    def examples_of(self, number: int) -> tuple[int, Array]:
-        """How many images have a class, and an array of one value: how many objects it has."""
+    @property
+    def used_nms(self) -> bool:
+        return self.matches[0].used_nms
+
+    def class_counts(self, number: int) -> tuple[int, int]:
+        """Count the images that have this class, and its objects."""
         matching = self.metrics.matching
-        places = matching.true_images[matching.counted & (matching.true_classes == number)]
-        return len(np.unique(places)), np.array([len(places)])
+        images = matching.label_images[matching.label_counted & (matching.label_classes == number)]
+        return len(np.unique(images)), len(images)

@@ -1,6 +1,6 @@
-"""Predicting on labelled images and comparing: the same in `val` and inside training."""
+"""Predicting on labelled images and pairing the predictions with the labels, both in `val` and inside training."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from lookonce.datasets.dataset import Sample
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError
-from lookonce.evaluation.matching import THRESHOLDS, ImageMatches, pair_up
+from lookonce.evaluation.matching import IOU_THRESHOLDS, ImageMatches, pair_up
 from lookonce.evaluation.metrics import METRICS, Metrics
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import round_up
@@ -21,6 +21,11 @@ from lookonce.tasks.task import Measure, Task
 
 
 class Validator:
+    """Scores models on a fixed list of images.
+
+    `names` are the data's classes, and `class_map` has the data's class, or -1, for each of the model's.
+    """
+
     def __init__(
         self,
         task: Task,
@@ -32,7 +37,6 @@ class Validator:
         *,
         quiet: bool = False,
     ) -> None:
-        """`class_map` holds, for each of the model's classes, the data's class or -1."""
         if all(sample.objects.is_ignored.all() for sample in samples):
             raise DataError(
                 f"There is nothing to score in {samples[0].path} and the other validation images: no object, apart "
@@ -41,72 +45,89 @@ class Validator:
         # COCO breaks ties by the images' ids.
         has_ids = all(isinstance(sample.image_id, int) for sample in samples)
         self.samples = sorted(samples, key=lambda sample: sample.image_id or 0) if has_ids else samples
-        self._names, self._class_map, self._read = dict(enumerate(names)), class_map, read
-        self._task, self._limits = task, [measure.limit for measure in task.measures]
-        for index, measure in enumerate(task.measures):
-            most = max(_scored_objects(sample.objects, measure) for sample in samples)
-            if most > measure.limit:
-                limit = self._limits[index] = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, options.max_det or 0)
-                raised = "and so is max_det" if options.max_det is None else f"but max_det={options.max_det} stands"
-                if not quiet and limit not in self._limits[:index]:
-                    notice(f"An image has {most} objects: COCO's cap on detections is set to {limit}, {raised}.")
+        self._task = task
+        self._names = dict(enumerate(names))
+        self._class_map = class_map
+        self._read = read
+        self._caps = _detection_caps(task, samples, options.max_det, quiet=quiet)
         if not options.tile:  # with tiles, the default is for each of them
-            options = replace(options, max_det=options.max_det or max([DEFAULT_MAX_OBJECTS, *self._limits]))
-        wanted = tuple(np.flatnonzero(class_map >= 0).tolist()) if (class_map < 0).any() else None
-        self._options = replace(options, classes=wanted, agnostic_nms=options.agnostic_nms or options.single_cls)
+            options = replace(options, max_det=options.max_det or max([DEFAULT_MAX_OBJECTS, *self._caps]))
+        is_scored = class_map >= 0
+        classes = None if is_scored.all() else tuple(np.flatnonzero(is_scored).tolist())
+        self._options = replace(options, classes=classes, agnostic_nms=options.agnostic_nms or options.single_cls)
 
     def match(self, engines: Engines, share: slice = slice(None)) -> list[ImageMatches]:
-        """Predict on the images, or on a share of them."""
+        """Predict on the images, or on a share of them, and pair each one's predictions with its labels.
+
+        Raises `DataError`, which names every image that cannot be read.
+        """
         samples = self.samples[share]
+        matches, errors = [], []
         with progress("Validating", len(samples), visible=self._options.verbose) as update:
-            matches = []
-            for image in self._judged(engines, samples):
-                matches.append(image)
-                update(len(matches))
+            predictor = Predictor(engines, self._options, len(samples), multi_label=not self._options.single_cls)
+            for outcome in predictor.run(samples, self._read):
+                if isinstance(outcome, Unreadable):
+                    errors.append(str(outcome.error))
+                else:
+                    matches.append(self._match_image(outcome, used_nms=not predictor.settings.one_to_one))
+                    update(len(matches))
+            if errors:
+                raise DataError("\n".join(errors))
         return matches
 
-    def _judged(self, engines: Engines, samples: list[Sample]) -> Iterator[ImageMatches]:
-        predictor = Predictor(engines, self._options, len(samples), multi_label=not self._options.single_cls)
-        faults = []
-        for outcome in predictor.run(samples, self._read):
-            if isinstance(outcome, Unreadable):
-                faults.append(str(outcome.error))
-                continue
-            yield self._compared(outcome)
-        if faults:
-            raise DataError("\n".join(faults))
-
-    def _compared(self, outcome: Prediction[Sample]) -> ImageMatches:
-        truth, found = outcome.item.objects, replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
-        overlaps = [by.overlaps(found, truth) for by in self._task.measures]
-        pairs = tuple(
-            pair_up(found, truth, own, limit, by.unscorable(truth) if by.unscorable else False)
-            for by, own, limit in zip(self._task.measures, overlaps, self._limits, strict=True)
-        )
-        misshapen = _misshapen(found, truth, overlaps, pairs[1].true_ignored) if len(overlaps) > 1 else None
-        rank, chance = 0, 0.0
-        if found.probabilities is not None:
-            order = np.argsort(-found.probabilities[0], kind="stable")
-            rank = int(np.argmax(self._class_map[order] == truth.classes[0]))
-            chance = float(found.probabilities[0, order[rank]])
-        # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
-        found = replace(found, masks=found.masks if self._options.save_json else None, probabilities=None)
-        return ImageMatches(truth, found, pairs, rank, outcome.speed, misshapen, chance)
-
     def metrics(self, matches: Sequence[ImageMatches]) -> Metrics:
-        """From every image, in the order of `samples`."""
-        speed = {part: float(np.mean([image.speed[part] for image in matches])) for part in matches[0].speed}
+        """Compute the metrics from the matches of every image, in the order of `samples`."""
+        speed = {stage: float(np.mean([image.speed[stage] for image in matches])) for stage in matches[0].speed}
         return METRICS[self._task.metrics](self._task, matches, self._names, speed)
 
+    def _match_image(self, outcome: Prediction[Sample], *, used_nms: bool) -> ImageMatches:
+        truth, measures = outcome.item.objects, self._task.measures
+        predictions = replace(outcome.objects, classes=self._class_map[outcome.objects.classes])
+        ious = [measure.iou(predictions, truth) for measure in measures]
+        pairs = tuple(
+            pair_up(predictions, truth, own_ious, cap, measure.unscorable(truth))
+            for measure, own_ious, cap in zip(measures, ious, self._caps, strict=True)
+        )
+        poor_shape = None
+        if len(measures) > 1:
+            poor_shape = _best_poor_shape(predictions, truth, ious[0], ious[1], pairs[1].label_ignored)
+        rank, true_probability = 0, 0.0
+        if predictions.probabilities is not None:
+            ranking = np.argsort(-predictions.probabilities[0], kind="stable")
+            rank = int(np.argmax(self._class_map[ranking] == truth.classes[0]))
+            true_probability = float(predictions.probabilities[0, ranking[rank]])
+        # Only predictions.json needs the masks again, and those of a whole split would fill the memory.
+        masks = predictions.masks if self._options.save_json else None
+        predictions = replace(predictions, masks=masks, probabilities=None)
+        return ImageMatches(truth, predictions, pairs, rank, true_probability, poor_shape, outcome.speed, used_nms)
 
-def _scored_objects(truth: Instances, measure: Measure) -> int:
-    unscorable = measure.unscorable(truth) if measure.unscorable else False
-    return int(np.count_nonzero(~(truth.is_crowd | unscorable)))
+
+def _detection_caps(task: Task, samples: list[Sample], max_det: int | None, *, quiet: bool) -> list[int]:
+    """Return each measure's cap on detections: COCO's, unless an image has more objects than that."""
+    caps: list[int] = []
+    for measure in task.measures:
+        cap = measure.max_detections
+        most = max(_count_scored(sample.objects, measure) for sample in samples)
+        if most > cap:
+            cap = max(round_up(2 * most, 100), DEFAULT_MAX_OBJECTS, max_det or 0)
+            if not quiet and cap not in caps:
+                about_max_det = "and so is max_det" if max_det is None else f"but max_det={max_det} stands"
+                notice(f"An image has {most} objects: COCO's cap on detections is set to {cap}, {about_max_det}.")
+        caps.append(cap)
+    return caps
 
 
-def _misshapen(
-    found: Instances, truth: Instances, overlaps: list[Array], ignored: Array
+def _count_scored(truth: Instances, measure: Measure) -> int:
+    return int(np.count_nonzero(~(truth.is_crowd | measure.unscorable(truth))))
+
+
+def _best_poor_shape(
+    predictions: Instances, truth: Instances, box_ious: Array, shape_ious: Array, ignored_labels: Array
 ) -> tuple[Instances, Instances] | None:
-    boxes, shapes = ((part >= THRESHOLDS[0]) & (found.classes[:, None] == truth.classes) for part in overlaps)
-    rows, labels = np.nonzero(boxes & ~ignored & ~shapes.any(axis=0) & ~shapes.any(axis=1, keepdims=True))
-    return (found[rows[:1]], truth[labels[:1]]) if len(rows) else None
+    """Return the best prediction that fits a label's box while neither fits any mask or keypoints, and that label."""
+    same_class = predictions.classes[:, None] == truth.classes
+    box_fits = same_class & (box_ious >= IOU_THRESHOLDS[0])
+    shape_fits = same_class & (shape_ious >= IOU_THRESHOLDS[0])
+    either_fits_a_shape = shape_fits.any(axis=0) | shape_fits.any(axis=1, keepdims=True)
+    indices, labels = np.nonzero(box_fits & ~ignored_labels & ~either_fits_a_shape)
+    return (predictions[indices[:1]], truth[labels[:1]]) if len(indices) else None

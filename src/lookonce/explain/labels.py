@@ -23,14 +23,17 @@ from lookonce.support.files import missing
 
 
 def from_label_file(file: str, weights: Weights, shape: Shape) -> Instances:
+    """Read a YOLO label file that has the model's class numbers, for a photo of this height and width."""
     if not weights.graph.head.levels:
         raise UsageError("A classifier's labels are folders. Give data= in place of labels=.")
     if not os.path.exists(file):
         raise missing(Path(file), "label file")
-    findings, points = Findings(), weights.keypoint_shape
-    layout = Layout("YOLO", list(weights.names), {}, in_fractions=True, keypoints=points and KeypointScheme(*points))
+    findings = Findings()
+    keypoint_shape = weights.keypoint_shape
+    keypoints = KeypointScheme(*keypoint_shape) if keypoint_shape else None
+    layout = Layout("YOLO", list(weights.names), {}, in_fractions=True, keypoints=keypoints)
     builder = ObjectBuilder(layout, weights.task, findings)
-    objects = builder.build(parse_rows(read_text(file), file, points, findings), shape)
+    objects = builder.build(parse_rows(read_text(file), file, keypoint_shape, findings), shape)
     builder.finish([])
     if findings.has_errors:
         raise DataError(findings.describe(5))
@@ -38,12 +41,14 @@ def from_label_file(file: str, weights: Weights, shape: Shape) -> Instances:
 
 
 def from_dataset(data: str, photo: str, weights: Weights, backgrounds: bool) -> Sample:
-    """With the model's class numbers."""
+    """Find the photo in a dataset, and return its sample with the model's class numbers."""
     dataset = read_dataset(data, weights.task, backgrounds=backgrounds)
     dataset.findings.enforce(dataset.source, quiet=True)
     dataset = dataset.narrowed(None, weights.names == ONE_CLASS)
-    samples, wanted = (sample for split in dataset.splits.values() for sample in split), os.path.realpath(photo)
-    if (sample := next((sample for sample in samples if os.path.realpath(sample.path) == wanted), None)) is None:
+    samples = (sample for split in dataset.splits.values() for sample in split)
+    wanted = os.path.realpath(photo)
+    sample = next((sample for sample in samples if os.path.realpath(sample.path) == wanted), None)
+    if sample is None:
         raise DataError(f"{photo} is not an image of {dataset.source}. Give one that is, or its label file in labels=.")
     if (shape := weights.keypoint_shape) and dataset.keypoints and dataset.keypoints.count != shape[0]:
         raise DataError(f"{dataset.source} has other keypoints than the model. Use a model that was trained on it.")

@@ -1,4 +1,4 @@
-"""One pass of the network, with the values on the way kept."""
+"""Running the network once, and keeping some of its intermediate values."""
 
 from dataclasses import dataclass
 
@@ -19,13 +19,15 @@ from lookonce.support.threads import usable_cores
 
 @dataclass(frozen=True)
 class Trace:
+    """The values of one pass on one image."""
+
     features: dict[int, Array]  # of some layers: channels × height × width
     outputs: HeadOutputs  # of a batch of this one image
-    pooled: Array | None  # of a classifier: the features whose mean it reads
+    before_pooling: Array | None  # of a classifier: the feature map whose mean it reads
 
     @property
     def class_logits(self) -> Array:
-        """points × classes."""
+        """The class logits, as anchor points × classes. A classifier has one point."""
         return self.outputs.classes[0].T
 
     def at(self, points: Array) -> HeadOutputs:
@@ -65,6 +67,7 @@ def by_level(values: Array, head: Head, shape: Shape) -> list[Array]:
 
 
 def _values_of(weights: Weights, pixels: Array, nodes: list[Node]) -> dict[str, Array]:
+    """Run the network in fp32, and return the values of these nodes by name."""
     if not weights.custom_blocks:
         run = open_onnx_on_cpu(onnx_bytes(weights.graph, weights.tensors, nodes), usable_cores())
         return {node.name: value for node, value in zip(nodes, run(pixels), strict=True)}

@@ -1,1 +1,1 @@
-"""What is wrong with a model, and what to do next: report.html, and its figures as JSON and CSV."""
+"""Presenting what `evaluation` computed: report.html with its advice, and the same figures as JSON and CSV."""

@@ -2,11 +2,9 @@
 
 import base64
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +15,7 @@ from lookonce.support.files import write_whole
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    """Render one of the templates with these values, and write it."""
     write_whole(path, _templates().get_template(template).render(values).encode(errors="backslashreplace"))
 
 
@@ -29,45 +28,18 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["points"] = lambda share, sign="": "-" if math.isnan(share) else f"{100 * share:{sign}.1f}"
+    templates.filters["points"] = _points
     templates.filters["count"] = "{:,}".format
     templates.filters["plural"] = plural
     return templates
 
 
 def picture_address(pixels: Array) -> str:
-    encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+    """Encode BGR pixels as a JPEG data URL, which a page can hold."""
+    _, encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"
 
 
-class Line(NamedTuple):
-    name: str
-    points: Sequence[tuple[float, float]]
-    style: str = ""  # a class of the style sheet; by its place in the chart if not given
-
-
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    ticks: list[float]
-
-    @staticmethod
-    def over(title: str, values: Iterable[float], least_step: float = 1e-3) -> "Axis":
-        """With round ticks."""
-        low, high = min(values := list(values)), max(values)
-        rough = max((high - low) / 5, least_step)
-        unit = 10 ** math.floor(math.log10(rough))
-        step = next(multiple * unit for multiple in (1, 2, 5, 10) if multiple * unit >= rough)
-        first = math.floor(low / step)
-        return Axis(title, [round(at * step, 9) for at in range(first, max(math.ceil(high / step), first + 1) + 1)])
-
-    def place(self, value: float) -> float:
-        """From 0 to 1."""
-        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-
-
-class Chart(NamedTuple):
-    title: str
-    across: Axis
-    up: Axis
-    lines: list[Line]
+def _points(share: float, sign: str = "") -> str:
+    """Write a score from 0 to 1 as one out of 100."""
+    return "-" if math.isnan(share) else f"{100 * share:{sign}.1f}"

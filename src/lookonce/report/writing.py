@@ -1,43 +1,37 @@
-"""A report's files."""
+"""Writing a report's files: the page, report.json and the CSV tables."""
 
 import json
 import math
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from lookonce.errors import LookonceError
 from lookonce.evaluation.analysis.analyser import Analysis
-from lookonce.evaluation.analysis.figures import NEGLIGIBLE, STEPS, Example, Figures
-from lookonce.evaluation.bootstrap import FEWEST_IMAGES
-from lookonce.report.advice import ERRORS, advise
+from lookonce.evaluation.analysis.figures import NEGLIGIBLE, Example, Figures
+from lookonce.evaluation.analysis.thresholds import STEPS
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval
+from lookonce.report.advice import advise, explanations
+from lookonce.report.charts import precision_recall_chart, threshold_chart, training_charts
+from lookonce.report.confusion_matrix import confusion_matrices
 from lookonce.report.crops import draw_crops
-from lookonce.report.page import Axis, Chart, Line, write_page
+from lookonce.report.page import write_page
 from lookonce.support.console import notice
 from lookonce.support.files import write_whole
 from lookonce.support.tables import csv_text
 
 PAGE = "report.html"
 _CLASS_COLUMNS = ("name", "objects", "images", "precision", "recall", "conf")
-_SHOWN_SUSPECTS, _SMALL_MATRIX, _LARGE_MATRIX, _MOST_CURVES = 60, 14, 100, 200
-# The page's script draws its lines.
-_BALANCE = Chart(
-    "Precision and recall by threshold",
-    Axis.over("threshold", [0, 1]),
-    Axis.over("", [0, 1]),
-    [Line("precision", []), Line("recall", [])],
-)
+_SUSPECT_COLUMNS = ("place", "image", "label", "found", "score")
+_SUSPECTS_SHOWN = 60
 
 
 @contextmanager
 def sparing_the_result() -> Iterator[None]:
-    """A report that cannot be written must not cost the scores or the run that it is about."""
+    """Turn a failure to write a report into a notice, so that it does not cost the scores or the run."""
     try:
         yield
     except LookonceError as error:
@@ -45,118 +39,73 @@ def sparing_the_result() -> Iterator[None]:
 
 
 def write_report(folder: Path, analysis: Analysis, batches: Mapping[str, str] | None = None) -> None:
+    """Write all of a report's files. `batches` has sheets of training samples, as data URLs by their titles."""
     figures = analysis.figures
     figures.advice = advise(figures)
-    shown = [*figures.suspects[:_SHOWN_SUSPECTS], *(example for entry in figures.errors for example in entry.examples)]
-    pictures = draw_crops({id(example): analysis.crops[id(example)] for example in shown})
-    write_figures(folder, figures, batches, pictures)
-    classes = [
-        (*(getattr(entry, column) for column in _CLASS_COLUMNS), *(score.value for score in entry.scores.values()))
-        for entry in figures.classes
-    ]
-    _write_table(folder / "classes.csv", (*_CLASS_COLUMNS, *figures.scores), classes)
-    suspects = [
-        (entry.place, entry.image, entry.label, entry.found, entry.score, *entry.box) for entry in figures.suspects
-    ]
-    _write_table(
-        folder / "suspects.csv", ("place", "image", "label", "found", "score", "x1", "y1", "x2", "y2"), suspects
-    )
+    shown = figures.suspects[:_SUSPECTS_SHOWN] + [example for entry in figures.errors for example in entry.examples]
+    crops = draw_crops({id(example): analysis.crops[id(example)] for example in shown})
+    write_figures(folder, figures, batches, crops)
+
+    classes: list[Sequence[Any]] = [(*_CLASS_COLUMNS, *figures.scores)]
+    for entry in figures.classes:
+        scores = [score.value for score in entry.scores.values()]
+        classes.append([getattr(entry, column) for column in _CLASS_COLUMNS] + scores)
+    _write_table(folder / "classes.csv", classes)
+
+    suspects: list[Sequence[Any]] = [(*_SUSPECT_COLUMNS, "x1", "y1", "x2", "y2")]
+    for example in figures.suspects:
+        suspects.append([getattr(example, column) for column in _SUSPECT_COLUMNS] + example.box)
+    _write_table(folder / "suspects.csv", suspects)
 
 
 def write_figures(
-    folder: Path, figures: Figures, batches: Mapping[str, str] | None, pictures: Mapping[int, str] | None = None
+    folder: Path, figures: Figures, batches: Mapping[str, str] | None, crops: Mapping[int, str] | None = None
 ) -> None:
-    """The page and the JSON, with as much as is known so far."""
+    """Write the page and report.json, with as much as is known so far. `crops` is as `draw_crops` returns it."""
 
-    def picture_of(example: Example) -> str | None:
-        return (pictures or {}).get(id(example))
+    def crop_of(example: Example) -> str | None:
+        return (crops or {}).get(id(example))
 
-    matrices = [_matrix(figures, most) for most in (_SMALL_MATRIX, _LARGE_MATRIX)]
+    validated_epochs = [row for row in figures.history if any(column.startswith("metrics/") for column in row)]
+    # For the page's script: each class, and then those without objects as one.
+    counts = [(entry.objects, entry.conf, entry.hits, entry.false_alarms) for entry in figures.classes]
+    counts.append((0, 0, [0] * STEPS, figures.other_false_alarms))
+    best_conf = json.dumps(figures.conf_by_class or figures.conf, ensure_ascii=False)
     write_page(
         folder / PAGE,
         PAGE,
         report=figures,
         batches=batches or {},
-        picture_of=picture_of,
-        training_charts=list(_training_charts(figures.history)),
-        chosen_by_score=sum(any(key.startswith("metrics/") for key in row) for row in figures.history) > 1,
-        curves=_curves(figures),
-        balance=_BALANCE,
-        matrices=matrices[: 1 if matrices[0] == matrices[1] else 2],
-        counts=[
-            *((entry.objects, entry.conf, entry.hits, entry.false_alarms) for entry in figures.classes),
-            (0, 0, [0] * STEPS, figures.other_false_alarms),
-        ],
-        conf_option=f"conf={shlex.quote(json.dumps(figures.conf_by_class or figures.conf, ensure_ascii=False))}",
-        meanings=ERRORS,
+        crop_of=crop_of,
+        training_charts=training_charts(figures.history),
+        chosen_by_score=len(validated_epochs) > 1,
+        curves=precision_recall_chart(figures.classes),
+        balance=threshold_chart(),
+        matrices=confusion_matrices(figures),
+        counts=counts,
+        conf_option=f"conf={shlex.quote(best_conf)}",
+        explanations=explanations(figures),
         fewest=FEWEST_IMAGES,
         negligible=NEGLIGIBLE,
-        shown_suspects=_SHOWN_SUSPECTS,
+        shown_suspects=_SUSPECTS_SHOWN,
     )
     write_whole(folder / "report.json", json.dumps(_plain(figures), allow_nan=False).encode())
 
 
 def _plain(value: Any) -> Any:
+    """Turn figures into what JSON can hold. Floats are rounded, and NaN becomes None."""
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, dict) or hasattr(value, "_asdict"):
-        return {key: _plain(part) for key, part in (value if isinstance(value, dict) else value._asdict()).items()}
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Interval):
+        return _plain(value._asdict())
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return value if not isinstance(value, float) else round(float(value), 6) if math.isfinite(value) else None
+        return [_plain(part) for part in value]
+    if isinstance(value, float):
+        return round(float(value), 6) if math.isfinite(value) else None
+    return value
 
 
-def _write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    write_whole(path, csv_text([header, *_plain(rows)]).encode(errors="backslashreplace"))
-
-
-def _training_charts(history: list[dict[str, float]]) -> Iterator[Chart]:
-    def chart(title: str, columns: Mapping[str, str], factor: float = 1) -> Iterator[Chart]:
-        lines = [
-            Line(name, [(row["epoch"], factor * row[key]) for row in history if math.isfinite(row.get(key, math.nan))])
-            for key, name in columns.items()
-        ]
-        if lines := [line for line in lines if line.points]:
-            across = Axis.over("epoch", [0, history[-1]["epoch"]], 1)
-            up = Axis.over("", (y for line in lines for _, y in line.points), factor / 1000)
-            yield Chart(title, across, up, lines)
-
-    keys = dict.fromkeys(key for row in history for key in row)
-    scores = [key for key in keys if key.startswith(("metrics/mAP", "metrics/accuracy"))]
-    yield from chart("Score on the validation images", {key: key.partition("/")[2] for key in scores}, 100)
-    for name in (key.partition("/")[2] for key in keys if key.startswith("train/")):
-        yield from chart(name.replace("_", " "), {f"train/{name}": "training", f"val/{name}": "validation"})
-
-
-def _curves(figures: Figures) -> Chart:
-    recalls, curves = np.linspace(0, 1, 101), [entry.curve for entry in figures.classes]
-    style = "" if len(curves) <= 6 else "faint"
-    lines = [
-        Line(entry.name, list(zip(recalls, entry.curve, strict=True)), style)
-        for entry in figures.classes[:_MOST_CURVES]
-    ]
-    if len(curves) > 1:
-        lines.append(Line("all classes", list(zip(recalls, np.mean(curves, axis=0), strict=True)), "strong"))
-    return Chart("Precision against recall", Axis.over("recall", [0, 1]), Axis.over("precision", [0, 1]), lines)
-
-
-class _Matrix(NamedTuple):
-    """Rows are labels and columns predictions: `names`, then the other classes if there are any, then nothing."""
-
-    names: list[str]
-    others: int
-    cells: list[list[int]]
-
-
-def _matrix(figures: Figures, most: int) -> _Matrix:
-    """Of more classes than fit, those that are most often taken for each other."""
-    mixed: Counter[str] = Counter()
-    for labelled, found, count in figures.confusions:
-        for name in filter(None, (labelled, found)):
-            mixed[name] += count if labelled and found and labelled != found else 0
-    names = list(mixed) if len(mixed) <= most else [name for name, _ in mixed.most_common(most)]
-    others, places = len(mixed) - len(names), {name: place for place, name in enumerate(names)}
-    cells = np.zeros((len(names) + bool(others) + 1,) * 2, int)
-    for *pair, count in figures.confusions:
-        cells[tuple(-1 if name is None else places.get(str(name), -2) for name in pair)] += count
-    return _Matrix(names, others, cells.tolist())
+def _write_table(path: Path, rows: Sequence[Sequence[Any]]) -> None:
+    write_whole(path, csv_text(_plain(rows)).encode(errors="backslashreplace"))

@@ -9,8 +9,11 @@ from lookonce.tasks.task import Task
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:
-    whole, scores = np.array([[0, 0, *letterbox.original[::-1]]], np.float32), candidates.scores
-    return Instances(whole, scores.argmax(axis=1), scores.max(axis=1), probabilities=scores)
+    """Return one object that covers the image, with the top-1 class and all the probabilities."""
+    height, width = letterbox.original
+    whole_image = np.array([[0, 0, width, height]], np.float32)
+    scores = candidates.scores
+    return Instances(whole_image, scores.argmax(axis=1), scores.max(axis=1), probabilities=scores)
 
 
 CLASSIFY = Task("classify", "classification", decode, (), framing=CentreCrop, metrics="classes", augmentation="crops")

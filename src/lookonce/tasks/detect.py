@@ -14,7 +14,10 @@ MAX_CANDIDATES = 30_000  # the best so many go into NMS
 
 
 def select(all_scores: Array, boxes: Array, selection: Selection) -> tuple[Array, Array, Array]:
-    """Pick the candidates that become detections. Returns their indices, classes and scores, best first."""
+    """Pick the candidates that become detections. Returns their indices, classes and scores, best first.
+
+    `all_scores` is candidates × classes. `boxes` is N × 4 corners, or N × 5 for rotated boxes.
+    """
     if selection.multi_label:
         points, classes = np.nonzero(all_scores > selection.conf)
     else:
@@ -33,19 +36,23 @@ def select(all_scores: Array, boxes: Array, selection: Selection) -> tuple[Array
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:
+    """Select the detections, and move their boxes to the original image."""
     points, classes, scores = select(candidates.scores, candidates.boxes, selection)
     return Instances(letterbox.undo(candidates.boxes[points]), classes, scores)
 
 
-def over_union(shared: Array, found_areas: Array, true_areas: Array, crowd: Array | None) -> Array:
-    """Intersection over union or, as in COCO, over the prediction alone where the truth is a crowd."""
-    union = found_areas[:, None] + true_areas - shared
-    return shared / np.maximum(union if crowd is None else np.where(crowd, found_areas[:, None], union), 1e-12)
+def iou_from_areas(intersections: Array, predicted_areas: Array, true_areas: Array, crowd: Array | None) -> Array:
+    """Divide predictions × labels intersections by the unions. As in COCO, a crowd's is the prediction's area alone."""
+    unions = predicted_areas[:, None] + true_areas - intersections
+    if crowd is not None:
+        unions = np.where(crowd, predicted_areas[:, None], unions)
+    return intersections / np.maximum(unions, 1e-12)
 
 
-def box_iou(found: Instances, truth: Instances) -> Array:
-    boxes = found.boxes.astype(np.float64)
-    return over_union(intersection(boxes, truth.boxes), area(boxes), area(truth.boxes), truth.crowd)
+def box_iou(predictions: Instances, truth: Instances) -> Array:
+    """Compute the IoU of upright boxes, as predictions × labels."""
+    boxes = predictions.boxes.astype(np.float64)
+    return iou_from_areas(intersection(boxes, truth.boxes), area(boxes), area(truth.boxes), truth.crowd)
 
 
 BOXES = Measure("box", "B", box_iou)

@@ -8,11 +8,12 @@ from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.geometry.types import Array
-from lookonce.tasks.detect import over_union, select
+from lookonce.tasks.detect import iou_from_areas, select
 from lookonce.tasks.task import Measure, Task
 
 
 def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -> Instances:
+    """Select the detections, and move their rotated boxes to the original image. They are not clipped."""
     assert candidates.extras is not None
     boxes = np.hstack([to_centre_size(candidates.boxes), candidates.extras])
     points, classes, scores = select(candidates.scores, boxes, selection)
@@ -22,11 +23,12 @@ def decode(candidates: Candidates, selection: Selection, letterbox: Letterbox) -
     return Instances(rotated.upright_boxes(boxes), classes, scores, rotated=boxes)
 
 
-def overlaps(found: Instances, truth: Instances) -> Array:
-    if found.rotated is None or truth.rotated is None:
-        return np.zeros((len(found), len(truth)))
-    shared = rotated.intersection(found.rotated, truth.rotated)
-    return over_union(shared, rotated.area(found.rotated), rotated.area(truth.rotated), truth.crowd)
+def rotated_iou(predictions: Instances, truth: Instances) -> Array:
+    """Compute the IoU of rotated boxes, as predictions × labels."""
+    if predictions.rotated is None or truth.rotated is None:
+        return np.zeros((len(predictions), len(truth)))
+    intersections = rotated.intersection(predictions.rotated, truth.rotated)
+    return iou_from_areas(intersections, rotated.area(predictions.rotated), rotated.area(truth.rotated), truth.crowd)
 
 
-OBB = Task("obb", "oriented", decode, (Measure("box", "B", overlaps),), columns=("rotated",))
+OBB = Task("obb", "oriented", decode, (Measure("box", "B", rotated_iou),), columns=("rotated",))

@@ -3,21 +3,22 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lookonce.evaluation.analysis.thresholds import LOWEST_CONF
 from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval
 
-LOWEST_CONF = 0.05  # below it, val's several classes at one point are far from what predict gives
-_WORKING_MAP50 = 0.05
+_WORKING_MAP50 = 0.05  # under it, a model finds almost nothing
 NEGLIGIBLE = 0.0005  # a gain that rounds to nothing
-STEPS = 100  # of the thresholds from 0
 
 
 def title_of(source: Path) -> str:
-    """Of a dataset. A report gets passed on, so it names no more of the machine than this."""
+    """Name a dataset by the end of its path. A report gets passed on, so it shows no more of the machine than this."""
     return source.name if source.is_dir() else f"{source.parent.name}/{source.name}"
 
 
 @dataclass
 class Advice:
+    """A finding, and what to try about it."""
+
     finding: str
     remedy: str
     section: str  # of the page, where the evidence is
@@ -26,21 +27,25 @@ class Advice:
 
 @dataclass
 class ClassFigures:
+    """The figures of one class that has objects."""
+
     name: str
     objects: int
     images: int
-    is_rare: bool  # in too few images to judge
+    is_rare: bool  # in too few images for its scores to be reliable
     precision: float  # at the report's `conf`
     recall: float
     scores: dict[str, Interval]
     conf: float  # its own best threshold; the report's, if it is rare
-    curve: list[float]  # precision at a recall of 0, 0.01 and so on to 1, at an overlap of one half
-    hits: list[int]  # above a score of 0, 0.01 and so on
-    false_alarms: list[int]
+    curve: list[float]  # precision at a recall of 0, 0.01 and so on to 1, at IoU 0.5
+    hits: list[int]  # the true positives above a score of 0, 0.01 and so on
+    false_alarms: list[int]  # the false positives
 
 
 @dataclass
 class Example:
+    """One error or suspect label: a label, a prediction, or both."""
+
     image: str
     label: str | None  # its class
     place: str | None  # its file, and its line there
@@ -51,24 +56,31 @@ class Example:
 
 @dataclass
 class ErrorFigures:
+    """One kind of error."""
+
     kind: str
     count: int  # above the report's `conf`; for "missed", the objects without a prediction at any score
-    gain: float  # of mAP50 or top-1, were all of this kind mended
+    gain: float  # of mAP50 or top-1, if all of this kind were fixed
     mostly: str | None  # the class, or the pair, that has most of them
     examples: list[Example]
 
 
 @dataclass
 class SizeFigures:
+    """The scores of small, medium or large objects."""
+
     name: str
     objects: int
     scores: dict[str, float]  # NaN without objects
 
 
 @dataclass
-class Rival:
+class Comparison:
+    """The other model of a comparison, and how far the report's model is ahead of it."""
+
     model: str
     imgsz: int
+    nms: bool
     scores: dict[str, Interval]
     gain: dict[str, Interval]  # the report's model less this one, on the same draws of images
     gain_by_class: dict[str, Interval]  # of the last of the scores
@@ -76,6 +88,8 @@ class Rival:
 
 @dataclass
 class Figures:
+    """All that a report shows."""
+
     model: str
     data: str
     task: str
@@ -87,6 +101,7 @@ class Figures:
     labelled_images: int = 0  # those with objects
     imgsz: int = 0
     tile: int | None = None
+    nms: bool = True  # False if one-to-one branches made the predictions
     least_conf: float = 0.0  # of the predictions that were scored
     scores: dict[str, Interval] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
@@ -95,13 +110,17 @@ class Figures:
     conf_by_class: dict[str, float] = field(default_factory=dict)  # as `predict` takes it; empty if one `conf` will do
     classes: list[ClassFigures] = field(default_factory=list)  # those with objects
     other_false_alarms: list[int] = field(default_factory=list)  # of the classes without objects
-    confusions: list[tuple[str | None, str | None, int]] = field(default_factory=list)  # labelled, found, how often
+    confusions: list[tuple[str | None, str | None, int]] = field(default_factory=list)  # labelled, predicted, count
     sizes: list[SizeFigures] = field(default_factory=list)
     tiny_objects: tuple[str, str] | None = None  # where there are many: a finding and its remedy
-    tiny_share: float = 0.0
+    tiny_share: float = 0.0  # of the objects
     errors: list[ErrorFigures] = field(default_factory=list)
     suspects: list[Example] = field(default_factory=list)
-    rival: Rival | None = None
+    rival: Comparison | None = None
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.task != "classify"
 
     @property
     def has_enough_images(self) -> bool:
@@ -115,7 +134,7 @@ class Figures:
     @property
     def is_cut_off(self) -> bool:
         """Whether the user's `conf` kept weak predictions from being scored."""
-        return self.task != "classify" and self.least_conf > LOWEST_CONF
+        return self.has_boxes and self.least_conf > LOWEST_CONF
 
     @property
     def supports_advice(self) -> bool:

@@ -1,4 +1,4 @@
-"""A classifier's scores."""
+"""The metrics of a classifier."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,70 +6,103 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.evaluation.bootstrap import Interval, Resampled
-from lookonce.evaluation.matching import ImageMatches
-from lookonce.evaluation.scorer import Matching
+from lookonce.evaluation.matching import ImageMatches, Matching
+from lookonce.evaluation.scorer import f1_score
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
 from lookonce.tasks.task import Task
 
 
 class ClassMetrics:
-    """`objects`, `p`, `r` (which is top-1 within a class), `f1` and `top5_by_class` go by class number."""
+    """What `val` and `train` return for a classifier. Scores go from 0 to 1, and printing it gives the table.
+
+    Attributes:
+        top1: The share of images whose class the model ranks first.
+        top5: The share of images whose class is among the model's first five.
+        fitness: `top1`, by which training chooses the best epoch.
+        p: Each class's precision, by class number.
+        r: Each class's recall, which is its top-1 accuracy.
+        f1: Each class's F1.
+        top5_by_class: Each class's top-5 accuracy.
+        objects: How many images each class has.
+        targets: Each image's class.
+        predicted: Each image's top-1 class, or -1 if the dataset has no such class.
+        names: The dataset's class names, by number.
+        images: How many images were scored.
+        speed: Milliseconds per image, for each stage of prediction.
+        save_dir: The run's folder, or None if nothing was written.
+        gain: After `val(against=...)`, this model's "top-1" less the other's, with its 95% interval.
+
+    Example:
+        >>> metrics = YOLO("yolov8n-cls.pt").val(data="pets/")
+        >>> metrics.top1, dict(zip(metrics.names.values(), metrics.r))
+    """
 
     def __init__(
         self, task: Task, matches: Sequence[ImageMatches], names: dict[int, str], speed: dict[str, float]
     ) -> None:
-        self.names, self.speed = names, speed  # milliseconds per image
+        self.names = names
+        self.images = len(matches)
+        self.speed = speed
         self.save_dir: Path | None = None
-        self.gain: dict[str, Interval] = {}  # after a comparison: this model's score less the other's
+        self.gain: dict[str, Interval] = {}
         self.targets = np.array([image.truth.classes[0] for image in matches])
-        self.predicted = np.array([image.found.classes[0] for image in matches])  # -1 for a class that the data lacks
+        self.predicted = np.array([image.predictions.classes[0] for image in matches])
         self.ranks = np.array([image.rank for image in matches])
+        is_right, in_top5 = self.ranks < 1, self.ranks < 5
 
-        def by_class(classes: Array) -> Array:
-            return np.bincount(classes[classes >= 0], minlength=len(self.names))
-
-        self.images, self.objects = len(self.targets), by_class(self.targets)
-        self.top1, self.top5 = float(np.mean(self.ranks < 1)), float(np.mean(self.ranks < 5))
+        self.top1 = float(is_right.mean())
+        self.top5 = float(in_top5.mean())
         self.fitness = self.weakest = self.top1
-        self.p = by_class(self.targets[self.ranks < 1]) / np.maximum(by_class(self.predicted), 1)
-        self.r, self.top5_by_class = (
-            by_class(self.targets[self.ranks < top]) / np.maximum(self.objects, 1) for top in (1, 5)
-        )
-        every, right = np.arange(self.images), self.ranks < 1
+        self.objects = self._count_by_class(self.targets)
+        right_by_class = self._count_by_class(self.targets[is_right])
+        self.p = right_by_class / np.maximum(self._count_by_class(self.predicted), 1)
+        self.r = right_by_class / np.maximum(self.objects, 1)
+        self.f1 = f1_score(self.p, self.r)
+        self.top5_by_class = self._count_by_class(self.targets[in_top5]) / np.maximum(self.objects, 1)
+
+        # For the report, an image is one label with one prediction on it.
+        image_numbers = np.arange(self.images)
         self.matching = Matching(
-            images=every,
-            rows=0 * every,
+            images=image_numbers,
+            indices=np.zeros_like(image_numbers),
             classes=np.where(self.predicted < 0, len(names), self.predicted),
-            scores=np.concatenate([np.asarray(image.found.scores) for image in matches]),
-            hit=right[:, None],
-            miss=~right[:, None],
-            partners=np.where(right, every, -1),
-            true_images=every,
-            true_classes=self.targets,
-            counted=every >= 0,
+            scores=np.concatenate([np.asarray(image.predictions.scores) for image in matches]),
+            true_positive=is_right[:, None],
+            false_positive=~is_right[:, None],
+            matched_labels=np.where(is_right, image_numbers, -1),
+            label_images=image_numbers,
+            label_classes=self.targets,
+            label_counted=np.ones(self.images, bool),
         )
-        self.f1 = 2 * self.p * self.r / np.maximum(self.p + self.r, 1e-12)
+
+    @property
+    def results_dict(self) -> dict[str, float]:
+        """The scores under their column names in results.csv, and "fitness"."""
+        return {"metrics/accuracy_top1": self.top1, "metrics/accuracy_top5": self.top5, "fitness": self.fitness}
+
+    def table(self) -> str:
+        """Return the table that `val` prints: a line for all images, and one for each class that has some."""
+        present = np.flatnonzero(self.objects).tolist()
+        rows = [("all", self.images, self.p[present].mean(), self.top1, self.top5)]
+        for number in present:
+            scores = (self.p[number], self.r[number], self.top5_by_class[number])
+            rows.append((self.names[number], self.objects[number], *scores))
+        cells = [(*row[:2], *(f"{value:.3f}" for value in row[2:])) for row in rows]
+        return format_table(("class", "images", "precision", "top-1", "top-5"), cells)
 
     def resampled(self, draws: Array) -> dict[str, Resampled]:
-        """`draws` is as `bootstrap.draw_images` gives it."""
-        right, totals = (np.zeros((len(self.names), draws.shape[1])) for _ in range(2))
+        """Compute top-1 on each draw of `bootstrap.draw_images`."""
+        right = np.zeros((len(self.names), draws.shape[1]))
+        totals = np.zeros_like(right)
         np.add.at(right, self.targets, draws * (self.ranks < 1)[:, None])
         np.add.at(totals, self.targets, draws)
         by_class = np.divide(right, totals, out=np.full_like(right, np.nan), where=totals > 0)
         top1 = right.sum(axis=0) / totals.sum(axis=0)
         return {"top-1": Resampled(top1, by_class, self.images, np.array([self.images]))}
 
-    @property
-    def results_dict(self) -> dict[str, float]:
-        return {"metrics/accuracy_top1": self.top1, "metrics/accuracy_top5": self.top5, "fitness": self.fitness}
-
-    def table(self) -> str:
-        present = np.flatnonzero(self.objects).tolist()
-        rows = [("all", self.images, self.p[present].mean(), self.top1, self.top5)]
-        rows += [(self.names[at], self.objects[at], self.p[at], self.r[at], self.top5_by_class[at]) for at in present]
-        cells = [(*row[:2], *(f"{value:.3f}" for value in row[2:])) for row in rows]
-        return format_table(("class", "images", "precision", "top-1", "top-5"), cells)
+    def _count_by_class(self, classes: Array) -> Array:
+        return np.bincount(classes[classes >= 0], minlength=len(self.names))
 
     def __repr__(self) -> str:
         return self.table()

@@ -1,4 +1,4 @@
-"""Scores under the names that YOLOv8 scripts read."""
+"""The metrics of the tasks that find objects, under the names that ultralytics scripts read."""
 
 import math
 from collections.abc import Sequence
@@ -8,49 +8,98 @@ import numpy as np
 
 from lookonce.evaluation.bootstrap import Interval, Resampled, average_precisions
 from lookonce.evaluation.matching import ImageMatches
-from lookonce.evaluation.scorer import Scores, score
+from lookonce.evaluation.scorer import AT_IOU_75, Scores, f1_score, score
 from lookonce.geometry.types import Array
 from lookonce.support.console import format_table
 from lookonce.tasks.task import Measure, Task
 
-_FIGURES = ("precision", "recall", "mAP50", "mAP50-95")
+_COLUMNS = ("precision", "recall", "mAP50", "mAP50-95")
 
 
 class MeasureMetrics:
-    """`p`, `r`, `f1`, `ap50` and `ap` have a value for each class in `ap_class_index`: those with objects."""
+    """The scores of boxes, masks or keypoints: `metrics.box`, `metrics.seg` or `metrics.pose`. They go from 0 to 1.
+
+    Attributes:
+        map: mAP50-95, which is COCO's AP: the mean over the classes and the IoU thresholds 0.5, 0.55 and so on to 0.95.
+        map50: The mAP at IoU 0.5.
+        map75: The mAP at IoU 0.75.
+        mp: The classes' mean precision, at IoU 0.5 and the score threshold `confidence`.
+        mr: Their mean recall there.
+        confidence: The score threshold with the best mean F1.
+        maps: The AP50-95 of every class, by number. A class without objects gets `map`, so that the mean is `map`.
+        ap_class_index: The numbers of the classes that have objects. The arrays below have an entry for each of these.
+        ap: Each class's AP50-95.
+        ap50: Each class's AP at IoU 0.5.
+        all_ap: The AP as classes × IoU thresholds.
+        p: Each class's precision at `confidence`.
+        r: Each class's recall there.
+        f1: Each class's F1 there.
+        scores: The scores by object size too. `scores.twelve_numbers()` is COCO's summary.
+
+    Example:
+        >>> metrics = YOLO("yolov8n.pt").val(data="data.yaml")
+        >>> for number, ap in zip(metrics.box.ap_class_index, metrics.box.ap):
+        ...     print(metrics.names[number], ap)
+    """
 
     def __init__(self, scores: Scores, measure: Measure) -> None:
-        self.scores, self.name, self.letter = scores, measure.name, measure.letter
+        self.scores = scores
+        self.name = measure.name
+        self.letter = measure.letter
         self.ap_class_index = np.flatnonzero(scores.objects)
         self.all_ap = scores.average_precision[self.ap_class_index, 0]
-        self.ap, self.ap50 = self.all_ap.mean(axis=1), self.all_ap[:, 0]
+        self.ap = self.all_ap.mean(axis=1)
+        self.ap50 = self.all_ap[:, 0]
         self.p = scores.precision_at_confidence[self.ap_class_index]
         self.r = scores.recall_at_confidence[self.ap_class_index]
-        self.f1 = 2 * self.p * self.r / np.maximum(self.p + self.r, 1e-12)
-        self.map, self.map50, self.map75 = _mean(self.ap), _mean(self.ap50), _mean(self.all_ap[:, 5])
-        self.mp, self.mr = _mean(self.p), _mean(self.r)
-        # The threshold of `p` and `r`. Where F1 is best with every prediction, it lies just under the weakest of them.
-        weakest = scores.matching.scores.min() if len(scores.matching.scores) else 0.0
-        self.confidence = max(round(scores.confidence, 3), math.ceil(1000 * weakest - 1) / 1000)
-        # By class number. A class without objects gets the mean, so that the array's mean is `map`.
+        self.f1 = f1_score(self.p, self.r)
+        self.map = _mean(self.ap)
+        self.map50 = _mean(self.ap50)
+        self.map75 = _mean(self.all_ap[:, AT_IOU_75])
+        self.mp = _mean(self.p)
+        self.mr = _mean(self.r)
         self.maps = np.full(len(scores.objects), self.map)
         self.maps[self.ap_class_index] = self.ap
+        # Where F1 is best with every prediction, the threshold lies just under the lowest score.
+        lowest_score = scores.matching.scores.min() if len(scores.matching.scores) else 0.0
+        self.confidence = max(round(scores.confidence, 3), math.ceil(1000 * lowest_score - 1) / 1000)
 
     def mean_results(self) -> list[float]:
+        """Return the mean precision, the mean recall, mAP50 and mAP50-95."""
         return [self.mp, self.mr, self.map50, self.map]
 
     def class_result(self, index: int) -> tuple[float, ...]:
+        """Return the precision, recall, AP50 and AP50-95 of the class `ap_class_index[index]`."""
         return tuple(float(values[index]) for values in (self.p, self.r, self.ap50, self.ap))
 
     def of_class(self, number: int) -> tuple[float, ...]:
-        """NaN for a class without objects that this measure can score."""
-        return next(
-            map(self.class_result, np.flatnonzero(self.ap_class_index == number).tolist()), (np.nan,) * len(_FIGURES)
-        )
+        """Return `class_result` by class number. It is all NaN if the class has no objects that can be scored."""
+        indices = np.flatnonzero(self.ap_class_index == number)
+        return self.class_result(int(indices[0])) if len(indices) else (np.nan,) * len(_COLUMNS)
 
 
 class ObjectMetrics:
-    """`box`, and `seg` or `pose` where the task has them. `fitness` is the mean of their mAP50-95."""
+    """What `val` and `train` return for detect, segment, pose and obb. Printing it gives the table.
+
+    Attributes:
+        box: The scores of the boxes, which for obb are the rotated ones.
+        seg: The scores of the masks. Only a segment model has it.
+        pose: The scores of the keypoints. Only a pose model has it.
+        fitness: The mean of their mAP50-95, by which training chooses the best epoch.
+        maps: The mean of their AP50-95 for every class, by number.
+        ap_class_index: The numbers of the classes that have objects.
+        scores: `box.scores`, whose `twelve_numbers()` is COCO's summary.
+        names: The dataset's class names, by number.
+        images: How many images were scored.
+        speed: Milliseconds per image, for each stage of prediction.
+        save_dir: The run's folder, or None if nothing was written.
+        gain: After `val(against=...)`, this model's scores less the other's, with their 95% intervals. The keys are
+            "box mAP", and "seg mAP" or "pose mAP".
+
+    Example:
+        >>> metrics = YOLO("yolov8n-seg.pt").val(data="data.yaml")
+        >>> metrics.box.map, metrics.seg.map50, metrics.results_dict["metrics/recall(B)"]
+    """
 
     box: MeasureMetrics
     seg: MeasureMetrics
@@ -59,55 +108,62 @@ class ObjectMetrics:
     def __init__(
         self, task: Task, matches: Sequence[ImageMatches], names: dict[int, str], speed: dict[str, float]
     ) -> None:
-        self.names, self.images, self.speed = names, len(matches), speed  # milliseconds per image
+        self.names = names
+        self.images = len(matches)
+        self.speed = speed
         self.save_dir: Path | None = None
-        self.gain: dict[str, Interval] = {}  # after a comparison: this model's scores less the other's
-        self.measures = [
-            MeasureMetrics(score([image.pairs[index] for image in matches], len(names)), measure)
-            for index, measure in enumerate(task.measures)
-        ]
-        for part in self.measures:
-            setattr(self, part.name, part)
-        self.scores, self.ap_class_index = self.box.scores, self.box.ap_class_index
+        self.gain: dict[str, Interval] = {}
+        self.measures: list[MeasureMetrics] = []
+        for index, measure in enumerate(task.measures):
+            scores = score([image.pairs[index] for image in matches], len(names))
+            self.measures.append(MeasureMetrics(scores, measure))
+            setattr(self, measure.name, self.measures[-1])
+        self.scores = self.box.scores
         self.matching = self.scores.matching
-        self.maps = np.mean([part.maps for part in self.measures], axis=0)
-        self.fitness, self.weakest = (float(of([part.map for part in self.measures])) for of in (np.mean, np.min))
-
-    def mean_results(self) -> list[float]:
-        return [value for part in self.measures for value in part.mean_results()]
-
-    def class_result(self, index: int) -> tuple[float, ...]:
-        """Of the class at this place in `ap_class_index`."""
-        return tuple(value for part in self.measures for value in part.of_class(self.ap_class_index[index]))
-
-    def resampled(self, draws: Array) -> dict[str, Resampled]:
-        """`draws` is as `bootstrap.draw_images` gives it."""
-        return {
-            f"{part.name} mAP": average_precisions(part.scores.matching, len(self.names), draws)
-            for part in self.measures
-        }
+        self.ap_class_index = self.box.ap_class_index
+        self.maps = np.mean([measure.maps for measure in self.measures], axis=0)
+        self.fitness = float(np.mean([measure.map for measure in self.measures]))
+        self.weakest = min(measure.map for measure in self.measures)
 
     @property
     def results_dict(self) -> dict[str, float]:
-        keys = (f"metrics/{name}({part.letter})" for part in self.measures for name in _FIGURES)
+        """The scores under their column names in results.csv, such as "metrics/mAP50(B)", and "fitness"."""
+        keys = [f"metrics/{column}({measure.letter})" for measure in self.measures for column in _COLUMNS]
         return dict(zip(keys, self.mean_results(), strict=True)) | {"fitness": self.fitness}
 
+    def mean_results(self) -> list[float]:
+        """Return the precision, recall, mAP50 and mAP50-95 of the boxes, and then those of masks or keypoints."""
+        return [value for measure in self.measures for value in measure.mean_results()]
+
+    def class_result(self, index: int) -> tuple[float, ...]:
+        """Return the same figures as `mean_results`, for the class `ap_class_index[index]`."""
+        return tuple(value for measure in self.measures for value in measure.of_class(self.ap_class_index[index]))
+
     def table(self) -> str:
+        """Return the table that `val` prints: a line for all objects, and one for each class that has some."""
         scores = self.scores
         rows = [("all", self.images, scores.objects.sum(), *self.mean_results())]
         for index, number in enumerate(self.ap_class_index.tolist()):
             rows.append((self.names[number], scores.images[number], scores.objects[number], *self.class_result(index)))
         cells = [(*row[:3], *(f"{value:.3f}" for value in row[3:])) for row in rows]
-        titles = [
-            f"{part.name} {name}" if part is not self.box else name for part in self.measures for name in _FIGURES
-        ]
-        confidences = " and ".join(f"{part.confidence:.3f}" for part in self.measures)
-        table = format_table(("class", "images", "objects", *titles), cells)
+        shape_titles = [f"{measure.name} {column}" for measure in self.measures[1:] for column in _COLUMNS]
+        table = format_table(("class", "images", "objects", *_COLUMNS, *shape_titles), cells)
+        return f"{table}\n{self._footnote()}"
+
+    def resampled(self, draws: Array) -> dict[str, Resampled]:
+        """Compute each measure's mAP50-95 on each draw of `bootstrap.draw_images`."""
+        return {
+            f"{measure.name} mAP": average_precisions(measure.scores.matching, len(self.names), draws)
+            for measure in self.measures
+        }
+
+    def _footnote(self) -> str:
+        if not self.scores.objects.any():
+            return "No object is labelled."
         if not self.box.f1.any():
-            return f"{table}\n" + (
-                "No labelled object was found." if scores.objects.any() else "No object is labelled."
-            )
-        return f"{table}\nPrecision and recall are at conf={confidences}, where F1 is best on these images."
+            return "No labelled object was found."
+        confidences = " and ".join(f"{measure.confidence:.3f}" for measure in self.measures)
+        return f"Precision and recall are at conf={confidences}, where F1 is best on these images."
 
     def __repr__(self) -> str:
         return self.table()

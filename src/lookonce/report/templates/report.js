@@ -1,24 +1,31 @@
 const { counts, images, conf } = JSON.parse(document.getElementById("counts").textContent);
 const element = (id) => document.getElementById(id);
-const [slider, choice] = [element("conf"), element("class")];
+const slider = element("conf");
+const choice = element("class");
 const percent = (share) => (Number.isNaN(share) ? "-" : `${(100 * share).toFixed(1)}%`);
 
 function figuresAt(step) {
-  let [objects, hits, alarms] = [0, 0, 0];
+  let objects = 0;
+  let truePositives = 0;
+  let falsePositives = 0;
   for (const [count, , right, wrong] of choice.value ? [counts[choice.value]] : counts) {
     objects += count;
-    hits += right[step];
-    alarms += wrong[step];
+    truePositives += right[step];
+    falsePositives += wrong[step];
   }
-  return { precision: hits / (hits + alarms), recall: hits / objects, alarms: alarms / images };
+  return {
+    precision: truePositives / (truePositives + falsePositives),
+    recall: truePositives / objects,
+    falsePositivesPerImage: falsePositives / images,
+  };
 }
 
 function showThreshold() {
-  const { precision, recall, alarms } = figuresAt(slider.value);
+  const { precision, recall, falsePositivesPerImage } = figuresAt(slider.value);
   element("conf-value").textContent = (slider.value / 100).toFixed(2);
   element("precision").textContent = percent(precision);
   element("recall").textContent = percent(recall);
-  element("alarms").textContent = alarms.toFixed(2);
+  element("false-positives").textContent = falsePositivesPerImage.toFixed(2);
   for (const end of ["x1", "x2"]) element("marker").setAttribute(end, 44 + 3.06 * slider.value);
 }
 

@@ -1,0 +1,1 @@
+from pages import browser, visit  # noqa: F401
