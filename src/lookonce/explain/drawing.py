@@ -12,7 +12,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.geometry.matrices import move_points, shift, stretch
 from lookonce.geometry.types import Array
 from lookonce.geometry.warping import paint, transform_objects
-from lookonce.report.page import picture_address
+from lookonce.report.page import data_url
 from lookonce.results.drawing import Style, class_colour, draw_objects
 
 _CHANNELS_SHOWN = 3
@@ -32,28 +32,28 @@ def feature_maps(image: Array, features: Array) -> list[tuple[str, str]]:
     for channel in np.argsort(-features.std(axis=(1, 2)))[:_CHANNELS_SHOWN]:
         maps[f"channel {channel}"] = features[channel]
     size = _map_size(image)
-    return [(title, picture_address(_coloured(normalised(values), size))) for title, values in maps.items()]
+    return [(title, data_url(_coloured(normalised(values), size))) for title, values in maps.items()]
 
 
 def heat_map(image: Array, values: Array) -> str:
     """Lay a grid of values from 0 to 1 over the image in grey."""
     size = _map_size(image)
     grey = cv2.cvtColor(cv2.resize(image, size, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY)
-    return picture_address(cv2.addWeighted(np.dstack([grey] * 3), 0.35, _coloured(values, size), 0.85, 0))
+    return data_url(cv2.addWeighted(np.dstack([grey] * 3), 0.35, _coloured(values, size), 0.85, 0))
 
 
 def with_objects(image: Array, objects: Instances, weights: Weights) -> str:
     """Draw objects as `predict` does."""
     canvas = image.copy()
     draw_objects(canvas, objects, dict(enumerate(weights.names)), Style(skeleton=weights.skeleton))
-    return picture_address(canvas)
+    return data_url(canvas)
 
 
 def with_thin_boxes(image: Array, objects: Instances) -> str:
     """Draw only the boxes, without names, so that many can be seen."""
     canvas = image.copy()
     draw_objects(canvas, replace(objects, masks=None, keypoints=None), None, Style(1))
-    return picture_address(canvas)
+    return data_url(canvas)
 
 
 def close_up(image: Array, one: Instances, anchor: Array) -> str:
@@ -85,7 +85,7 @@ def with_points(image: Array, objects: Instances, points: Iterable[tuple[Array, 
         centre, radius = (int(x), int(y)), int(1 + stride / 8)
         cv2.circle(canvas, centre, radius + 1, (255, 255, 255), -1, cv2.LINE_AA)
         cv2.circle(canvas, centre, radius, colour, -1, cv2.LINE_AA)
-    return picture_address(canvas)
+    return data_url(canvas)
 
 
 def _coloured(values: Array, size: Sequence[int]) -> Array:

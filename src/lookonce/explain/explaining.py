@@ -21,7 +21,7 @@ from lookonce.media.loaded import LoadedImage
 from lookonce.media.sources import open_source
 from lookonce.network.summary import TITLES, summarise
 from lookonce.options.modes import ExplainOptions
-from lookonce.report.page import picture_address, write_page
+from lookonce.report.page import data_url, write_page
 from lookonce.support.files import locked, new_run_folder
 from lookonce.tasks import task_named
 
@@ -59,7 +59,7 @@ def explain(weights: Weights, model: Path, source: Any, options: ExplainOptions)
             photo=Path(photo.name).name,
             options=options,
             letterbox=letterbox,
-            image=picture_address(image),
+            image=data_url(image),
             titles=TITLES,
             summary=summarise(weights.graph, letterbox.padded),
             features=features,

@@ -13,7 +13,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.geometry.masks import Window
 from lookonce.geometry.matrices import box_corners, move_points, shift, stretch
 from lookonce.geometry.types import Array
-from lookonce.report.page import picture_address
+from lookonce.report.page import data_url
 from lookonce.results.drawing import Colour, draw_lines
 
 _SIDE = 208  # the long side of a crop on the page
@@ -34,7 +34,7 @@ def draw_crops(crops: Mapping[int, Crop]) -> dict[int, str]:
             pixels = crops[keys[0]].sample.read().pixels
         except DataError:
             continue
-        drawn |= {key: picture_address(_draw(crops[key], pixels)) for key in keys}
+        drawn |= {key: data_url(_draw(crops[key], pixels)) for key in keys}
     return drawn
 
 

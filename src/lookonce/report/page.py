@@ -34,7 +34,7 @@ def _templates() -> Environment:
     return templates
 
 
-def picture_address(pixels: Array) -> str:
+def data_url(pixels: Array) -> str:
     """Encode BGR pixels as a JPEG data URL, which a page can hold."""
     _, encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"

@@ -8,7 +8,7 @@ from lookonce.evaluation.analysis.analyser import Analysis
 from lookonce.evaluation.analysis.figures import Figures, title_of
 from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.media.loaded import LoadedImage
-from lookonce.report.page import picture_address
+from lookonce.report.page import data_url
 from lookonce.report.writing import sparing_the_result, write_figures, write_report
 from lookonce.results.contact_sheet import contact_sheet
 from lookonce.training.data.augmentation import Augmenter
@@ -62,9 +62,7 @@ class RunReport(Callback):
         for index in random.permutation(len(augmenter.samples))[:_SAMPLES].tolist():
             pixels, objects = augmenter.sample(index, random, mixing=mixing)
             entries.append(("", LoadedImage("", np.ascontiguousarray(pixels[..., ::-1]), augmenter.canvas), objects))
-        return picture_address(
-            contact_sheet(entries, dict(enumerate(self._job.data.names)), self._job.weights.skeleton)
-        )
+        return data_url(contact_sheet(entries, dict(enumerate(self._job.data.names)), self._job.weights.skeleton))
 
     def _write(self, loop: TrainingLoop, best: ScoredSplit | None = None) -> None:
         best_epoch = self._validation.selection.best.epoch
