@@ -14,6 +14,10 @@ from lookonce.support.documents import DocumentError, parse_yaml
 
 _LIST_ITEM = re.compile(r"[^][(),\s]+")
 _MISSING_COMMA = re.compile(r"(?<=[\d\])])\s+(?=[-\d\[(])|(?<=[\])])(?=[\[(])")  # between two numbers or lists
+# Made once, and with the built-in types first, since every call of `predict` converts its options.
+_TEXT_TYPES = (str, os.PathLike, numbers.Number)
+_NUMBER_TYPES = (int, float, str, numbers.Real)
+_SINGLE_TYPES = (int, float, str)
 _BOOLEANS = {"false": False, "0": False, "true": True, "1": True}
 _TYPE_DESCRIPTIONS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
 
@@ -27,20 +31,21 @@ def convert(value: Any, kind: Any) -> Any:
         if (written := str(value).lower()) in _BOOLEANS:
             return _BOOLEANS[written]
     elif kind is str:
-        if isinstance(value, str | os.PathLike | numbers.Number) and not isinstance(value, bool):
+        if isinstance(value, _TEXT_TYPES) and not isinstance(value, bool):
             return str(value)
     elif kind is int or kind is float:
-        if isinstance(value, str | numbers.Real) and not isinstance(value, bool):
+        if isinstance(value, _NUMBER_TYPES) and not isinstance(value, bool):
             number = float(value)
             if math.isfinite(number) and (kind is float or number.is_integer()):
                 return kind(number)
-    else:
-        return _convert_to_generic(value, get_origin(kind), get_args(kind))
+    elif kind is not NoneType:
+        origin = UnionType if isinstance(kind, UnionType) else kind.__origin__
+        return _convert_to_generic(value, origin, kind.__args__)
     raise ValueError(value)
 
 
 def _convert_to_generic(value: Any, origin: Any, members: tuple[Any, ...]) -> Any:
-    if origin in (UnionType, Union):
+    if origin is UnionType or origin is Union:
         for member in members:
             try:
                 return convert(value, member)
@@ -70,7 +75,7 @@ def _parse_mapping(text: str) -> Any:
 
 def flatten(value: Any) -> list[Any]:
     """List the items of nested iterables, such as pairs of coordinates. Any other value becomes a list of one."""
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    if isinstance(value, _SINGLE_TYPES) or not isinstance(value, Iterable):
         return [value]
     return [item for member in value for item in flatten(member)]
 

@@ -40,7 +40,7 @@ class ExportOptions(_SizedOptions):
     fraction: float = option(1.0, "calibrate on this share of the training images, 300 at most", 1e-6, 1)
     opset: int = option(17, "ONNX's operator set", 11)
     nms: bool | None = option(
-        None, "True puts NMS into the graph, with the next four options; False takes one-to-one branches, if any"
+        None, "True puts NMS into the graph, with conf, iou, max_det and agnostic_nms; False takes one-to-one branches"
     )
     conf: float = option(0.25, "keep objects that score above this", 0, 1)
     iou: float = option(0.7, "NMS drops a box whose IoU with a better one of its class is above this", 0, 1)

@@ -109,6 +109,8 @@ class _Declaration(NamedTuple):
     def check(self, value: Any) -> Any:
         """Convert the value, and check that each number in it is in range."""
         converted = self.convert(value)
+        if self.low == -math.inf and self.high == math.inf:
+            return converted
         for item in flatten(converted.values() if isinstance(converted, dict) else converted):
             if type(item) in (int, float) and not self.low <= item <= self.high:
                 bounds = f"at least {self.low}" if self.high == math.inf else f"from {self.low} to {self.high}"
