@@ -108,3 +108,8 @@ def test_importing_needs_no_docstrings_and_no_heavy_modules(monkeypatch):
     modules = set(finished.stdout.split())
     assert "lookonce.model" in modules, finished.stderr
     assert not modules & {"torch", "lookonce.training", "lookonce.evaluation.metrics"}
+
+
+def test_options_compare_and_print_by_value():
+    assert PredictOptions(imgsz=64) == PredictOptions.parse({"imgsz": "64"}) != PredictOptions(imgsz=32)
+    assert "imgsz=(64,)" in repr(PredictOptions(imgsz=64))

@@ -36,7 +36,8 @@ def options_class(*, kw_only: bool = True) -> Callable[[type[Class]], type[Class
 
     Type checkers are not told that it is frozen, since mypy would read an inherited `Converted` as its accepted type.
     """
-    return dataclass(frozen=True, kw_only=kw_only)
+    # Generating comparisons and a repr for each class would slow the import, so `Options` has them once.
+    return dataclass(frozen=True, kw_only=kw_only, eq=False, repr=False)
 
 
 class Options:
@@ -76,6 +77,13 @@ class Options:
             value = getattr(self, declaration.name)
             if value is not declaration.default and value is not None:
                 object.__setattr__(self, declaration.name, declaration.convert(value))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{entry.name}={getattr(self, entry.name)!r}" for entry in fields(self))
+        return f"{type(self).__name__}({values})"
 
     @classmethod
     def _check_can_be_ignored(cls, name: str, value: Any) -> None:
