@@ -19,9 +19,9 @@ FOLDER = WORK / "families"
 PHOTO = str(SHARED / "coco256/images/val2017/000000001000.jpg")
 SIZE = 256
 BUILD = """
-import glob, cv2, numpy, torch
+import cv2, numpy, torch
 torch.manual_seed(0)
-photos = [cv2.resize(cv2.imread(file), ({size}, {size})) for file in sorted(glob.glob({photos!r}))[:4]]
+photos = [cv2.resize(cv2.imread(file), ({size}, {size} * 3 // 4)) for file in {photos!r}]
 batch = torch.tensor(numpy.stack(photos)[..., ::-1].copy()).permute(0, 3, 1, 2) / 255
 for name in {names!r}:
     model = YOLO(name + ".yaml")
@@ -94,7 +94,7 @@ if __name__ == "__main__":
         for scale in scales
         for suffix, task in TASKS.items()
     }
-    photos = str(SHARED / "coco256/images/train2017/*.jpg")
+    photos = [PHOTO, *map(str, sorted(SHARED.glob("coco256/images/train2017/*.jpg"))[:3])]
     run_python("ultralytics", BUILD.format(names=list(names), folder=str(FOLDER), photos=photos, size=SIZE))
     ordinary = [(FOLDER / f"{name}.pt", task, {}) for name, task in names.items()]
     with_twins = [case for case in ordinary if "26" in case[0].name and case[1] != "classify"]

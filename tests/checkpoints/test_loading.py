@@ -116,9 +116,12 @@ def test_a_fused_checkpoint_may_hold_one_set_of_branches(task, one_to_one):
     fused = loaded(peer_checkpoint(one_set, lambda model: (restore_activations(model), fuse(model)), model_file))
     image = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
     options = {"precision": "fp32", "max_det": 5, "conf": 0.001}
-    [found], [expected] = fused(image, nms=False, **options), whole(image, nms=not one_to_one, **options)
+    [found], [expected] = (model(image, nms=not one_to_one, **options) for model in (fused, whole))
     assert len(found) == 5
     np.testing.assert_allclose((found.obb or found.boxes).data, (expected.obb or expected.boxes).data, atol=1e-3)
+    if not one_to_one:
+        with pytest.raises(LookonceError, match="fused without its one-to-one branches"):
+            fused(image, nms=False)
 
 
 def test_foreign_objects_are_inert(tiny):

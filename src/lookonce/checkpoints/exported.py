@@ -12,7 +12,7 @@ from lookonce.checkpoints.weights import Weights
 from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Shape
-from lookonce.network.families.family import TASK_SUFFIXES
+from lookonce.network.families.family import FAMILIES, TASK_SUFFIXES
 from lookonce.network.graph import Graph
 from lookonce.network.serialisation import graph_from_json
 from lookonce.support.documents import read_yaml
@@ -92,7 +92,8 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
     graph = _stated_graph(own)
     finds_objects = stated["task"] != "classify"
     # In the exports of ultralytics, only the description tells.
-    is_described_as_one_to_one = str(stated.get("description")).startswith("Ultralytics YOLO26")
+    descriptions = tuple(f"Ultralytics {family.name}" for family in FAMILIES if family.end2end)
+    is_described_as_one_to_one = str(stated.get("description")).startswith(descriptions)
     is_dynamic = bool(arguments.get("dynamic") or graph)
     return Exported(
         path,

@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from lookonce.network.heads.detect import ONE_TO_ONE
 from lookonce.network.model_file import build_graph
 from lookonce.network.nodes import Conv, ConvTranspose, Input
 from lookonce.network.passes.resizing import with_widths
-from lookonce.network.passes.rewriting import with_activations, with_normalisation
+from lookonce.network.passes.rewriting import map_heads, with_activations, with_normalisation
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _DEPTHWISE_CLASS_KERNEL = re.compile(rf"model\.\d+\.({ONE_TO_ONE})?cv3\.0\.0\.0\.conv\.weight")
@@ -94,6 +95,8 @@ def _graph_as_built(
     is_depthwise = any(map(_DEPTHWISE_CLASS_KERNEL.fullmatch, tensors))
     graph = build_graph(content | {"end2end": has_twins}, path, depthwise_head=is_depthwise)
     _copy_twins_to_missing_branches(graph, tensors)
+    if content.get("end2end") and not has_twins:  # so that `nms=False` is refused, and not passed over
+        graph = map_heads(graph, lambda head: replace(head, config=replace(head.config, end2end=True)))
 
     widths = {}
     for node in graph.layers[-1].nodes:

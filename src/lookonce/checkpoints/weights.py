@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from lookonce.errors import ModelError
+from lookonce.errors import ModelError, UsageError
 from lookonce.geometry.keypoints import Skeleton
 from lookonce.geometry.types import Array, Shape
 from lookonce.network.custom_blocks import find_block, how_to_register, make_block, stored_tensors
@@ -71,7 +71,13 @@ class Weights:
 
     def is_nms_free(self, nms: bool | None) -> bool:
         """Say whether the option `nms` selects one-to-one branches, whose outputs need no NMS."""
-        return nms is False and bool(self.graph.head.one_to_one)
+        head = self.graph.head
+        if nms is False and head.config.end2end and head.levels and not head.one_to_one:
+            raise UsageError(
+                f"{self.origin.name if self.origin else 'The model'} was fused without its one-to-one branches, which "
+                "nms=False needs. Leave out nms, or use the checkpoint that training wrote."
+            )
+        return nms is False and bool(head.one_to_one)
 
     def for_inference(self, *, one_to_one: bool = False) -> "Weights":
         """Return the model with the outputs of one set of branches only."""

@@ -20,6 +20,7 @@ class Family:
     official_weights: str  # a regular expression for the names of the checkpoints that download, without ".pt"
     # A name with one of these suffixes is the family's detector with this head, and so needs no file of its own.
     task_heads: Mapping[str, TaskHead]
+    end2end: bool = False  # whether its detectors have one-to-one branches
 
 
 FAMILIES: list[Family] = []

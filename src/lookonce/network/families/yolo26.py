@@ -31,6 +31,7 @@ register_family(
         "yolo26",
         r"yolo26[nsmlx](-seg|-pose|-obb|-cls)?",
         {"-seg": TaskHead("Segment26", 80), "-pose": TaskHead("Pose26", 80), "-obb": TaskHead("OBB26", 80)},
+        end2end=True,
     )
 )
 

@@ -19,7 +19,7 @@ class HeadConfig:
     """What a model file says about its head, apart from the number of classes. Each head reads the fields it needs."""
 
     bins: int = 16  # of each box side's distribution (`reg_max`). With 1, the distance is predicted directly
-    end2end: bool = False  # whether there is a second set of branches, which needs no NMS
+    end2end: bool = False  # whether it is built with a second set of branches, which needs no NMS
     depthwise: bool = False  # whether the class branch is made of depthwise separable convolutions
     masks: int = 32
     prototype_channels: int = 256
