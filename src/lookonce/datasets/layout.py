@@ -1,9 +1,10 @@
-"""What a format's reader hands over: labels as they were written, before any check against their images."""
+"""What a format's reader returns: labels as they were written, before any check against their images."""
 
 import cmath
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from lookonce.geometry.keypoints import KeypointScheme
@@ -14,15 +15,18 @@ MAX_CLASSES = 100_000
 
 @dataclass(slots=True)
 class Label:
-    """One object. Plain numbers, because arrays of a few rows would take most of a large scan's time."""
+    """One labelled object, in pixels unless the layout is `in_fractions`.
 
-    place: str  # file and line
+    It holds plain numbers, because making small arrays would take most of a large scan's time.
+    """
+
+    place: str  # the file and line, for messages
     category: int | str  # a class number, or a name where the format has no numbers
     box: tuple[float, float, float, float] | None  # x1, y1, x2, y2; None for a label of the whole image
     polygons: Sequence[Sequence[float]] = ()  # each x1, y1, x2, y2, ...
     keypoints: Sequence[float] = ()  # x, y, visibility, ...
     rotated: bool = False  # whether the polygon is the four corners of a rotated box
-    encoded_mask: Any = None
+    encoded_mask: Any = None  # in COCO's run-length encoding
     crowd: bool = False
     area: float | None = None
     difficult: bool = False
@@ -30,7 +34,7 @@ class Label:
 
 @dataclass(slots=True)
 class Entry:
-    """One image."""
+    """One image with its labels."""
 
     image: str
     labels: list[Label] | None  # None where the label file is missing
@@ -41,6 +45,8 @@ class Entry:
 
 @dataclass
 class SplitContent:
+    """The images of one split. The entries may be read while they are iterated."""
+
     entries: Iterable[Entry]
     count: int
     stray_labels: list[str] = field(default_factory=list)  # label files without an image
@@ -49,6 +55,8 @@ class SplitContent:
 
 @dataclass
 class Layout:
+    """An opened dataset: its classes, and a function that reads each split."""
+
     format: str
     names: list[str] | None  # None where the classes are only numbered
     splits: dict[str, Callable[[], SplitContent]]  # read on demand
@@ -57,23 +65,29 @@ class Layout:
     keypoints: KeypointScheme | None = None
     stated_classes: int | None = None  # how many there are, where they have no names
     grey: bool = False  # whether the images are to be read as one channel
+    task: str = "detect"  # what the labels are checked for, unless the user says
+    file_per_image: bool = True  # False where one label file serves many images
+    data_yaml: Path | None = None  # the file that describes the dataset, if there is one
 
 
 def enclosing_box(outline: Sequence[float]) -> tuple[float, float, float, float]:
+    """Return x1, y1, x2, y2 of the upright box around the points x1, y1, x2, y2, ..."""
     xs, ys = outline[::2], outline[1::2]
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def turned(label: Label, degrees: float) -> Label:
-    """CVAT stores a rotated box as an upright one, with a `rotation` clockwise about its centre."""
+def rotate_box(label: Label, degrees: float) -> Label:
+    """Rotate an upright box clockwise about its centre, as CVAT's `rotation` attribute asks."""
     if not degrees % 360 or label.box is None or label.polygons:
         return label
     x1, y1, x2, y2 = label.box
-    centre, turn = complex(x1 + x2, y1 + y2) / 2, cmath.rect(1, math.radians(degrees))
-    corners = [centre + (complex(x, y) - centre) * turn for x, y in ((x1, y1), (x2, y1), (x2, y2), (x1, y2))]
+    centre = complex(x1 + x2, y1 + y2) / 2
+    rotation = cmath.rect(1, math.radians(degrees))
+    corners = [centre + (complex(x, y) - centre) * rotation for x, y in ((x1, y1), (x2, y1), (x2, y2), (x1, y2))]
     outline = [value for corner in corners for value in (corner.real, corner.imag)]
     return replace(label, box=enclosing_box(outline), polygons=[outline], rotated=True)
 
 
 def already_read(entries: list[Entry], stray_labels: Sequence[str] = ()) -> Callable[[], SplitContent]:
+    """Wrap entries that are in memory as a split's reading function."""
     return lambda: SplitContent(entries, len(entries), list(stray_labels))

@@ -1,4 +1,4 @@
-"""From `data=` to a dataset."""
+"""Reading the dataset that `data=` names."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -8,10 +8,12 @@ from pathlib import Path
 
 from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.findings import Findings
+from lookonce.datasets.formats.yolo import Yolo
+from lookonce.datasets.layout import Layout
 from lookonce.datasets.parsing.folders import files_under
-from lookonce.datasets.recognition import recognise
+from lookonce.datasets.recognition import recognise, recognise_nearby
 from lookonce.datasets.scan import scan_split
-from lookonce.datasets.unsupported import refuse_unread_labels
+from lookonce.datasets.unsupported import refuse_unsupported_labels
 from lookonce.errors import DataError, UsageError
 from lookonce.support.documents import DocumentError
 from lookonce.support.files import missing
@@ -24,67 +26,92 @@ def read_dataset(
     *,
     backgrounds: bool = False,
 ) -> Dataset:
-    """Read the splits that `choose` picks from those there are. Errors are gathered in `findings`, not raised.
+    """Read a dataset in any registered format.
 
-    Only what leaves nothing to read raises: a missing file, or a broken data.yaml or COCO JSON.
+    Args:
+        data: A data.yaml, a label file such as a COCO JSON, or a folder.
+        task: What the labels must serve. With None, the format decides between detect and classify.
+        choose: Given the names of all the splits, returns those to read.
+        backgrounds: Accept any number of images without a label file.
+
+    Returns:
+        The dataset. Its errors are gathered in its `findings`, and `findings.enforce` raises them.
+
+    Raises:
+        DataError: Nothing can be read, as with a missing file or a broken data.yaml.
     """
     if data is None:
         raise UsageError("Give the dataset, as in data=data.yaml. A COCO JSON or a folder will do too.")
     if not os.path.exists(written := Path(data).expanduser()):
         raise missing(written, "dataset")
-    source, findings = Path(os.path.abspath(written)), Findings()
-    splits: dict[str, list[Sample]] = {}
+    source = Path(os.path.abspath(written))
+
+    def scan(layout: Layout, findings: Findings) -> Dataset:
+        return _scan_layout(source, layout, task or layout.task, choose(tuple(layout.splits)), backgrounds, findings)
+
     try:
+        findings = Findings()
         layout = recognise(source, task or "detect", findings)
-        task = task or ("classify" if layout.format == "class folders" else "detect")
-        for split in choose(tuple(layout.splits)):
-            try:
-                splits[split] = scan_split(layout, split, task, backgrounds, findings.about(split))
-            except DocumentError as error:
-                findings.about(split).unreadable(error)
-                splits[split] = []
-        if layout.format == "YOLO":
-            _explain_lack_of_labels(source, [sample for samples in splits.values() for sample in samples])
+        dataset = scan(layout, findings)
+        samples = [sample for members in dataset.splits.values() for sample in members]
+        if layout.format != Yolo.name or not samples or any(len(sample.objects) for sample in samples):
+            return dataset
+
+        # YOLO is also what is assumed when nothing else is seen. It found no object, so look for other labels.
+        images = [sample.path for sample in samples]
+        nearby_files = _files_near(images, source)
+        findings = Findings()
+        if layout.data_yaml and (other := recognise_nearby(layout.data_yaml, dataset.task, nearby_files, findings)):
+            return scan(other, findings)
+        refuse_unsupported_labels(nearby_files, images)
+        return dataset
     except OSError as error:
-        raise DataError(
-            f"Cannot read {error.filename or source}: {error.strerror}. Check the path and its rights."
-        ) from error
+        path = error.filename or source
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path and its rights.") from error
+
+
+def _scan_layout(
+    source: Path, layout: Layout, task: str, chosen: Sequence[str], backgrounds: bool, findings: Findings
+) -> Dataset:
+    """Read the chosen splits of an opened dataset."""
+    splits: dict[str, list[Sample]] = {}
+    for split in chosen:
+        try:
+            splits[split] = scan_split(layout, split, task, backgrounds, findings.about(split))
+        except DocumentError as error:
+            findings.about(split).unreadable(error)
+            splits[split] = []
     findings.keep_splits(set(splits))
     _separate_splits(splits, findings)
 
     names = layout.names
     if names is None:
-        highest = max(
-            (int(sample.objects.classes.max(initial=0)) for samples in splits.values() for sample in samples), default=0
-        )
+        samples = [sample for members in splits.values() for sample in members]
+        highest = max((int(sample.objects.classes.max(initial=0)) for sample in samples), default=0)
         names = [str(number) for number in range(layout.stated_classes or highest + 1)]
-        findings.add(
-            "note", "the classes have no names, only numbers", remedy="List them under `names` in a data.yaml."
-        )
+        remedy = "List them under `names` in a data.yaml."
+        findings.add("note", "the classes have no names, only numbers", remedy=remedy)
     return Dataset(
-        source,
-        layout.format,
-        task,
-        tuple(names),
-        splits,
-        tuple(layout.splits),
-        findings,
-        layout.names is not None,
-        layout.category_ids,
-        layout.keypoints,
+        source=source,
+        format=layout.format,
+        task=task,
+        names=tuple(names),
+        splits=splits,
+        split_names=tuple(layout.splits),
+        findings=findings,
+        has_names=layout.names is not None,
+        category_ids=layout.category_ids,
+        keypoints=layout.keypoints,
     )
 
 
-def _explain_lack_of_labels(source: Path, samples: list[Sample]) -> None:
-    """Where not one object was read, raise an error for labels nearby that are in another format or place."""
-    if not samples or any(len(sample.objects) for sample in samples):
-        return
-    images = [sample.path for sample in samples]
-    home = source if source.is_dir() else source.parent
+def _files_near(images: list[str], source: Path) -> list[str]:
+    """List the files under the images' common folder, or under its parent or grandparent within the dataset."""
+    top = source if source.is_dir() else source.parent
     common = Path(os.path.commonpath(list(map(os.path.dirname, images))))
     # A data.yaml may lie far above its images, among files that have nothing to do with them.
-    nearby = [folder for folder in (common.parent.parent, common.parent, common) if folder.is_relative_to(home)]
-    refuse_unread_labels(files_under(nearby[0] if nearby else common), images)
+    nearby = [folder for folder in (common.parent.parent, common.parent, common) if folder.is_relative_to(top)]
+    return files_under(nearby[0] if nearby else common)
 
 
 def _separate_splits(splits: dict[str, list[Sample]], findings: Findings) -> None:

@@ -1,136 +1,170 @@
-"""Telling which format a file or folder is in."""
+"""Choosing the registered format that a file or folder is in."""
 
-import os
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats import class_folders, dota, labelme, voc
-from lookonce.datasets.formats.coco import reader as coco
-from lookonce.datasets.formats.yolo import reader as yolo
+from lookonce.datasets.formats import export_advice, formats_of_kind, label_suffixes
 from lookonce.datasets.layout import Layout
-from lookonce.datasets.parsing import data_yaml
-from lookonce.datasets.parsing.folders import (
-    files_under,
-    group_by_split,
-    images_among,
-    is_label_file,
-    mention_unlisted,
-    stem_of,
-)
-from lookonce.datasets.parsing.named_labels import Annotation, read_layout
-from lookonce.datasets.unsupported import refuse_unread_labels
+from lookonce.datasets.parsing.data_yaml import DataYaml, describes_data, read_settings
+from lookonce.datasets.parsing.folders import DatasetFolder, files_under, images_among, stem_of
+from lookonce.datasets.parsing.format import DatasetFormat
+from lookonce.datasets.parsing.per_image import PairedFormat
+from lookonce.datasets.parsing.per_split import ListingFormat
+from lookonce.datasets.unsupported import refuse_unsupported_labels
 from lookonce.errors import DataError
 from lookonce.support.documents import DocumentError, read_text
 
-_YAML = (".yaml", ".yml")
-_SNIFFED_FILES = 20
-_HAS_OBJECTS = re.compile(r'<bndbox|"points"|\A\s*[\d.]+([ \t]+-?[\d.]+){4}')  # VOC, LabelMe, YOLO or DOTA
+_YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def recognise(source: Path, task: str, findings: Findings) -> Layout:
+    """Open a data.yaml, a label file or a folder in the format that it has."""
     if source.is_dir():
         return _recognise_folder(source, task, findings)
-    if source.suffix.lower() in _YAML:
-        return data_yaml.open_yaml(source, findings)
-    if source.suffix.lower() == ".json":
-        return coco.open_file(source, findings)
-    raise DataError(f"{source} is not a dataset. Give a data.yaml, a COCO JSON, or the dataset's folder.")
+    if source.suffix.lower() in _YAML_SUFFIXES:
+        return _open_yaml(source, task, findings)
+    listing_formats = formats_of_kind(ListingFormat)
+    for candidate in listing_formats:
+        if source.name.lower().endswith(candidate.suffix) and (layout := candidate.open_file(source, findings)):
+            return layout
+    files = ", ".join(f"a {candidate.name} {candidate.suffix} file" for candidate in listing_formats)
+    raise DataError(f"{source} is not a dataset. Give a data.yaml, {files}, or the dataset's folder.")
 
 
-def _settings_file(root: Path, files: list[Path]) -> Path | None:
-    """The one among them that describes a dataset. A broken data.yaml is an error; any other may be unrelated."""
-    found = [path for path in files if path.stem.lower() == "data"]
-    for path in [] if found else files:
-        with suppress(DocumentError):
-            settings = data_yaml.read_settings(path)
-            found += [path] if data_yaml.describes_data(settings) and {"names", "nc"} & settings.keys() else []
+def recognise_nearby(path: Path, task: str, nearby_files: list[str], findings: Findings) -> Layout | None:
+    """Open a data.yaml with the labels among `nearby_files`, if a format other than the default recognises them."""
+    data_yaml = DataYaml(path, task, label_suffixes(), findings)
+    others = [candidate for candidate in formats_of_kind(DatasetFormat) if not candidate.is_default]
+    return _first_to_open(others, data_yaml, nearby_files, findings)
+
+
+def _open_yaml(path: Path, task: str, findings: Findings) -> Layout:
+    data_yaml = DataYaml(path, task, label_suffixes(), findings)
+    layout = _first_to_open(formats_of_kind(DatasetFormat), data_yaml, [], findings)
+    assert layout is not None, "YOLO opens every data.yaml"
+    return layout
+
+
+def _first_to_open(
+    candidates: list[DatasetFormat], data_yaml: DataYaml, nearby_files: list[str], findings: Findings
+) -> Layout | None:
+    for candidate in candidates:
+        if candidate.takes_data_yaml and (layout := candidate.open_yaml(data_yaml, nearby_files, findings)):
+            layout.grey = data_yaml.grey
+            layout.data_yaml = data_yaml.path
+            return layout
+    return None
+
+
+def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
+    # The top first, which spares walking a large dataset twice. An archive often unpacks into one more folder.
+    if path := _find_data_yaml(root, map(str, sorted(root.iterdir()))):
+        return _open_yaml(path, task, findings)
+    files = files_under(root)
+    if path := _find_data_yaml(root, files):
+        findings.add("note", f"the dataset is the one that {path} describes")
+        return _open_yaml(path, task, findings)
+
+    images = images_among(files, label_suffixes(), findings)
+    if not images:
+        raise DataError(f"The folder {root} holds no images. Give the folder that holds both images and labels.")
+    return _open_folder(DatasetFolder(root, files, images, task), findings)
+
+
+def _find_data_yaml(root: Path, files: Iterable[str]) -> Path | None:
+    """Return the YAML file that describes a dataset: one named `data`, or else one with splits and classes."""
+    paths = [Path(file) for file in files if file.lower().endswith(_YAML_SUFFIXES)]
+    paths = [path for path in paths if not path.name.startswith(".")]
+    found = [path for path in paths if path.stem.lower() == "data"] or list(filter(_has_splits_and_classes, paths))
     if len(found) > 1:
         listed = ", ".join(str(path.relative_to(root)) for path in found)
         raise DataError(f"{root} holds several datasets: {listed}. Pass one of them as data.")
     return found[0] if found else None
 
 
-def _recognise_folder(root: Path, task: str, findings: Findings) -> Layout:
-    # The top first, which spares walking a large dataset twice. An archive often unpacks into one more folder.
-    if settings := _settings_file(root, _yaml_files(str(path) for path in sorted(root.iterdir()))):
-        return data_yaml.open_yaml(settings, findings)
-    files = files_under(root)
-    if settings := _settings_file(root, _yaml_files(files)):
-        findings.add("note", f"the dataset is the one that {settings} describes")
-        return data_yaml.open_yaml(settings, findings)
+def _has_splits_and_classes(path: Path) -> bool:
+    try:
+        settings = read_settings(path)
+    except DocumentError:  # it may have nothing to do with the dataset
+        return False
+    return describes_data(settings) and ("names" in settings or "nc" in settings)
 
-    images = images_among(files, findings)
-    if not images:
-        raise DataError(f"The folder {root} holds no images. Give the folder that holds both images and labels.")
-    stems = set(map(stem_of, images))
-    labels = {
-        suffix: [file for file in files if is_label_file(file, suffix, stems)] for suffix in (".txt", ".xml", ".json")
-    }
-    paired = {suffix: [file for file in found if stem_of(file) in stems] for suffix, found in labels.items()}
 
-    if not paired[".json"]:
-        documents = [Path(file) for file in files if file.lower().endswith(".json")]
-        if chosen := coco.choose_files(documents, root, task, findings):
-            _mention_others("COCO", paired, findings)
-            listed = {name for _, content in chosen.values() for name in coco.image_names(content)}
-            mention_unlisted(images, {image for image in images if os.path.basename(image) in listed}, findings)
-            return coco.open_files(chosen, findings)
+def _open_folder(folder: DatasetFolder, findings: Findings) -> Layout:
+    """Open a folder that has no data.yaml, in the format that its files point to."""
+    paired_formats = _paired_formats(folder)
+    likeliest = max(paired_formats, key=lambda candidate: folder.label_counts(candidate.suffix))
+    has_paired_files = bool(folder.paired_files(likeliest.suffix))
 
-    def named(format_name: str, parse: Callable[[str, Findings], Annotation]) -> Layout:
-        splits = group_by_split(images, root, findings)
-        return read_layout(format_name, root, images, splits, labels[suffix], parse, findings)
-
-    # Where no label has an image's name, the kind that there is most of gives the most helpful errors.
-    suffix = max(labels, key=lambda suffix: (len(paired[suffix]), len(labels[suffix])))
-    if not paired[suffix] and task != "classify":
-        refuse_unread_labels(files, images)
-    if not paired[suffix] and (layout := class_folders.open_folder(root, images, findings)):
+    for listing in formats_of_kind(ListingFormat):
+        may_be_read = listing.outranks_paired_files or not has_paired_files
+        if may_be_read and (layout := listing.open_folder(folder, findings)):
+            _mention_unread_files(listing, paired_formats, folder, findings)
+            return layout
+    if not has_paired_files and (layout := _open_without_labels(folder, likeliest, findings)):
         return layout
-    if suffix != ".txt" and not paired[suffix] and len(labels[suffix]) == 1:
-        remedy = "Export the labels as YOLO, COCO, Pascal VOC, LabelMe or DOTA."
-        raise DocumentError(labels[suffix][0], "this is not a format of labels that lookonce reads", remedy)
-    if suffix == ".xml":
-        layout = voc.open_folder(root, files, images, labels[suffix], findings)
-    elif suffix == ".json":
-        layout = named("LabelMe", labelme.parse)
-    elif _holds_dota(paired[suffix]):
-        layout = named("DOTA", dota.parse)
-    else:
-        layout = yolo.open_folder(root, files, images, findings)
-    _mention_others(layout.format, {other: found for other, found in paired.items() if other != suffix}, findings)
-    _require_one_format(layout.format, paired, suffix, findings)
+
+    # Where no label file has an image's name, the format that most files have gives the most helpful errors.
+    layout = likeliest.open_folder(folder, findings)
+    others = [candidate for candidate in paired_formats if candidate is not likeliest]
+    _mention_unread_files(likeliest, others, folder, findings)
+    _require_one_format(likeliest, others, folder, findings)
     return layout
 
 
-def _yaml_files(files: Iterable[str]) -> list[Path]:
-    return [Path(file) for file in files if file.lower().endswith(_YAML) and not Path(file).name.startswith(".")]
+def _paired_formats(folder: DatasetFolder) -> list[PairedFormat]:
+    """Return, for each suffix, the format that recognises the files named after images, or else the default one."""
+    by_suffix: dict[str, PairedFormat] = {}
+    for candidate in formats_of_kind(PairedFormat):
+        if candidate.suffix in by_suffix:
+            continue
+        if candidate.is_default or candidate.recognises_any(folder.paired_files(candidate.suffix)):
+            by_suffix[candidate.suffix] = candidate
+    return [by_suffix[suffix] for suffix in label_suffixes() if suffix in by_suffix]
 
 
-def _holds_dota(files: list[str]) -> bool:
-    for file in files[:_SNIFFED_FILES]:
-        with suppress(DocumentError):  # reported when the file is read for its labels
-            if dota.is_dota(read_text(file)):
-                return True
-    return False
+def _open_without_labels(folder: DatasetFolder, likeliest: PairedFormat, findings: Findings) -> Layout | None:
+    """Open a folder in a format that has no label files, unless it has labels that cannot be read."""
+    if folder.task != "classify":
+        refuse_unsupported_labels(folder.files, folder.images)
+    for candidate in formats_of_kind(DatasetFormat):
+        if not candidate.suffix and (layout := candidate.open_folder(folder, findings)):
+            return layout
+    # One XML or JSON file probably holds all the labels. One text file may be anything.
+    label_files = folder.label_files(likeliest.suffix)
+    if likeliest.suffix != ".txt" and len(label_files) == 1:
+        raise DocumentError(label_files[0], "this is not a format of labels that lookonce reads", export_advice())
+    return None
 
 
-def _require_one_format(format_name: str, paired: dict[str, list[str]], suffix: str, findings: Findings) -> None:
+def _mention_unread_files(
+    chosen: DatasetFormat, others: list[PairedFormat], folder: DatasetFolder, findings: Findings
+) -> None:
+    """Warn of label files in other formats, which have the names of images but are not read."""
+    remedy = "If those are the labels that you mean, give them a folder of their own, or a data.yaml."
+    for other in others:
+        cause = f"the labels are read as {chosen.name}, and not from {other.suffix} files"
+        for file in folder.paired_files(other.suffix):
+            findings.add("warning", cause, file, remedy, "file")
+
+
+def _require_one_format(
+    chosen: PairedFormat, others: list[PairedFormat], folder: DatasetFolder, findings: Findings
+) -> None:
     """Report images that are labelled only in another format, since they would be trained on as backgrounds."""
-    labelled = set(map(stem_of, paired[suffix]))
-    for file in (file for found in paired.values() for file in found if stem_of(file) not in labelled):
-        with suppress(DocumentError):
-            if _HAS_OBJECTS.search(read_text(file)):
-                cause = f"most labels are {format_name}, but some images are labelled only in another format"
-                findings.add("error", cause, file, f"Save these as {format_name} too.", "file")
+    labelled = set(map(stem_of, folder.paired_files(chosen.suffix)))
+    cause = f"most labels are {chosen.name}, but some images are labelled only in another format"
+    for other in others:
+        for file in folder.paired_files(other.suffix):
+            if stem_of(file) not in labelled and _holds_objects(file):
+                findings.add("error", cause, file, f"Save these as {chosen.name} too.", "file")
 
 
-def _mention_others(format_name: str, others: dict[str, list[str]], findings: Findings) -> None:
-    for suffix, files in others.items():
-        for file in files:
-            remedy = "If those are the labels that you mean, give them a folder of their own, or a data.yaml."
-            findings.add(
-                "warning", f"the labels are read as {format_name}, and not from {suffix} files", file, remedy, "file"
-            )
+def _holds_objects(file: str) -> bool:
+    with suppress(DocumentError):
+        text = read_text(file)
+        candidates = [known for known in formats_of_kind(PairedFormat) if file.lower().endswith(known.suffix)]
+        return any(candidate.holds_objects(text) for candidate in candidates)
+    return False

@@ -5,6 +5,7 @@ import re
 
 from lookonce.datasets.dataset import Sample
 from lookonce.datasets.findings import Findings
+from lookonce.datasets.formats import data_yaml_advice
 from lookonce.datasets.layout import Entry, Layout
 from lookonce.datasets.objects import ObjectBuilder
 from lookonce.datasets.parsing.folders import stem_of
@@ -22,24 +23,26 @@ _DECORATION = re.compile(
 
 
 def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, findings: Findings) -> list[Sample]:
+    """Return a split's readable samples, and add what is wrong with it to `findings`."""
     content = layout.splits[split]()
     builder = ObjectBuilder(layout, task, findings)
-    samples, unlabelled = [], []
-    owners: dict[str, str] = {}
+    samples = []
+    unlabelled = []
+    owners: dict[str, str] = {}  # the image of each label file
     with progress(f"Reading {split}", content.count, visible=content.count >= _PROGRESS_FROM) as update:
         for done, entry in enumerate(content.entries):
             if done % 256 == 0:
                 update(done)
             if entry.labels is None:
                 unlabelled.append(entry)
-            elif entry.image_id is None and entry.label_file:
+            elif layout.file_per_image and entry.label_file:
                 _check_own_label(entry, owners, findings)
             try:
                 samples.append(_sample(entry, builder, layout.grey))
             except DocumentError as error:
                 findings.unreadable(error)
     builder.finish(content.stray_classes)
-    _judge_missing_labels(unlabelled, content.stray_labels, content.count, backgrounds, findings)
+    _report_missing_labels(unlabelled, content.stray_labels, content.count, backgrounds, findings)
     if not findings.has_errors and not any(len(sample.objects) for sample in samples):
         cause = "no labels were found: not one image has an object" if samples else "there are no images"
         where = os.path.dirname(samples[0].path) if samples else None
@@ -51,7 +54,9 @@ def scan_split(layout: Layout, split: str, task: str, backgrounds: bool, finding
 
 
 def _sample(entry: Entry, builder: ObjectBuilder, grey: bool) -> Sample:
-    header, stated = read_header(entry.image), entry.stated_shape
+    """Check an entry against its image's header, and build its objects."""
+    header = read_header(entry.image)
+    stated = entry.stated_shape
     upright = stated in (None, header.shape)
     if not upright and not (header.turned and stated == header.shape[::-1]):
         assert stated is not None
@@ -66,17 +71,17 @@ def _sample(entry: Entry, builder: ObjectBuilder, grey: bool) -> Sample:
 
 
 def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -> None:
+    """Report a label file that an earlier image has used."""
     if (owner := owners.setdefault(entry.label_file, entry.image)) != entry.image:
-        place, remedy = (
-            f"{entry.label_file}: {owner} and {entry.image}",
-            "Remove or rename the image that it is not for.",
-        )
+        place = f"{entry.label_file}: {owner} and {entry.image}"
+        remedy = "Remove or rename the image that it is not for."
         findings.add("error", "two images of one name share a label file", place, remedy, "file")
 
 
-def _judge_missing_labels(
+def _report_missing_labels(
     unlabelled: list[Entry], strays: list[str], total: int, backgrounds: bool, findings: Findings
 ) -> None:
+    """Report label files without an image, and images without a label file."""
     for file in strays:
         remedy = "They are left out. Restore their images, or remove them."
         findings.add("warning", "label files have no image", file, remedy, "file")
@@ -85,15 +90,15 @@ def _judge_missing_labels(
     accept = "If they show no objects, pass backgrounds=True."
     if len(unlabelled) == total:
         first = unlabelled[0]
-        remedy = "Each image needs a label file of its own name there. COCO, VOC and LabelMe take no data.yaml."
+        remedy = f"Each image needs a label file of its own name there. {data_yaml_advice()}"
         findings.add("error", "no labels were found", f"{first.image} has no {first.label_file}", remedy)
         return
 
-    lookalikes = {_undecorated(file): file for file in strays}
-    for entry in [] if backgrounds else unlabelled:
-        if (stray := lookalikes.get(_undecorated(entry.image))) is not None:
-            cause, remedy = "images have no label file, but one of a similar name lies near", f"Rename it. {accept}"
-            findings.add("error", cause, f"{entry.image}: {stray}", remedy, "image")
+    lookalikes = {} if backgrounds else {_undecorated(file): file for file in strays}
+    for entry in unlabelled:
+        if lookalikes and (stray := lookalikes.get(_undecorated(entry.image))):
+            cause = "images have no label file, but one of a similar name lies near"
+            findings.add("error", cause, f"{entry.image}: {stray}", f"Rename it. {accept}", "image")
     cause = f"{len(unlabelled):,} of the {total:,} images have no label file"
     for entry in unlabelled:
         if len(unlabelled) > _MOST_UNLABELLED * total and not backgrounds:
@@ -106,4 +111,5 @@ def _judge_missing_labels(
 
 
 def _undecorated(path: str) -> str:
+    """Return a file's name without its case, its punctuation and what exports add to it."""
     return re.sub(r"[\W_]", "", _DECORATION.sub("", stem_of(path).casefold()))

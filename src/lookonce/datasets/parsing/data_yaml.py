@@ -3,17 +3,14 @@
 import os
 import re
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats import dota
-from lookonce.datasets.formats.yolo import reader as yolo
-from lookonce.datasets.layout import MAX_CLASSES, Layout, SplitContent
+from lookonce.datasets.layout import MAX_CLASSES
 from lookonce.datasets.parsing.folders import files_under, images_among, in_split_order, split_named
 from lookonce.datasets.parsing.locations import Locator
-from lookonce.datasets.parsing.named_labels import MALFORMED, finite_numbers, read_layout
+from lookonce.datasets.parsing.values import MALFORMED, finite_numbers
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import MAX_YAML_BYTES, DocumentError, parse_yaml, read_text
@@ -24,69 +21,79 @@ _PATH_ENTRY = re.compile(r"^(?:path|train|val|test)\w*[ \t]*:.*(?:\n[ \t]*-.*)*"
 _SEPARATOR = re.compile(r"\\\\|\\(?!u[0-9A-Fa-f]{4}|U[0-9A-F]{8}|x[89A-F][0-9A-F]|\r?$)", re.MULTILINE)
 
 
+class DataYaml:
+    """A parsed data.yaml. It says where the images are, and a format finds their labels.
+
+    Raises a DocumentError if the file cannot be used. Lesser problems go to `findings`.
+    """
+
+    def __init__(self, path: Path, task: str, label_suffixes: tuple[str, ...], findings: Findings) -> None:
+        settings = read_settings(path)
+        if not describes_data(settings):
+            remedy = "Write lines such as `train: images/train`, `val: images/val` and `names: [cat, dog]`."
+            raise DocumentError(path, "this does not say where the images are", remedy)
+        self.path = path
+        self.task = task  # what the labels are wanted for
+        self.keypoints = _keypoint_scheme(settings, path)
+        self.grey = _is_grey(settings, path)
+        self.names = _names(settings, path)
+        self.class_count = _class_count(settings, self.names, path, findings)
+        if self.grey:
+            findings.add("note", "the images are read in grey, as `channels: 1` asks")
+
+        root = "".join(_paths(settings, "path", path))
+        self._locator = Locator(path, root, roboflow="roboflow" in settings)
+        self.locations = _split_locations(settings, path, self._locator, findings)  # each split's folders and lists
+        self._has_download_script = "download" in settings
+        self._label_suffixes = label_suffixes
+        self._findings = findings
+        self._images: dict[str, list[str]] = {}
+
+    def images(self, split: str) -> list[str]:
+        """Return the images of a split, which are listed on first use."""
+        if split not in self._images:
+            findings = self._findings.about(split)
+            images = [image for location in self.locations[split] for image in self._images_at(location, findings)]
+            if not images and self._has_download_script:
+                findings.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
+            self._images[split] = list(dict.fromkeys(images))
+        return self._images[split]
+
+    def _images_at(self, location: Path, findings: Findings) -> list[str]:
+        if location.is_dir():
+            return images_among(files_under(location), self._label_suffixes, findings)
+        if is_image_name(location.name):
+            return [str(location)]
+        if location.suffix.lower() == ".json":
+            remedy = "Pass the JSON file, or its folder, as data."
+            raise DocumentError(location, "a split in data.yaml names a JSON file", remedy)
+        return self._locator.listed_images(location, findings)
+
+
 def read_settings(path: Path) -> dict[str, Any]:
+    """Return a YAML file's keys that have a value. Every scalar is the text that was written."""
     text = _PATH_ENTRY.sub(lambda entry: _SEPARATOR.sub("/", entry[0]), read_text(path, MAX_YAML_BYTES))
     content = parse_yaml(text, path, typed=False)
     return {key: value for key, value in content.items() if value not in _NOTHING} if isinstance(content, dict) else {}
 
 
 def describes_data(settings: dict[str, Any]) -> bool:
+    """Return whether one of the keys names a split."""
     return any(map(split_named, settings))
 
 
 def _split_keys(settings: dict[str, Any], path: Path, findings: Findings) -> dict[str, str]:
-    """For each split, the key that it is written under. The plainest wins: `val` before `val_labels`."""
+    """Return the key that each split is written under. The shortest wins: `val` before `val_labels`."""
     keys: dict[str, str] = {}
     for key in sorted((key for key in settings if settings[key]), key=len):
         if (split := split_named(key)) and keys.setdefault(split, key) != key:
-            findings.add(
-                "warning", f"`{key}` is passed over, since `{keys[split]}` names that split", path, "Keep one."
-            )
-    for key in settings.keys() - keys.values():
-        if not split_named(key) and (
-            near := get_close_matches(key, {"train", "val", "test"} - keys.keys(), cutoff=0.75)
-        ):
+            cause = f"`{key}` is passed over, since `{keys[split]}` names that split"
+            findings.add("warning", cause, path, "Keep one.")
+    absent_splits = {"train", "val", "test"} - keys.keys()
+    for key in settings:
+        if not split_named(key) and (near := get_close_matches(key, absent_splits, cutoff=0.75)):
             findings.add("error", f"`{key}` is not the name of a split", path, f"Did you mean `{near[0]}`?")
     return in_split_order(keys)
-
-
-def open_yaml(path: Path, findings: Findings) -> Layout:
-    settings = read_settings(path)
-    if not describes_data(settings):
-        remedy = "Write lines such as `train: images/train`, `val: images/val` and `names: [cat, dog]`."
-        raise DocumentError(path, "this does not say where the images are", remedy)
-    keypoints, grey = _keypoint_scheme(settings, path), _is_grey(settings, path)
-    names, (count, *_) = _names(settings, path), _whole_numbers(settings, "nc", path) or (None,)
-    if count is not None and count > MAX_CLASSES:
-        raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
-    if names is not None and count not in (None, len(names)):
-        findings.add("error", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
-    if grey:
-        findings.add("note", "the images are read in grey, as `channels: 1` asks")
-
-    locator = Locator(path, "".join(_paths(settings, "path", path)), roboflow="roboflow" in settings)
-    locations = _split_locations(settings, path, locator, findings)
-
-    def images_of(split: str) -> list[str]:
-        about = findings.about(split)
-        images = [image for location in locations[split] for image in _images_at(location, locator, about)]
-        if not images and "download" in settings:
-            about.add("note", "the file's download script is never run", remedy="Fetch the data yourself.")
-        return list(dict.fromkeys(images))
-
-    def read_split(split: str) -> SplitContent:
-        shape = (keypoints.count, keypoints.dimensions) if keypoints else None
-        return yolo.read_split(images_of(split), shape, findings.about(split), names)
-
-    if label_files := _dota_files([location for found in locations.values() for location in found]):
-        members = {split: images_of(split) for split in locations}
-        images = [image for found in members.values() for image in found]
-        layout = read_layout("DOTA", path.parent, images, members, label_files, dota.parse, findings, names)
-    else:
-        splits = {split: partial(read_split, split) for split in locations}
-        layout = Layout("YOLO", names, dict(splits), in_fractions=True, keypoints=keypoints, stated_classes=count)
-    layout.grey = grey
-    return layout
 
 
 def _split_locations(
@@ -97,7 +104,8 @@ def _split_locations(
     for split, key in _split_keys(settings, path, findings).items():
         found = [locator.split_location(written, key, findings.about(split)) for written in _paths(settings, key, path)]
         locations[split] = [location for location in found if location]
-    train, val = (set(map(os.path.realpath, locations.get(split, []))) for split in ("train", "val"))
+    train = set(map(os.path.realpath, locations.get("train", [])))
+    val = set(map(os.path.realpath, locations.get("val", [])))
     if train and train == val and not findings.about("val").has_errors:
         remedy = "To train on all the images and score those same ones, pass split=train."
         findings.add("note", "`val` repeats `train`, so the data is taken to have no validation split", remedy=remedy)
@@ -105,15 +113,17 @@ def _split_locations(
     return locations
 
 
-def _dota_files(locations: list[Path]) -> list[str]:
-    """List the label files in `labelTxt`, where Roboflow's export of rotated boxes has them in place of `labels`."""
-
-    def existing(name: str) -> list[Path]:
-        folders = (yolo.label_folder(location, name) for location in locations)
-        return [folder for folder in folders if folder and folder.is_dir()]
-
-    folders = [] if existing("labels") else existing("labelTxt")
-    return [file for folder in folders for file in files_under(folder) if file.lower().endswith(".txt")]
+def _class_count(settings: dict[str, Any], names: list[str] | None, path: Path, findings: Findings) -> int | None:
+    """Return `nc`, and report it if it disagrees with `names`."""
+    numbers = _whole_numbers(settings, "nc", path)
+    if numbers is None:
+        return None
+    count = numbers[0]
+    if count > MAX_CLASSES:
+        raise DocumentError(path, f"`nc` is beyond the limit of {MAX_CLASSES:,} classes", "Correct it.")
+    if names is not None and count != len(names):
+        findings.add("error", f"`nc` is {count}, but `names` has {len(names)}", path, "Correct one, or remove `nc`.")
+    return count
 
 
 def _is_grey(settings: dict[str, Any], path: Path) -> bool:
@@ -134,10 +144,9 @@ def _keypoint_scheme(settings: dict[str, Any], path: Path) -> KeypointScheme | N
     except MALFORMED:
         cause = "`kpt_oks_sigmas` is not a list of numbers, or `skeleton` not a list of pairs"
         raise DocumentError(path, cause, "Correct it.") from None
+    dimensions = shape[1] if len(shape) == 2 else 0  # the scheme refuses 0
     try:
-        scheme = KeypointScheme(
-            shape[0], shape[1] if len(shape) == 2 else 0, flip_index, sigmas or None, skeleton or None
-        )
+        scheme = KeypointScheme(shape[0], dimensions, flip_index, sigmas or None, skeleton or None)
     except ValueError as error:
         raise DocumentError(path, str(error), "Correct it.") from None
     mirror = scheme.flip_index or ()
@@ -146,18 +155,6 @@ def _keypoint_scheme(settings: dict[str, Any], path: Path) -> KeypointScheme | N
         remedy = "Swap left and right keypoints in pairs, and let the others keep their numbers."
         raise DocumentError(path, f"`flip_idx` is not a mirror: it sends {entries}, and not back", remedy)
     return scheme
-
-
-def _images_at(location: Path, locator: Locator, findings: Findings) -> list[str]:
-    if location.is_dir():
-        return images_among(files_under(location), findings)
-    if is_image_name(location.name):
-        return [str(location)]
-    if location.suffix.lower() == ".json":
-        raise DocumentError(
-            location, "a split in data.yaml names a JSON file", "Pass the COCO JSON, or its folder, as data."
-        )
-    return locator.listed_images(location, findings)
 
 
 def _paths(settings: dict[str, Any], key: str, path: Path) -> list[str]:

@@ -13,47 +13,54 @@ _DRIVE = re.compile(r"[A-Za-z]:/")
 
 
 class Locator:
+    """Resolves the paths in a data.yaml or a list of images. `root` is the YAML's `path`."""
+
     def __init__(self, yaml: Path, root: str, *, roboflow: bool) -> None:
-        self._yaml, self._folder, self._root = yaml, yaml.parent, root
+        self._yaml = yaml
+        self._folder = yaml.parent
+        self._root = root
         # Roboflow's `../train` means beside the file, even where another export has left a `train` one folder up.
         self._roboflow = roboflow
 
     def split_location(self, written: str, key: str, findings: Findings) -> Path | None:
-        """Where a split is. If only a folder of a near name exists, that is an error, and the folder is returned."""
+        """Return a split's folder or list. If only a similar name exists, report an error and return that path."""
         parts = self._parts(written)
-        own = self._own_folder(parts, len(PurePosixPath(written).parts), key)
+        own = self._first_kept_part(parts, len(PurePosixPath(written).parts), key)
         remainders = [parts[start:] for start in range(1, own + 1) if parts[start] != ".."]
-        for candidate in [*remainders, parts] if self._roboflow and parts[:1] == ("..",) else [parts, *remainders]:
+        is_roboflow_path = self._roboflow and parts[:1] == ("..",)
+        candidates = [*remainders, parts] if is_roboflow_path else [parts, *remainders]
+        for candidate in candidates:
             if (found := _existing(self._folder, candidate)) is not None:
                 if candidate is not parts:
                     findings.add("note", f"{PurePosixPath(*parts)} is taken to be {found}, beside {self._yaml.name}")
                 return found
 
-        near = next(filter(None, (_near(self._folder, candidate) for candidate in [*remainders[::-1], parts])), None)
+        respellings = (_respelt(self._folder, candidate) for candidate in [*reversed(remainders), parts])
+        near = next(filter(None, respellings), None)
         remedy = "Correct the path; a relative one starts from that file's folder."
         if near is not None:
             suggested = Path(os.path.relpath(near, self._folder)).as_posix()
-            remedy = f"Did you mean {suggested}? Then write `{key}: {suggested}`" + (
-                ", without `path`." if self._root else "."
-            )
+            condition = ", without `path`" if self._root else ""
+            remedy = f"Did you mean {suggested}? Then write `{key}: {suggested}`{condition}."
         findings.add("error", f"`{key}: {written}` does not exist", self._yaml, remedy)
         return near
 
     def listed_images(self, listing: Path, findings: Findings) -> list[str]:
+        """Return the images that a text file lists, and report those that do not exist."""
         lines = enumerate(map(str.strip, read_text(listing).splitlines()), start=1)
         found = (self._listed_image(line, listing, number, findings) for number, line in lines if line)
         return [image for image in found if image]
 
     def _listed_image(self, written: str, listing: Path, line: int, findings: Findings) -> str | None:
         written = written.replace("\\", "/")
-        bases = (
-            [listing.parent] if written.startswith("./") else [listing.parent, self._folder / self._root, self._folder]
-        )
+        bases = [listing.parent]
+        if not written.startswith("./"):
+            bases += [self._folder / self._root, self._folder]
         for base in bases:
             if os.path.isfile(path := os.path.join(base, written)):
                 return os.path.normpath(path)
         parts = PurePosixPath(written).parts
-        own = self._own_folder(parts[:-1], len(parts) - 1, "") if len(parts) > 1 else 0
+        own = self._first_kept_part(parts[:-1], len(parts) - 1, "") if len(parts) > 1 else 0
         # A list names each file, so `images/photo.jpg` is specific enough unless a split's folder came before it.
         last = own if split_named(parts[own]) else max(len(parts) - 2, 0)
         for start in range(last + 1):
@@ -68,8 +75,8 @@ class Locator:
         root = "" if _DRIVE.match(written) or written.startswith("~") else self._root
         return PurePosixPath(os.path.expanduser(root), os.path.expanduser(written)).parts
 
-    def _own_folder(self, parts: tuple[str, ...], written_parts: int, key: str) -> int:
-        """The index of the first part that may not be dropped: the one that tells this split from the others."""
+    def _first_kept_part(self, parts: tuple[str, ...], written_parts: int, key: str) -> int:
+        """Return the index of the first part that may not be dropped, as it tells this split from the others."""
         first = max(len(parts) - written_parts, 0)
         last = max(len(parts) - 1, 0)
         for index in range(max(first, last - 2), len(parts)):
@@ -81,21 +88,25 @@ class Locator:
 
 
 def _existing(folder: Path, parts: tuple[str, ...]) -> Path | None:
+    """Return the path of `parts` under `folder` if it exists, with `images` in any letter case."""
     for part in parts:
-        folder = (child_named(folder, part) if part.lower() == "images" else None) or folder / part
+        in_other_case = child_named(folder, part) if part.lower() == "images" else None
+        folder = in_other_case or folder / part
     return Path(os.path.normpath(folder)) if os.path.exists(os.path.normpath(folder)) else None
 
 
-def _near(folder: Path, parts: tuple[str, ...]) -> Path | None:
-    """The path that exists if one part is respelt. Never another split's: `test` is not a spelling of `train`."""
+def _respelt(folder: Path, parts: tuple[str, ...]) -> Path | None:
+    """Return the path that exists if one part is respelt. `test` is never a spelling of `train`."""
     for index, part in enumerate(parts):
         parent = _existing(folder, parts[:index])
         if parent is None or not parent.is_dir():
             return None
         if _existing(parent, (part,)) is None:
-            split, siblings = split_named(part), sorted(os.listdir(parent))
+            split = split_named(part)
+            siblings = sorted(os.listdir(parent))
             same_split = [name for name in siblings if split and split_named(name) == split]
             others = [name for name in siblings if not (split and split_named(name))]
             spellings = same_split or get_close_matches(part, others, cutoff=0.7)
-            return next(filter(None, (_existing(parent, (name, *parts[index + 1 :])) for name in spellings)), None)
+            paths = (_existing(parent, (name, *parts[index + 1 :])) for name in spellings)
+            return next(filter(None, paths), None)
     return None

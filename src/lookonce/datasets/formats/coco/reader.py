@@ -1,42 +1,85 @@
-"""COCO: one JSON file for each split, with images, categories and annotations."""
+"""Reading COCO datasets."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.formats.coco.keypoints import keypoint_scheme
-from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, turned
-from lookonce.datasets.parsing.folders import (
-    SINGLE_SPLIT,
-    child_named,
-    files_under,
-    in_split_order,
-    split_among,
-    split_named,
-)
-from lookonce.datasets.parsing.named_labels import BACKGROUND_NAMES, MALFORMED, finite_numbers, stated_shape
-from lookonce.media.images import is_image_name
+from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, rotate_box
+from lookonce.datasets.parsing.annotations import BACKGROUND_NAMES
+from lookonce.datasets.parsing.folders import SINGLE_SPLIT, DatasetFolder, in_split_order, mention_unlisted
+from lookonce.datasets.parsing.image_lookup import ImageLookup, split_of_label_file
+from lookonce.datasets.parsing.per_split import ListingFormat
+from lookonce.datasets.parsing.values import MALFORMED, finite_numbers, stated_shape
 from lookonce.support.documents import DocumentError, read_json
 
 # COCO's download also holds files of these kinds, which have no objects or not all of them.
 _OTHER_KINDS = ("captions_", "stuff_", "panoptic_", "image_info_")
 
 
-def choose_files(files: list[Path], root: Path, task: str, findings: Findings) -> dict[str, tuple[Path, Any]]:
-    """Of a folder's JSON files, the one for each split, with its content."""
+class Coco(ListingFormat):
+    name = "COCO"
+    suffix = ".json"
+    takes_data_yaml = False
+    is_default = True
+    outranks_paired_files = True
+
+    def open_folder(self, folder: DatasetFolder, findings: Findings) -> Layout | None:
+        if folder.paired_files(self.suffix):  # a JSON file for each image is another format
+            return None
+        files = [Path(file) for file in folder.files if file.lower().endswith(self.suffix)]
+        chosen = _choose_files(files, folder.root, folder.task, findings)
+        if not chosen:
+            return None
+        names = {name for _, content in chosen.values() for name in _image_names(content)}
+        listed = {image for image in folder.images if os.path.basename(image) in names}
+        mention_unlisted(folder.images, listed, findings)
+        return self._layout(chosen, findings)
+
+    def open_file(self, path: Path, findings: Findings) -> Layout:
+        content = read_json(path)
+        if not _is_coco(content):
+            remedy = "It needs lists of `images`, `categories` and `annotations`. For LabelMe, pass the folder."
+            raise DocumentError(path, "this JSON is not a COCO dataset", remedy)
+        split = split_of_label_file(path, path.parent.parent) or SINGLE_SPLIT
+        return self._layout({split: (path, content)}, findings)
+
+    def _layout(self, chosen: dict[str, tuple[Path, Any]], findings: Findings) -> Layout:
+        """Number the categories in the order of their ids. Splits are matched by name, since their ids may differ."""
+        names: list[str] = []
+        layout = Layout(self.name, names, {}, file_per_image=False)
+        for split, (path, content) in chosen.items():
+            classes: dict[Any, int] = {}  # by category id
+            for category_id, name in _categories(path, content):
+                namesakes = [number for number, known in enumerate(names) if known == name]
+                free = [number for number in namesakes if number not in classes.values()]
+                if free:
+                    classes[category_id] = free[0]
+                else:
+                    classes[category_id] = len(names)
+                    names.append(name)
+            layout.category_ids[split] = {number: category_id for category_id, number in classes.items()}
+            layout.splits[split] = partial(_read_split, path, content, classes, findings.about(split))
+        layout.keypoints = keypoint_scheme([content for _, content in chosen.values()])
+        return layout
+
+
+def _choose_files(files: list[Path], root: Path, task: str, findings: Findings) -> dict[str, tuple[Path, Any]]:
+    """Choose the COCO file of each split among a folder's JSON files, and return it with its content."""
     files = [file for file in files if not file.name.startswith(_OTHER_KINDS)]
     if any("train" in re.findall("[a-z]+", file.stem) for file in files):  # `trainval` then only repeats the others
         files = [file for file in files if "trainval" not in file.stem]
-    wanted, other = ("person_keypoints_", "instances_")[:: 1 if task == "pose" else -1]
-    twins = {file.name.replace(wanted, other) for file in files if file.name.startswith(wanted)}
+    wanted = "person_keypoints_" if task == "pose" else "instances_"
+    unwanted = "instances_" if task == "pose" else "person_keypoints_"
+    superseded = {file.name.replace(wanted, unwanted) for file in files if file.name.startswith(wanted)}
     chosen: dict[str, tuple[Path, Any]] = {}
-    for file in (file for file in files if file.name not in twins):
-        split = _split_of(file, root)
+    for file in files:
+        if file.name in superseded:
+            continue
+        split = split_of_label_file(file, root)
         try:
             content = read_json(file)
         except DocumentError as error:
@@ -44,7 +87,7 @@ def choose_files(files: list[Path], root: Path, task: str, findings: Findings) -
                 raise
             findings.add("warning", error.cause, error.place, "It is left out.", "file")
             continue
-        if not is_coco(content):
+        if not _is_coco(content):
             continue
         if (split := split or SINGLE_SPLIT) in chosen:
             cause = f"both {chosen[split][0].name} and {file.name} could be the labels of one split"
@@ -55,47 +98,18 @@ def choose_files(files: list[Path], root: Path, task: str, findings: Findings) -
     return in_split_order(chosen)
 
 
-def is_coco(content: Any) -> bool:
+def _is_coco(content: Any) -> bool:
     return isinstance(content, dict) and all(isinstance(content.get(key), list) for key in ("images", "categories"))
 
 
-def image_names(content: dict[str, Any]) -> list[str]:
-    return [
-        re.split(r"[/\\]", str(image.get("file_name")))[-1] for image in content["images"] if isinstance(image, dict)
-    ]
-
-
-def open_file(path: Path, findings: Findings) -> Layout:
-    content = read_json(path)
-    if not is_coco(content):
-        remedy = "It needs lists of `images`, `categories` and `annotations`. For LabelMe, pass the folder."
-        raise DocumentError(path, "this JSON is not a COCO dataset", remedy)
-    split = _split_of(path, path.parent.parent) or SINGLE_SPLIT
-    return open_files({split: (path, content)}, findings)
-
-
-def open_files(chosen: dict[str, tuple[Path, Any]], findings: Findings) -> Layout:
-    """Classes are the categories in the order of their ids. Splits are matched by name, since ids may differ."""
-    names: list[str] = []
-    layout = Layout("COCO", names, {})
-    for split, (path, content) in chosen.items():
-        classes: dict[Any, int] = {}
-        for identity, name in _categories(path, content):
-            free = [number for number, known in enumerate(names) if known == name and number not in classes.values()]
-            classes[identity] = free[0] if free else len(names)
-            names += [] if free else [name]
-        layout.category_ids[split] = {number: identity for identity, number in classes.items()}
-        layout.splits[split] = partial(_read_split, path, content, classes, findings.about(split))
-    layout.keypoints = keypoint_scheme([content for _, content in chosen.values()])
-    return layout
-
-
-def _split_of(file: Path, root: Path) -> str | None:
-    words = [*file.relative_to(root).parts[:-1], *re.split(r"[_. -]", file.stem.replace("trainval", "train"))]
-    return split_among(reversed(words))
+def _image_names(content: dict[str, Any]) -> list[str]:
+    """Return the names of the listed images, without their folders."""
+    paths = [str(image.get("file_name")) for image in content["images"] if isinstance(image, dict)]
+    return [re.split(r"[/\\]", path)[-1] for path in paths]
 
 
 def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
+    """Return the id and the name of each category, in the order of the ids."""
     try:
         parents = {category.get("supercategory") for category in content["categories"]}
         used = {annotation.get("category_id") for annotation in content.get("annotations", [])}
@@ -113,39 +127,48 @@ def _categories(path: Path, content: dict[str, Any]) -> list[tuple[Any, str]]:
 
 
 def _is_placeholder(category: dict[str, Any], parents: set[Any]) -> bool:
-    """Roboflow lists the parent of all classes as a category, and LabelMe's converter the background."""
+    """Return whether a category is Roboflow's parent of all classes, or the background of LabelMe's converter."""
     is_parent = category.get("supercategory") == "none" and category["name"] in parents
     return is_parent or category["name"] in BACKGROUND_NAMES
 
 
-def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], findings: Findings) -> SplitContent:
-    locate = _image_locator(path)
+def _read_images(path: Path, images: list[Any], findings: Findings) -> dict[Any, Entry | None]:
+    """Return an entry without labels for each image id, or None where the image cannot be found."""
+    lookup = ImageLookup(path)
     entries: dict[Any, Entry | None] = {}
-    for number, image in enumerate(content["images"], start=1):
+    for number, image in enumerate(images, start=1):
         try:
-            identity, name = image["id"], image["file_name"].replace("\\", "/")
-            identity = int(identity) if isinstance(identity, float) and identity.is_integer() else identity
-            if identity in entries or not isinstance(identity, int | str):
-                raise ValueError
+            name = image["file_name"].replace("\\", "/")
+            image_id = image["id"]
+            if isinstance(image_id, float) and image_id.is_integer():
+                image_id = int(image_id)
+            if image_id in entries or not isinstance(image_id, int | str):
+                raise ValueError("the id is repeated, or of the wrong type")
         except MALFORMED:
-            cause, remedy = "an image has no file_name, or no id of its own", "Export the file again."
-            findings.add("error", cause, f"{path}: image {number}", remedy, "image")
+            cause = "an image has no file_name, or no id of its own"
+            findings.add("error", cause, f"{path}: image {number}", "Export the file again.", "image")
             continue
-        file, shape = locate(name), stated_shape(image.get("height"), image.get("width"))
-        entries[identity] = Entry(file, [], str(path), shape, identity) if file else None
-        if file is None:
+        if file := lookup.find(name):
+            shape = stated_shape(image.get("height"), image.get("width"))
+            entries[image_id] = Entry(file, [], str(path), shape, image_id)
+        else:
+            entries[image_id] = None
             remedy = "Put them beside the JSON, in `images`, or in a folder named after the split."
             findings.add("error", "listed images cannot be found", f"{path}: {name}", remedy, "image")
+    return entries
 
+
+def _read_split(path: Path, content: dict[str, Any], classes: dict[Any, int], findings: Findings) -> SplitContent:
+    entries = _read_images(path, content["images"], findings)
     for number, annotation in enumerate(content.get("annotations", []), start=1):
         place = f"{path}: annotation {annotation.get('id', number)}"
         try:
             if annotation["image_id"] not in entries:
-                findings.add(
-                    "warning", "annotations of images that are not listed are left out", place, unit="annotation"
-                )
+                cause = "annotations of images that are not listed are left out"
+                findings.add("warning", cause, place, unit="annotation")
             elif annotation["category_id"] not in classes:
-                cause, remedy = "a category_id is not among the categories", "Add the category, or correct the id."
+                cause = "a category_id is not among the categories"
+                remedy = "Add the category, or correct the id."
                 findings.add("error", cause, f"{place}: {annotation['category_id']}", remedy, "annotation")
             elif (entry := entries[annotation["image_id"]]) and entry.labels is not None:
                 entry.labels.append(_label(annotation, classes[annotation["category_id"]], place))
@@ -177,44 +200,4 @@ def _label(annotation: dict[str, Any], category: int, place: str) -> Label:
     crowd = bool(int(annotation.get("iscrowd") or 0)) and not is_cvat_mask
     [degrees] = finite_numbers([attributes.get("rotation") or 0])
     label = Label(place, category, box, polygons, keypoints, encoded_mask=encoded, crowd=crowd, area=area)
-    return turned(label, degrees)
-
-
-def _image_locator(path: Path) -> Callable[[str], str | None]:
-    """`file_name` starts from the JSON's folder, from `images`, or from a folder named as the JSON's split is."""
-    inside = path.parent.name.lower() in ("annotations", "annotation", "labels") or split_named(path.parent.name)
-    roots = [path.parent, path.parent.parent] if inside else [path.parent]
-    split = _split_of(path, path.parent.parent)
-    homes = [
-        folder for root in roots for folder in (root, child_named(root, "images"), child_named(root, "data")) if folder
-    ]
-    words = re.split(r"[_. -]", path.stem)
-    own = [
-        child
-        for home in homes
-        if home.is_dir()
-        for child in sorted(home.iterdir(), key=lambda child: (child.name not in words, child.name))
-        if child.is_dir() and (child.name == words[-1] or (split and split_named(child.name) == split))
-    ]
-    folders = [*own, *filter(None, (child_named(folder, "images") for folder in own)), *homes]
-
-    @cache
-    def by_name() -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for file in (file for folder in own or roots[-1:] for file in files_under(folder)):
-            if is_image_name(os.path.basename(file)):
-                found[os.path.basename(file)].append(file)
-        return found
-
-    def locate(name: str) -> str | None:
-        for folder in folders:
-            if os.path.isfile(file := os.path.join(folder, name)):
-                return os.path.normpath(file)
-        # A path from another machine: take the one file that shares the longest ending with it.
-        parts, matches = name.split("/"), by_name().get(name.rpartition("/")[2], [])
-        for length in range(len(parts), 0, -1):
-            if ending := [file for file in matches if file.split(os.sep)[-length:] == parts[-length:]]:
-                return ending[0] if len(ending) == 1 else None
-        return None
-
-    return locate
+    return rotate_box(label, degrees)

@@ -1,60 +1,97 @@
-"""YOLO: a text file for each image, in a `labels` folder that mirrors `images`, or beside the image."""
+"""Reading YOLO datasets: their splits, their class names, and the label file of each image."""
 
 import filecmp
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats.yolo.polygon_check import ROWS_TO_JUDGE, check_outlines
+from lookonce.datasets.formats.yolo.polygon_check import ROWS_TO_CHECK, check_polygons
 from lookonce.datasets.formats.yolo.rows import parse_rows
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent
+from lookonce.datasets.parsing.data_yaml import DataYaml
 from lookonce.datasets.parsing.folders import (
-    child_named,
+    DatasetFolder,
     files_under,
     group_by_split,
     in_split_order,
     is_label_file,
+    label_folder,
     mention_unlisted,
     split_named,
     stem_of,
 )
 from lookonce.datasets.parsing.locations import Locator
+from lookonce.datasets.parsing.per_image import PairedFormat
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_text
 
 _NAME_LISTS = ("classes.txt", "_classes.txt", "obj.names", "classes.names", "_darknet.labels")
+_FIRST_ROW = re.compile(r"\s*[\d.]+([ \t]+-?[\d.]+){4}")
 
 
-def open_folder(root: Path, files: list[str], images: list[str], findings: Findings) -> Layout:
-    groups = _listed_splits(root, files, images, findings) or group_by_split(images, root, findings)
-    splits = {name: partial(read_split, group, None, findings.about(name)) for name, group in groups.items()}
-    return Layout("YOLO", listed_names(files, findings), dict(splits), in_fractions=True)
+class Yolo(PairedFormat):
+    """The YOLO format. Its classes are numbered, so a split is read only when it is needed."""
+
+    name = "YOLO"
+    suffix = ".txt"
+    in_fractions = True
+    is_default = True
+
+    def recognises(self, text: str) -> bool:
+        return _FIRST_ROW.match(text) is not None
+
+    def open_folder(self, folder: DatasetFolder, findings: Findings) -> Layout:
+        splits = _listed_splits(folder, findings) or group_by_split(folder.images, folder.root, findings)
+        reader = _SplitReader(list(splits), splits.__getitem__, folder.task, findings)
+        return Layout(self.name, _listed_names(folder.files, findings), reader.by_split(), self.in_fractions)
+
+    def open_yaml(self, data_yaml: DataYaml, nearby_files: list[str], findings: Findings) -> Layout:
+        keypoints = data_yaml.keypoints
+        keypoint_shape = (keypoints.count, keypoints.dimensions) if keypoints else None
+        splits = list(data_yaml.locations)
+        reader = _SplitReader(splits, data_yaml.images, data_yaml.task, findings, keypoint_shape, data_yaml.names)
+        return Layout(
+            self.name,
+            data_yaml.names,
+            reader.by_split(),
+            self.in_fractions,
+            keypoints=keypoints,
+            stated_classes=data_yaml.class_count,
+        )
 
 
-def _listed_splits(root: Path, files: list[str], images: list[str], findings: Findings) -> dict[str, list[str]]:
-    """Darknet and CVAT put `train.txt` and `valid.txt` beside the images' folder."""
-    stems = set(map(stem_of, images))
-    groups: dict[str, list[str]] = {}
-    for file in files:
-        split = split_named(stem_of(file)) if file.lower().endswith(".txt") and stem_of(file) not in stems else None
-        if split and is_image_name(os.path.basename(read_text(file).strip().partition("\n")[0].strip())):
-            locator = Locator(Path(file), str(root), roboflow=False)
+def _listed_splits(folder: DatasetFolder, findings: Findings) -> dict[str, list[str]]:
+    """Read the splits in lists such as `train.txt`, which Darknet and CVAT put beside the images' folder."""
+    splits: dict[str, list[str]] = {}
+    for file in folder.files:
+        if not file.lower().endswith(".txt") or stem_of(file) in folder.image_stems:
+            continue
+        if (split := split_named(stem_of(file))) and _lists_images(file):
+            locator = Locator(Path(file), str(folder.root), roboflow=False)
             listed = locator.listed_images(Path(file), findings.about(split))
-            groups[split] = list(dict.fromkeys([*groups.get(split, []), *listed]))
-    if groups:
-        mention_unlisted(images, {image for members in groups.values() for image in members}, findings)
-    return in_split_order(groups)
+            splits[split] = list(dict.fromkeys([*splits.get(split, []), *listed]))
+    if splits:
+        mention_unlisted(folder.images, {image for members in splits.values() for image in members}, findings)
+    return in_split_order(splits)
+
+
+def _lists_images(file: str) -> bool:
+    first_line = read_text(file).strip().partition("\n")[0].strip()
+    return is_image_name(os.path.basename(first_line))
 
 
 def _name_list(file: str) -> list[str]:
     return [line.strip() for line in read_text(file).strip().splitlines()]
 
 
-def listed_names(files: list[str], findings: Findings) -> list[str] | None:
-    """From `classes.txt` or the like. Labelling tools leave one in each folder, and they must agree."""
+def _listed_names(files: list[str], findings: Findings) -> list[str] | None:
+    """Read the class names in `classes.txt` or the like. Tools leave one in each folder, and they must agree."""
     lists = {file: _name_list(file) for file in files if os.path.basename(file).lower() in _NAME_LISTS}
     longest = max(lists.values(), key=len, default=[])
     if any(names != longest[: len(names)] for names in lists.values()):
@@ -64,41 +101,75 @@ def listed_names(files: list[str], findings: Findings) -> list[str] | None:
     return longest or None
 
 
-def read_split(
-    images: list[str], keypoint_shape: tuple[int, int] | None, findings: Findings, names: list[str] | None = None
-) -> SplitContent:
-    homes = list(dict.fromkeys(map(os.path.dirname, images)))
-    # The folders above the images too, up to the split's own, since labels that lost their subfolder lie there.
-    above = {str(parent) for home in homes for parent in Path(home).parents if _is_split_in_images(parent)}
-    folders = {folder: _LabelFolder(Path(folder)) for folder in [*homes, *sorted(above - set(homes))]}
-    for home in homes:
-        folders[home].mention_conflicts(names, findings)
+@dataclass
+class _SplitReader:
+    """Reads the splits of one dataset."""
 
-    def entries() -> Iterator[Entry]:
-        first_rows: list[Label] = []
+    splits: list[str]
+    images_of: Callable[[str], list[str]]
+    task: str
+    findings: Findings
+    keypoint_shape: tuple[int, int] | None = None
+    names: list[str] | None = None  # as a data.yaml gives them
+
+    def by_split(self) -> dict[str, Callable[[], SplitContent]]:
+        return {split: partial(self._read, split) for split in self.splits}
+
+    def _read(self, split: str) -> SplitContent:
+        images = self.images_of(split)
+        folders = _label_folders(images)
+        for image_folder in dict.fromkeys(map(os.path.dirname, images)):
+            folders[image_folder].mention_conflicts(self.names, self.findings.about(split))
+        entries = self._entries(images, folders, self.findings.about(split))
+        strays = [file for folder in folders.values() for file in folder.strays]
+        return SplitContent(self._checked(entries, split), len(images), strays, list(self._classes_in(strays)))
+
+    def _entries(self, images: list[str], folders: dict[str, "_LabelFolder"], findings: Findings) -> Iterator[Entry]:
         for image in images:
-            folder, stem = folders[os.path.dirname(image)], stem_of(image)
+            folder = folders[os.path.dirname(image)]
+            stem = stem_of(image)
             if (file := folder.files.get(stem)) is None:
                 yield Entry(image, None, f"{folder.path}{os.sep}{stem}.txt")
                 continue
             try:
-                labels = parse_rows(read_text(file), file, keypoint_shape, findings)
+                labels = parse_rows(read_text(file), file, self.keypoint_shape, findings)
             except DocumentError as error:
                 findings.unreadable(error)
                 continue
-            first_rows += labels[: ROWS_TO_JUDGE - len(first_rows)]
             yield Entry(image, labels, file)
-        check_outlines(first_rows, findings)
 
-    strays = [file for folder in folders.values() for file in folder.strays]
-    return SplitContent(entries(), len(images), strays, list(_classes_in(strays, keypoint_shape)))
+    def _checked(self, entries: Iterable[Entry], split: str) -> Iterator[Entry]:
+        """Yield the entries, and then check that what was read as polygons is polygons."""
+        first_rows: list[Label] = []
+        for entry in entries:
+            first_rows += (entry.labels or [])[: ROWS_TO_CHECK - len(first_rows)]
+            yield entry
+        check_polygons(first_rows, self._rows_outside(split), self.task, self.findings.about(split))
+
+    def _rows_outside(self, split: str) -> Iterator[Label]:
+        """Yield the first rows of each other split. Their errors are reported only when they are read themselves."""
+        for other in self.splits:
+            if other == split:
+                continue
+            with suppress(DocumentError, OSError):
+                images = self.images_of(other)
+                entries = self._entries(images, _label_folders(images), Findings())
+                yield from islice((label for entry in entries for label in entry.labels or []), ROWS_TO_CHECK)
+
+    def _classes_in(self, files: list[str]) -> Iterator[tuple[int, str]]:
+        """Yield the class and the place of each row."""
+        for file in files:
+            with suppress(DocumentError):  # these files are left out, so they cannot stop a run
+                for label in parse_rows(read_text(file), file, self.keypoint_shape, Findings()):
+                    yield int(label.category), label.place
 
 
-def _classes_in(files: list[str], keypoint_shape: tuple[int, int] | None) -> Iterator[tuple[int, str]]:
-    for file in files:
-        with suppress(DocumentError):  # these files are left out, so they cannot stop a run
-            for label in parse_rows(read_text(file), file, keypoint_shape, Findings()):
-                yield int(label.category), label.place
+def _label_folders(images: list[str]) -> dict[str, "_LabelFolder"]:
+    """List the label files for each folder of images."""
+    folders = list(dict.fromkeys(map(os.path.dirname, images)))
+    # The folders above the images too, up to the split's own, since labels that lost their subfolder lie there.
+    above = {str(parent) for folder in folders for parent in Path(folder).parents if _is_split_in_images(parent)}
+    return {folder: _LabelFolder(Path(folder)) for folder in [*folders, *sorted(above - set(folders))]}
 
 
 class _LabelFolder:
@@ -109,7 +180,8 @@ class _LabelFolder:
         self._stems = {stem_of(name) for name in os.listdir(images) if is_image_name(name)}
         mirror = label_folder(images, "labels")
         self.path = mirror or images
-        self._beside, self._mirrored = _text_files(images), _text_files(mirror) if mirror else {}
+        self._beside = _text_files(images)
+        self._mirrored = _text_files(mirror) if mirror else {}
         self.files = self._beside | self._mirrored
         strays = [file for stem, file in self.files.items() if stem not in self._stems]
         if mirror and mirror.is_dir() and mirror.parent != images:
@@ -118,6 +190,7 @@ class _LabelFolder:
         self.strays = [file for file in strays if is_label_file(file, ".txt")]
 
     def mention_conflicts(self, names: list[str] | None, findings: Findings) -> None:
+        """Report images with two different label files, and a `classes.txt` that contradicts `names`."""
         for stem in sorted(self._beside.keys() & self._mirrored.keys() & self._stems):
             if not filecmp.cmp(self._beside[stem], self._mirrored[stem], shallow=False):
                 cause = "a label file beside its image differs from the one in the labels folder"
@@ -130,21 +203,13 @@ class _LabelFolder:
 
 
 def _is_split_in_images(folder: Path) -> bool:
+    """Return whether a folder is like `images/train` or `train/images`."""
     names = [folder.name, folder.parent.name]
     return "images" in map(str.lower, names) and any(map(split_named, names))
 
 
-def label_folder(images: Path, name: str) -> Path | None:
-    """Return the folder with its last `images` changed to `name`, each in any letter case."""
-    parts = images.parts
-    for index in reversed(range(len(parts))):
-        if parts[index].lower() in ("images", "jpegimages"):
-            parent = Path(*parts[:index])
-            return (child_named(parent, name) or parent / name).joinpath(*parts[index + 1 :])
-    return child_named(images, name) if images.is_dir() else None
-
-
 def _text_files(folder: Path) -> dict[str, str]:
+    """Return a folder's visible text files by their stems."""
     names = sorted(os.listdir(folder)) if folder.is_dir() else []
     return {
         stem_of(name): f"{folder}{os.sep}{name}" for name in names if name.lower().endswith(".txt") and name[0] != "."

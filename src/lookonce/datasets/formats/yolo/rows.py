@@ -12,6 +12,7 @@ TRACKER_COLUMNS = ("rows end in two extra columns, a score and a track id", "Rem
 
 
 def parse_rows(text: str, file: str, keypoint_shape: tuple[int, int] | None, findings: Findings) -> list[Label]:
+    """Parse a label file's text, and report each bad row. `keypoint_shape` is the data.yaml's `kpt_shape`."""
     labels = []
     for number, line in enumerate(text.splitlines(), start=1):
         if words := line.partition("#")[0].replace(",", ".").split():
@@ -25,7 +26,7 @@ def parse_rows(text: str, file: str, keypoint_shape: tuple[int, int] | None, fin
 
 
 class _BadRowError(Exception):
-    """Its arguments are the cause and the remedy."""
+    """A row that cannot be read. The arguments are the cause and the remedy."""
 
 
 def _parse_row(words: list[str], place: str, keypoint_shape: tuple[int, int] | None) -> Label:
@@ -40,10 +41,13 @@ def _parse_row(words: list[str], place: str, keypoint_shape: tuple[int, int] | N
 
     keypoints: list[float] = []
     if keypoint_shape is not None and len(values) != 4:
-        keypoints, values = _keypoints(values[4:], keypoint_shape), values[:4]
+        keypoints = _keypoints(values[4:], keypoint_shape)
+        values = values[:4]
     elif len(values) != 4 and (len(values) < 6 or len(values) % 2):
-        hint = "A sixth number is a saved prediction's score or track id: remove it." if len(values) == 5 else ""
-        hint = hint or "For keypoints, set kpt_shape in data.yaml."
+        if len(values) == 5:
+            hint = "A sixth number is a saved prediction's score or track id: remove it."
+        else:
+            hint = "For keypoints, set kpt_shape in data.yaml."
         raise _BadRowError("a row is neither a box nor a polygon", f"{_FORMS} {hint}")
     if len(values) > 4 and values[-1] > _LARGEST_FRACTION and values[-1].is_integer() and max(values[:-1]) <= 1:
         raise _BadRowError(*TRACKER_COLUMNS)
@@ -60,10 +64,14 @@ def _parse_row(words: list[str], place: str, keypoint_shape: tuple[int, int] | N
 
 
 def _keypoints(values: list[float], shape: tuple[int, int]) -> list[float]:
+    """Return x, y and visibility of each keypoint. Without a visibility, negative coordinates mean unlabelled."""
     count, dimensions = shape
     if len(values) != count * dimensions:
         cause = f"a row lacks the {5 + count * dimensions} numbers that kpt_shape [{count}, {dimensions}] asks for"
         raise _BadRowError(cause, "Correct kpt_shape or the row: a class, a box, and then every keypoint.")
     if dimensions == 3:
         return values
-    return [part for x, y in zip(values[::2], values[1::2], strict=True) for part in (x, y, 2 * (min(x, y) >= 0))]
+    keypoints = []
+    for x, y in zip(values[::2], values[1::2], strict=True):
+        keypoints += [x, y, 2 if min(x, y) >= 0 else 0]
+    return keypoints

@@ -1,0 +1,63 @@
+"""One image's parsed labels, and the numbering of classes in formats that name them."""
+
+import unicodedata
+from dataclasses import dataclass, field, replace
+
+from lookonce.datasets.dataset import name_key
+from lookonce.datasets.findings import Findings
+from lookonce.datasets.layout import Entry, Label
+from lookonce.datasets.parsing.folders import natural_order
+from lookonce.geometry.types import Shape
+
+# LabelMe's reserved labels, which its converters carry into other formats. Neither is a class.
+IGNORE_NAME = "__ignore__"
+BACKGROUND_NAMES = ("_background_", "__background__")
+
+
+@dataclass
+class Annotation:
+    """The labels of one image, each with a class name as its category."""
+
+    labels: list[Label] = field(default_factory=list)
+    stated_shape: Shape | None = None  # the image's height and width, if the file gives them
+
+
+def number_classes(splits: dict[str, list[Entry]], stated_names: list[str] | None, findings: Findings) -> list[str]:
+    """Replace the class names in all labels by numbers, and return the names in that order.
+
+    The order is that of `stated_names`. Without them, it is the natural order of the names that the labels use.
+    """
+    found_names = set()
+    for entries in splits.values():
+        for entry in entries:
+            for label in entry.labels or []:
+                # macOS may store an accented letter in two parts.
+                label.category = unicodedata.normalize("NFC", str(label.category))
+                if not label.crowd:
+                    found_names.add(label.category)
+    names = stated_names or sorted(found_names, key=natural_order)
+
+    # Exports may respell a name in their rows: Roboflow writes `small car` as `small-car`.
+    numbers = {name_key(name): number for number, name in enumerate(names)}
+    numbers |= {name: number for number, name in enumerate(names)}
+    for split, entries in splits.items():
+        for entry in entries:
+            if entry.labels:
+                entry.labels = _numbered(entry.labels, numbers, len(names), findings.about(split))
+    return names
+
+
+def _numbered(labels: list[Label], numbers: dict[str, int], class_count: int, findings: Findings) -> list[Label]:
+    """Replace class names by their numbers. An ignore region becomes a crowd region of every class."""
+    numbered = []
+    for label in labels:
+        name = str(label.category)
+        if label.crowd:
+            numbered += [replace(label, category=number) for number in range(class_count)]
+        elif (number := numbers.get(name, numbers.get(name_key(name)))) is not None:
+            label.category = number
+            numbered.append(label)
+        else:
+            remedy = "Add it to `names`, or correct these rows."
+            findings.add("error", f"the class `{name}` is not in `names`", label.place, remedy, "row")
+    return numbered
