@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -7,6 +8,8 @@ import numpy as np
 import pytest
 
 from lookonce import LookonceError
+from lookonce.datasets.holdout import hold_out
+from lookonce.datasets.reading import read_dataset
 from lookonce.options.train import TrainOptions
 from lookonce.training.data.splits import read_training_data
 
@@ -134,10 +137,48 @@ def test_training_keeps_multi_label():
         assert split(seed=seed)[0] >= {f"{number}.jpg" for number in range(10)}
 
 
+def test_a_new_image_is_trained_on_if_its_class_is_otherwise_only_held_out():
+    for number in range(20):
+        add(f"{number}.jpg", photo(number))
+    train, val, marks = split()
+    Path("set/labels", min(val)).with_suffix(".txt").write_text("1 0.5 0.5 0.2 0.2")
+    add("rare.jpg", photo(100), 1)
+    for number in range(20, 30):
+        add(f"{number}.jpg", photo(number))
+    for seed in range(12):
+        more_train, more_val, _ = split(marks, seed)
+        assert train | {"rare.jpg"} <= more_train and val <= more_val
+
+
+def test_a_new_frame_of_a_cut_video_is_trained_on_if_its_class_is_new():
+    add_video("clip", 0, range(0, 60, 2))
+    train, val, marks = split()
+    assert {"clip_48.jpg", "clip_50.jpg"} <= val
+    add_video("clip", 0, [49])
+    assert split(marks)[:2] == (train, val | {"clip_49.jpg"})
+    Path("set/labels/clip_49.txt").write_text("1 0.5 0.5 0.2 0.2")
+    assert split(marks)[:2] == (train | {"clip_49.jpg"}, val)
+
+
+def test_a_short_video_keeps_the_class_of_its_last_frame_in_train():
+    add_video("clip", 0, range(5))
+    Path("set/labels/clip_4.txt").write_text("1 0.5 0.5 0.2 0.2")
+    assert split()[1] == {"clip_3.jpg"}
+
+
+def test_a_crowd_region_does_not_stand_in_for_the_last_object_of_its_class():
+    for number in range(12):
+        add(f"{number}.jpg", photo(number), 1 if number < 2 else 0)
+    crowd, rare, *others = read_dataset("set").splits["all"]
+    crowd = replace(crowd, objects=replace(crowd.objects, crowd=np.array([True])))
+    for seed in range(12):
+        assert rare.path in {sample.path for sample in hold_out([crowd, rare, *others], seed).train}
+
+
 def test_the_smallest_datasets():
     add("a.png", photo(0))
     add("b.png", photo(0))
-    with pytest.raises(LookonceError, match="the only picture with objects"):
+    with pytest.raises(LookonceError, match="the only image with objects"):
         split()
     add("b.png", photo(1))
     assert [len(side) for side in split()[:2]] == [1, 1]

@@ -25,6 +25,7 @@ _SIZE_EDGES = (TINY, 16, 32, 96)
 
 
 def check(options: CheckOptions) -> int:
+    """Print a report on a dataset, save it with a contact sheet, and return the exit status: 1 if it has errors."""
     dataset = read_dataset(options.data, options.task, backgrounds=options.backgrounds)
     broken = inspect_images(dataset, visible=options.verbose)
     if (train := dataset.splits.get("train")) and not dataset.findings.about("train").has_errors:
@@ -32,11 +33,11 @@ def check(options: CheckOptions) -> int:
             report_untrained_classes(dataset.names, train, samples, dataset.findings.about(split))
     sections = [
         f"{dataset.source}\nFormat: {dataset.format}. Checked for the {dataset.task} task.",
-        _splits(dataset),
-        _classes(dataset),
+        _split_table(dataset),
+        _class_table(dataset),
     ]
     if dataset.task != "classify":
-        sections.append(_sizes(dataset, options.imgsz))
+        sections.append(_size_table(dataset, options.imgsz))
 
     folder = new_run_folder(options.project, options.name, options.exist_ok, task=dataset.task, mode="check")
     report = "\n\n".join([*sections, dataset.findings.describe(None)]) + "\n"
@@ -48,14 +49,12 @@ def check(options: CheckOptions) -> int:
             write_image(folder / "labels.jpg", contact_sheet(entries, dict(enumerate(dataset.names)), skeleton))
             saved += f"\nLook at the labels in {folder / 'labels.jpg'}"
 
-    errors, warnings = (len(dataset.findings.of_level(level)) for level in ("error", "warning"))
+    errors = len(dataset.findings.of_level("error"))
+    warnings = len(dataset.findings.of_level("warning"))
+    summary = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}.\n{saved}"
     home = dataset.source if dataset.source.is_dir() else dataset.source.parent
     findings = dataset.findings.describe(3).replace(f"{home}{os.sep}", "")
-    print(
-        "\n\n".join(
-            filter(None, [*sections, findings, f"{plural(errors, 'error')}, {plural(warnings, 'warning')}.\n{saved}"])
-        )
-    )
+    print("\n\n".join(filter(None, [*sections, findings, summary])))
     return 1 if errors else 0
 
 
@@ -64,7 +63,7 @@ def _objects(sample: Sample) -> Instances:
     return sample.objects[~sample.objects.is_crowd]
 
 
-def _splits(dataset: Dataset) -> str:
+def _split_table(dataset: Dataset) -> str:
     rows = []
     for split, samples in dataset.splits.items():
         counts = [len(_objects(sample)) for sample in samples]
@@ -72,16 +71,15 @@ def _splits(dataset: Dataset) -> str:
     return format_table(("split", "images", "without objects", "objects", "most in an image"), rows)
 
 
-def _classes(dataset: Dataset) -> str:
-    counts = [
-        Counter(number for sample in samples for number in _objects(sample).classes.tolist())
-        for samples in dataset.splits.values()
-    ]
+def _class_table(dataset: Dataset) -> str:
+    counts = []
+    for samples in dataset.splits.values():
+        counts.append(Counter(number for sample in samples for number in _objects(sample).classes.tolist()))
     rows = [(number, name, *(count[number] for count in counts)) for number, name in enumerate(dataset.names)]
     return format_table(("id", "class", *dataset.splits), rows, left=2)
 
 
-def _sizes(dataset: Dataset, size: int) -> str:
+def _size_table(dataset: Dataset, size: int) -> str:
     rows = []
     for split, samples in dataset.splits.items():
         sides = short_sides(samples, size)
@@ -95,10 +93,11 @@ def _sizes(dataset: Dataset, size: int) -> str:
 
 
 def _sheet_entries(dataset: Dataset, broken: set[str]) -> Iterator[tuple[str, LoadedImage, Instances]]:
-    """Images with objects, spread evenly over each split."""
+    """Yield the contact sheet's caption, image and labels, for images spread evenly over each split."""
     for split, samples in dataset.splits.items():
         readable = [sample for sample in samples if sample.path not in broken]
         shown = [sample for sample in readable if len(sample.objects)] or readable
         count = min(_SHEET_IMAGES // len(dataset.splits), len(shown))
-        for sample in (shown[index * len(shown) // count] for index in range(count)):
+        for index in range(count):
+            sample = shown[index * len(shown) // count]
             yield f"{split}: {os.path.basename(sample.path)}", sample.read(), _objects(sample)

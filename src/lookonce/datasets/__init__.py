@@ -1,1 +1,1 @@
-"""Every dataset format is a reader into one in-memory dataset."""
+"""Reading datasets of any format into one in-memory form, checking them, and holding out a validation split."""

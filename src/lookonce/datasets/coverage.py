@@ -9,7 +9,7 @@ from lookonce.datasets.findings import Findings
 def report_untrained_classes(
     names: Sequence[str], train: list[Sample], scored: list[Sample], findings: Findings
 ) -> None:
-    """Name each class that counts in `scored` but has no object in `train`. It is an error if that is all of them."""
+    """Report the classes that count in `scored` but have no object in `train`: as an error if that is all of them."""
     trained = {number for sample in train for number in sample.objects.classes[~sample.objects.is_crowd].tolist()}
     counted = {number for sample in scored for number in sample.objects.classes[~sample.objects.is_ignored].tolist()}
     untrained = ", ".join(names[number] for number in sorted(counted - trained))

@@ -19,6 +19,8 @@ ONE_CLASS = ("item",)  # the names under `single_cls`
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """One image of a dataset with its checked labels. The pixels are read on demand."""
+
     path: str
     shape: Shape  # of the pixels that the labels were made on
     objects: Instances  # in those pixels
@@ -28,6 +30,7 @@ class Sample:
     grey: bool = False  # whether colour is dropped, as `channels: 1` asks
 
     def read(self) -> LoadedImage:
+        """Decode the image, in the orientation that its labels were made in."""
         pixels, shape = read_image(self.path, upright=self.upright)
         if self.grey:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
@@ -36,6 +39,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The classes and the samples of a dataset, with what reading it found."""
+
     source: Path
     format: str
     task: str  # what the labels were checked for
@@ -48,21 +53,24 @@ class Dataset:
     keypoints: KeypointScheme | None = None
 
     def narrowed(self, classes: tuple[int, ...] | None, single_class: bool) -> "Dataset":
-        """With the labels of only some classes, or with all classes as one."""
+        """Return a copy with the labels of only some classes, or with all classes as one."""
 
         def narrow(sample: Sample) -> Sample:
             objects = sample.objects if classes is None else sample.objects[np.isin(sample.objects.classes, classes)]
-            return replace(sample, objects=replace(objects, classes=objects.classes * (not single_class)))
+            if single_class:
+                objects = replace(objects, classes=np.zeros_like(objects.classes))
+            return replace(sample, objects=objects)
 
         if classes is None and not single_class:
             return self
         splits = {name: list(map(narrow, samples)) for name, samples in self.splits.items()}
         if self.task == "classify":  # where an image without its label is not a background
             splits = {name: [sample for sample in samples if len(sample.objects)] for name, samples in splits.items()}
-        return replace(self, splits=splits, names=ONE_CLASS if single_class and len(self.names) > 1 else self.names)
+        names = ONE_CLASS if single_class and len(self.names) > 1 else self.names
+        return replace(self, splits=splits, names=names)
 
 
 def name_key(name: str) -> str:
-    """Class names match across letter case, Unicode forms, and spaces, hyphens and underscores."""
+    """Return a key under which class names match across case, Unicode forms, spaces, hyphens and underscores."""
     folded = unicodedata.normalize("NFC", name.casefold())
     return " ".join(folded.replace("_", " ").replace("-", " ").split())

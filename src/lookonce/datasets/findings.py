@@ -1,4 +1,4 @@
-"""What reading a dataset noticed, gathered so that it can all be said at once."""
+"""The errors, warnings and notes of reading a dataset, gathered so that they can be reported at once."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,6 +13,8 @@ LEVELS: tuple[Level, ...] = ("error", "warning", "note")
 
 @dataclass
 class Finding:
+    """One cause, with all the places where it occurs."""
+
     level: Level
     split: str | None
     cause: str
@@ -21,43 +23,57 @@ class Finding:
     places: list[str] = field(default_factory=list)
 
     def describe(self, most_places: int | None) -> str:
+        """Return the finding as indented lines, with at most `most_places` of its places."""
         where = f" in {self.split}" if self.split else ""
         amount = f" ({plural(len(self.places), self.unit)})" if self.places and self.unit else ""
         shown = self.places[:most_places]
-        more = [f"and {len(self.places) - len(shown):,} more"] if 0 < len(shown) < len(self.places) else []
-        lines = [f"{self.level.capitalize()}{where}: {self.cause}{amount}.", *(f"  {line}" for line in shown + more)]
-        return "\n  ".join(filter(None, [*lines, self.remedy]))
+        lines = [f"{self.level.capitalize()}{where}: {self.cause}{amount}."]
+        lines += [f"  {place}" for place in shown]
+        if 0 < len(shown) < len(self.places):
+            lines.append(f"  and {len(self.places) - len(shown):,} more")
+        if self.remedy:
+            lines.append(self.remedy)
+        return "\n  ".join(lines)
 
 
 class Findings:
-    """An error stops a command, a warning deserves a look, and a note says what was done. One cause is one finding."""
+    """A collection of findings, with one for each split and cause.
+
+    An error stops a command, a warning deserves a look, and a note says what was done.
+    """
 
     def __init__(self, split: str | None = None) -> None:
         self.split = split
         self._found: dict[tuple[str | None, str], Finding] = {}
 
     def about(self, split: str) -> "Findings":
-        """The same collection, in which what is added belongs to a split."""
+        """Return a view of this collection that files new findings under a split."""
         view = Findings(split)
         view._found = self._found
         return view
 
     def add(self, level: Level, cause: str, place: object = None, remedy: str = "", unit: str = "") -> None:
+        """Record a finding, or one more place of a known cause.
+
+        `cause` is a clause in lower case, `remedy` whole sentences, and `unit` what a place is, such as "row".
+        """
         if (self.split, cause) not in self._found:
             self._found[self.split, cause] = Finding(level, self.split, cause, remedy, unit)
         if place is not None:
             self._found[self.split, cause].places.append(str(place))
 
     def unreadable(self, error: DocumentError) -> None:
+        """Record a file that cannot be read as an error."""
         self.add("error", error.cause, error.place, error.remedy, "file")
 
     def keep_splits(self, splits: set[str]) -> None:
+        """Drop the findings about all other splits."""
         for key in [key for key in self._found if key[0] is not None and key[0] not in splits]:
             del self._found[key]
 
     @property
     def has_errors(self) -> bool:
-        """In this view's own split."""
+        """Whether this view's own split has an error."""
         return any(finding.split == self.split for finding in self.of_level("error"))
 
     def of_level(self, level: Level) -> list[Finding]:
@@ -67,12 +83,14 @@ class Findings:
         return "\n".join(finding.describe(most_places) for level in LEVELS for finding in self.of_level(level))
 
     def enforce(self, source: object, *, quiet: bool = False) -> None:
-        """Raise one error for all the errors. Otherwise, say the rest."""
+        """Raise one DataError that lists all the errors. Without errors, print the warnings and notes."""
         if errors := self.of_level("error"):
-            raise DataError(
-                f"{source} has {plural(len(errors), 'error')}:\n"
-                + "\n".join(error.describe(5) for error in errors)
-                + f'\n`lookonce check data="{source}"` lists every place.'
-            )
-        for finding in [] if quiet else self.of_level("warning") + self.of_level("note"):
-            notice(finding.describe(3 if finding.level == "warning" else 0))
+            heading = f"{source} has {plural(len(errors), 'error')}:"
+            descriptions = [error.describe(5) for error in errors]
+            raise DataError("\n".join([heading, *descriptions, f'`lookonce check data="{source}"` lists every place.']))
+        if quiet:
+            return
+        for warning in self.of_level("warning"):
+            notice(warning.describe(3))
+        for note in self.of_level("note"):
+            notice(note.describe(0))

@@ -17,7 +17,8 @@ from lookonce.support.threads import map_ahead, usable_cores
 # Both are correlations of thumbnails. Unrelated photos of one kind stay under 0.5, and plain studio shots under 0.8.
 _DUPLICATE = 0.85
 _NEXT_FRAME = 0.75
-_SIDE, _SHIFT = 32, 6  # of a thumbnail, and how far the camera may move between frames, in its pixels
+_SIDE = 32  # of a thumbnail
+_SHIFT = 6  # how far the camera may move between frames, in a thumbnail's pixels
 _PAIRS_AT_ONCE = 1 << 23
 _PROGRESS_FROM = 500
 # What Roboflow and augmentation scripts add to the name of a photo.
@@ -28,13 +29,13 @@ _COPY_SUFFIX = re.compile(
 
 
 def source_of(path: str) -> str:
-    """The path without its extension, and without what marks it as a copy of another photo."""
+    """Return an image's path without its suffix, and without what marks it as a copy of another."""
     folder, name = os.path.split(os.path.splitext(path)[0])
     return os.path.join(folder, _COPY_SUFFIX.sub("", name))
 
 
 def name_order(path: str) -> tuple[list[int | str], str]:
-    """A sort key that puts frame 2 before frame 10, and copies right after their source."""
+    """Return a sort key that puts frame 2 before frame 10, and copies right after their source."""
     parts = re.split(r"(\d+)", source_of(path))
     return [int(part) if part.isdecimal() else part for part in parts], path
 
@@ -46,29 +47,30 @@ def find_groups(samples: Sequence[Sample]) -> list[list[int]]:
         for thumbnail in map_ahead(_thumbnail, samples, usable_cores()):
             thumbnails.append(thumbnail)
             update(len(thumbnails))
-    labels = np.arange(len(samples))  # each group goes by its first member
+    group_ids = np.arange(len(samples))  # each group goes by its first member
     for linked in chain(_neighbours(samples, thumbnails), _duplicates(thumbnails)):
-        _join(labels, linked)
-    for linked in _interruptions(samples, _members(labels)):
-        _join(labels, linked)
-    return _members(labels)
+        _join(group_ids, linked)
+    for linked in _interruptions(samples, _members(group_ids)):
+        _join(group_ids, linked)
+    return _members(group_ids)
 
 
-def _join(labels: Array, linked: Array) -> None:
-    joined = labels[linked]
+def _join(group_ids: Array, linked: Array) -> None:
+    """Merge, in place, the groups of the linked indices."""
+    joined = group_ids[linked]
     if joined.min() < joined.max():
-        labels[np.isin(labels, joined, kind="table")] = joined.min()
+        group_ids[np.isin(group_ids, joined, kind="table")] = joined.min()
 
 
-def _members(labels: Array) -> list[list[int]]:
+def _members(group_ids: Array) -> list[list[int]]:
     groups: dict[int, list[int]] = {}
-    for index, label in enumerate(labels.tolist()):
-        groups.setdefault(label, []).append(index)
+    for index, group_id in enumerate(group_ids.tolist()):
+        groups.setdefault(group_id, []).append(index)
     return list(groups.values())
 
 
 def _thumbnail(sample: Sample) -> Array:
-    """A small grey square without its shading, so that light and a common look do not count as likeness."""
+    """Return a small grey square without its shading, so that similar lighting does not count as likeness."""
     try:
         grey = cv2.cvtColor(sample.read().pixels, cv2.COLOR_BGR2GRAY)
     except DataError:  # training names all broken images at once
@@ -79,7 +81,8 @@ def _thumbnail(sample: Sample) -> Array:
 
 def _without_padding(grey: Array) -> Array:
     """Crop the two bars of a letterbox, whose edges would make all padded images alike."""
-    top, left = (_bar_width(lines) for lines in (grey, grey.T))
+    top = _bar_width(grey)
+    left = _bar_width(grey.T)
     if top and left:  # an object on a plain background
         return grey
     return grey[top : len(grey) - top, left : grey.shape[1] - left]
@@ -91,7 +94,7 @@ def _bar_width(lines: Array) -> int:
 
 
 def _neighbours(samples: Sequence[Sample], thumbnails: list[Array]) -> Iterator[Array]:
-    """Pairs that follow each other by name, and are copies of one source or look like consecutive frames."""
+    """Yield the pairs that follow each other by name, and are copies of one source or consecutive frames."""
     for first, second in pairwise(range(len(samples))):
         is_copy = source_of(samples[first].path) == source_of(samples[second].path)
         if is_copy or _shifted_correlation(thumbnails[first], thumbnails[second]) > _NEXT_FRAME:
@@ -99,21 +102,24 @@ def _neighbours(samples: Sequence[Sample], thumbnails: list[Array]) -> Iterator[
 
 
 def _shifted_correlation(first: Array, second: Array) -> float:
-    """The correlation of the part that two thumbnails share, at the shift that aligns their centres best."""
+    """Return the correlation of the part that two thumbnails share, at the shift that aligns them best."""
     inner = slice(_SHIFT, -_SHIFT)
     scores = cv2.matchTemplate(first, second[inner, inner], cv2.TM_CCOEFF_NORMED)
     down, right = (int(place) - _SHIFT for place in np.unravel_index(scores.argmax(), scores.shape))
-    shared = (
-        image[max(rows, 0) : _SIDE + min(rows, 0), max(columns, 0) : _SIDE + min(columns, 0)]
-        for image, rows, columns in ((first, down, right), (second, -down, -right))
-    )
-    one, other = map(_unit_vector, shared)
-    return float(one @ other)
+    first_part = _unit_vector(_shifted_part(first, down, right))
+    second_part = _unit_vector(_shifted_part(second, -down, -right))
+    return float(first_part @ second_part)
+
+
+def _shifted_part(thumbnail: Array, down: int, right: int) -> Array:
+    """Return the part of a thumbnail that a copy of it covers, when moved by these offsets."""
+    return thumbnail[max(down, 0) : _SIDE + min(down, 0), max(right, 0) : _SIDE + min(right, 0)]
 
 
 def _duplicates(thumbnails: list[Array]) -> Iterator[Array]:
-    """Sets of images that match under any flip or quarter turn, whatever their names."""
-    side, count = _SIDE // 2, len(thumbnails)
+    """Yield the sets of images that match under any flip or quarter turn, whatever their names."""
+    side = _SIDE // 2
+    count = len(thumbnails)
     vectors = np.array([_unit_vector(cv2.resize(image, (side, side))) for image in thumbnails])
     step = max(_PAIRS_AT_ONCE // count, 1)
     for start in range(0, count, step):
@@ -128,7 +134,7 @@ def _duplicates(thumbnails: list[Array]) -> Iterator[Array]:
 
 
 def _interruptions(samples: Sequence[Sample], groups: list[list[int]]) -> Iterator[Array]:
-    """Short gaps in a run of frames, as when a passing car fills the view and no frame resembles the next."""
+    """Yield the short gaps in a run of frames, as when a passing car fills the view."""
     series = [(re.sub(r"\d+", "", source_of(sample.path)), sample.shape) for sample in samples]
     group_of = {index: group for group in groups for index in group}
     for group in groups:
@@ -142,6 +148,6 @@ def _interruptions(samples: Sequence[Sample], groups: list[list[int]]) -> Iterat
 
 
 def _unit_vector(image: Array) -> Array:
-    """Centred and of length 1, so that a dot product is a correlation. A blank image gives nearly zeros."""
+    """Centre and normalise an image, so that a dot product is a correlation. A blank one gives nearly zeros."""
     centred = image.ravel() - image.mean()
     return centred / max(float(np.linalg.norm(centred)), 1.0)

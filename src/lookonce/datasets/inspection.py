@@ -10,7 +10,7 @@ from lookonce.support.threads import map_ahead, usable_cores
 
 
 def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
-    """Add to the dataset's findings, and return the paths of the images that cannot be decoded."""
+    """Add broken and duplicated images to the dataset's findings, and return the paths of the broken ones."""
     members = [(split, sample) for split, samples in dataset.splits.items() for sample in samples]
     copies: dict[bytes, dict[str, str]] = defaultdict(dict)  # by pixels: the split of each path
     broken = set()
@@ -24,20 +24,22 @@ def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
             else:
                 copies[digest].setdefault(sample.path, split)
 
-    for same in (paths for paths in copies.values() if len(paths) > 1):
-        place, splits = " = ".join(same), list(dict.fromkeys(same.values()))
+    for split_by_path in copies.values():
+        if len(split_by_path) < 2:
+            continue
+        place = " = ".join(split_by_path)
+        splits = list(dict.fromkeys(split_by_path.values()))
         if len(splits) > 1:
+            cause = f"images are duplicated across {' and '.join(splits)}"
             remedy = "A score on images that the model has seen is too high. Keep one copy of each."
-            dataset.findings.add(
-                "warning", f"images are duplicated across {' and '.join(splits)}", place, remedy, "set"
-            )
+            dataset.findings.add("warning", cause, place, remedy, "set")
         else:
             dataset.findings.about(splits[0]).add("warning", "images are duplicated", place, "Keep one of each.", "set")
     return broken
 
 
 def _digest(sample: Sample) -> bytes | DocumentError:
-    """Of the pixels, so that a copy with other metadata or in another lossless format is found too."""
+    """Hash an image's pixels, so that a copy with other metadata or in another lossless format matches."""
     try:
         pixels = sample.read().pixels
     except DocumentError as error:

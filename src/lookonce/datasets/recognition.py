@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats import export_advice, formats_of_kind, label_suffixes
+from lookonce.datasets.formats import defaults_last, export_advice, label_suffixes
 from lookonce.datasets.layout import Layout
 from lookonce.datasets.parsing.data_yaml import DataYaml, describes_data, read_settings
 from lookonce.datasets.parsing.folders import DatasetFolder, files_under, images_among, stem_of
@@ -25,7 +25,7 @@ def recognise(source: Path, task: str, findings: Findings) -> Layout:
         return _recognise_folder(source, task, findings)
     if source.suffix.lower() in _YAML_SUFFIXES:
         return _open_yaml(source, task, findings)
-    listing_formats = formats_of_kind(ListingFormat)
+    listing_formats = _listing_formats()
     for candidate in listing_formats:
         if source.name.lower().endswith(candidate.suffix) and (layout := candidate.open_file(source, findings)):
             return layout
@@ -36,13 +36,21 @@ def recognise(source: Path, task: str, findings: Findings) -> Layout:
 def recognise_nearby(path: Path, task: str, nearby_files: list[str], findings: Findings) -> Layout | None:
     """Open a data.yaml with the labels among `nearby_files`, if a format other than the default recognises them."""
     data_yaml = DataYaml(path, task, label_suffixes(), findings)
-    others = [candidate for candidate in formats_of_kind(DatasetFormat) if not candidate.is_default]
+    others = [candidate for candidate in defaults_last() if not candidate.is_default]
     return _first_to_open(others, data_yaml, nearby_files, findings)
+
+
+def _listing_formats() -> list[ListingFormat]:
+    return [candidate for candidate in defaults_last() if isinstance(candidate, ListingFormat)]
+
+
+def _paired_formats() -> list[PairedFormat]:
+    return [candidate for candidate in defaults_last() if isinstance(candidate, PairedFormat)]
 
 
 def _open_yaml(path: Path, task: str, findings: Findings) -> Layout:
     data_yaml = DataYaml(path, task, label_suffixes(), findings)
-    layout = _first_to_open(formats_of_kind(DatasetFormat), data_yaml, [], findings)
+    layout = _first_to_open(defaults_last(), data_yaml, [], findings)
     assert layout is not None, "YOLO opens every data.yaml"
     return layout
 
@@ -94,11 +102,11 @@ def _has_splits_and_classes(path: Path) -> bool:
 
 def _open_folder(folder: DatasetFolder, findings: Findings) -> Layout:
     """Open a folder that has no data.yaml, in the format that its files point to."""
-    paired_formats = _paired_formats(folder)
+    paired_formats = _format_of_each_suffix(folder)
     likeliest = max(paired_formats, key=lambda candidate: folder.label_counts(candidate.suffix))
     has_paired_files = bool(folder.paired_files(likeliest.suffix))
 
-    for listing in formats_of_kind(ListingFormat):
+    for listing in _listing_formats():
         may_be_read = listing.outranks_paired_files or not has_paired_files
         if may_be_read and (layout := listing.open_folder(folder, findings)):
             _mention_unread_files(listing, paired_formats, folder, findings)
@@ -114,10 +122,10 @@ def _open_folder(folder: DatasetFolder, findings: Findings) -> Layout:
     return layout
 
 
-def _paired_formats(folder: DatasetFolder) -> list[PairedFormat]:
+def _format_of_each_suffix(folder: DatasetFolder) -> list[PairedFormat]:
     """Return, for each suffix, the format that recognises the files named after images, or else the default one."""
     by_suffix: dict[str, PairedFormat] = {}
-    for candidate in formats_of_kind(PairedFormat):
+    for candidate in _paired_formats():
         if candidate.suffix in by_suffix:
             continue
         if candidate.is_default or candidate.recognises_any(folder.paired_files(candidate.suffix)):
@@ -129,7 +137,7 @@ def _open_without_labels(folder: DatasetFolder, likeliest: PairedFormat, finding
     """Open a folder in a format that has no label files, unless it has labels that cannot be read."""
     if folder.task != "classify":
         refuse_unsupported_labels(folder.files, folder.images)
-    for candidate in formats_of_kind(DatasetFormat):
+    for candidate in defaults_last():
         if not candidate.suffix and (layout := candidate.open_folder(folder, findings)):
             return layout
     # One XML or JSON file probably holds all the labels. One text file may be anything.
@@ -165,6 +173,6 @@ def _require_one_format(
 def _holds_objects(file: str) -> bool:
     with suppress(DocumentError):
         text = read_text(file)
-        candidates = [known for known in formats_of_kind(PairedFormat) if file.lower().endswith(known.suffix)]
+        candidates = [known for known in _paired_formats() if file.lower().endswith(known.suffix)]
         return any(candidate.holds_objects(text) for candidate in candidates)
     return False

@@ -1,11 +1,7 @@
 """The dataset formats: one module each, and this registry."""
 
-from typing import TypeVar
-
 from lookonce.datasets.formats import class_folders, coco, dota, labelme, voc, yolo
 from lookonce.datasets.parsing.format import DatasetFormat
-
-Kind = TypeVar("Kind", bound=DatasetFormat)
 
 # Messages list the formats in this order. It matters to recognition only between two equally good matches.
 FORMATS: list[DatasetFormat] = [
@@ -18,10 +14,9 @@ FORMATS: list[DatasetFormat] = [
 ]
 
 
-def formats_of_kind(kind: type[Kind]) -> list[Kind]:
-    """Return the registered formats of one base class. Those that must recognise a file come before the defaults."""
-    found = [dataset_format for dataset_format in FORMATS if isinstance(dataset_format, kind)]
-    return sorted(found, key=lambda dataset_format: dataset_format.is_default)
+def defaults_last() -> list[DatasetFormat]:
+    """Return the formats in the order to try them: those that must recognise a file, and then the defaults."""
+    return sorted(FORMATS, key=lambda dataset_format: dataset_format.is_default)
 
 
 def label_suffixes() -> tuple[str, ...]:
@@ -37,11 +32,7 @@ def export_advice() -> str:
 
 def data_yaml_advice() -> str:
     """Return a sentence that lists the formats whose labels are not found through a data.yaml."""
-    names = [
-        dataset_format.name
-        for dataset_format in FORMATS
-        if dataset_format.suffix and not dataset_format.takes_data_yaml
-    ]
+    names = [known.name for known in FORMATS if known.suffix and not known.takes_data_yaml]
     return f"{_join(names, 'and')} take no data.yaml."
 
 

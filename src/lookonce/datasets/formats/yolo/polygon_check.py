@@ -84,7 +84,8 @@ def _is_traced(outline: Array) -> bool:
     Such outlines often touch themselves at thin parts. A pose's "outline" jumps, above all to its second corner,
     which is the box's width and height.
     """
-    if len(outline) < 4:
+    has_unlabelled_keypoint = (outline <= 0).all(axis=1).any()
+    if len(outline) < 4 or has_unlabelled_keypoint:
         return False
     diagonal = np.linalg.norm(np.ptp(outline, axis=0))
     edges = np.linalg.norm(np.roll(outline, -1, axis=0) - outline, axis=1)
