@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
-from lookonce.datasets.formats import defaults_last, export_advice, label_suffixes
+from lookonce.datasets.formats import FORMATS, defaults_last, export_advice, label_suffixes
 from lookonce.datasets.layout import Layout
 from lookonce.datasets.parsing.data_yaml import DataYaml, describes_data, read_settings
 from lookonce.datasets.parsing.folders import DatasetFolder, files_under, images_among, stem_of
@@ -130,7 +130,8 @@ def _format_of_each_suffix(folder: DatasetFolder) -> list[PairedFormat]:
             continue
         if candidate.is_default or candidate.recognises_any(folder.paired_files(candidate.suffix)):
             by_suffix[candidate.suffix] = candidate
-    return [by_suffix[suffix] for suffix in label_suffixes() if suffix in by_suffix]
+    suffixes = dict.fromkeys(known.suffix for known in FORMATS if isinstance(known, PairedFormat))  # to break ties
+    return [by_suffix[suffix] for suffix in suffixes if suffix in by_suffix]
 
 
 def _open_without_labels(folder: DatasetFolder, likeliest: PairedFormat, findings: Findings) -> Layout | None:

@@ -31,7 +31,8 @@ def test_poses_without_kpt_shape_are_not_polygons(count, dimensions):
 
 def test_a_single_pose_without_kpt_shape_is_not_a_polygon():
     add_rows([[0.125, 0.4, 0.15, 0.4, 0.1, 0.3, 0.15, 0.5]])
-    assert_refused("kpt_shape")
+    for task in ("detect", "segment"):
+        assert_refused("kpt_shape.*edges do not cross", task=task)
 
 
 @pytest.mark.parametrize("corners", [4, 5, 10])

@@ -14,6 +14,7 @@ _FEW_ROWS = 10  # fewer polygons than this may have one length, and fit a box, b
 _MARGIN = 0.02  # how far a box may leave its image, or a keypoint its box, as a share of the image
 _LEAST_FITTING = 0.75  # of the rows; real polygons, spread over their images, fit by chance in about a third
 _LEAST_CROSSING = 0.1  # of the rows
+_TANGLED_EDGES = 1 / 3  # of an outline's; a slip in drawing or tracing makes fewer cross
 _SHORT_EDGE = 0.25  # of the diagonal of a polygon's box
 
 
@@ -21,7 +22,7 @@ def check_polygons(labels: list[Label], other_labels: Iterable[Label], task: str
     """Report a split's rows, which were read as polygons, if they are a tracker's output or poses.
 
     Such rows all have one length. Where there are few, that says little, so `other_labels`, the rows of the other
-    splits, are read too, and the segment task is taken at its word.
+    splits, are read too, and the segment task accepts any that are not tangled.
     """
     lengths = {len(label.polygons[0]) if label.polygons else 0 for label in labels}
     if len(lengths) != 1 or 0 in lengths:
@@ -41,13 +42,17 @@ def check_polygons(labels: list[Label], other_labels: Iterable[Label], task: str
         findings.add("error", cause, place, remedy, "row")
         return
     settings = " or ".join(f"`kpt_shape: {shape}`" for shape in shapes)
-    if is_few and task == "segment":
+    outlines = (_without_repeats(row.reshape(-1, 2)) for row in rows)
+    may_be_polygons = is_few and max(map(_crossing_share, outlines)) < _TANGLED_EDGES
+    if may_be_polygons and task == "segment":
         cause = "the rows are read as polygons, though they also look like boxes with keypoints"
         findings.add("warning", cause, place, f"If they are keypoints, add {settings} to data.yaml.")
     else:
         remedy = f"Add {settings} to data.yaml."
-        if is_few:
+        if may_be_polygons:
             remedy += " If they are polygons, label more objects in this split, or use the segment task."
+        elif is_few:
+            remedy += " If they are polygons, draw them so that their edges do not cross or touch."
         findings.add("error", "the rows look like boxes with keypoints, not like polygons", place, remedy)
 
 
@@ -68,7 +73,7 @@ def _keypoint_shapes(rows: Array) -> list[list[int]]:
     if len(rows) < _FEW_ROWS and all(map(_is_traced, outlines)):
         return []
     # A triangle cannot cross itself, and no dataset outlines every object with one.
-    if extra == 2 or np.mean([_crosses_itself(outline) for outline in outlines]) >= _LEAST_CROSSING:
+    if extra == 2 or np.mean([_crossing_share(outline) > 0 for outline in outlines]) >= _LEAST_CROSSING:
         return [[extra // size, size] for size in fitting]
     return []
 
@@ -105,8 +110,10 @@ def _fitting_share(rows: Array, dimensions: int) -> float:
     return float(np.mean(in_image & in_box))
 
 
-def _crosses_itself(outline: Array) -> bool:
-    """Return whether two edges of a closed P × 2 outline cross or touch, other than at a shared corner."""
+def _crossing_share(outline: Array) -> float:
+    """Return the share of a closed P × 2 outline's edges that cross or touch another that is not their neighbour."""
+    if len(outline) < 4:
+        return 0.0
     edges = np.roll(outline, -1, axis=0) - outline
     offsets = outline - outline[:, None]
     sides = edges[:, None, 0] * offsets[..., 1] - edges[:, None, 1] * offsets[..., 0]  # edges × corners
@@ -115,4 +122,4 @@ def _crosses_itself(outline: Array) -> bool:
     straddles = (sides * following <= 1e-18) & ~collinear  # edges × edges: the second meets the line of the first
     meeting = np.triu(straddles & straddles.T, k=2)
     meeting[:1, -1:] = False
-    return bool(meeting.any())
+    return float((meeting | meeting.T).any(axis=1).mean())
