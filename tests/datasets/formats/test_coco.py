@@ -36,5 +36,5 @@ def test_cvats_brush_masks_are_objects_and_cocos_crowds_are_not():
         annotation["segmentation"] = {"size": [40, 80], "counts": [*counts, 40 * 80 - sum(counts)]}
     content["annotations"][0]["attributes"] = {"occluded": False}
     add("set/images/default/a.png", "set/annotations/instances_default.json", json.dumps(content))
-    learnt = read(task="segment").splits["all"][0].objects.for_training(["masks"])
-    assert (learnt.boxes.tolist(), learnt.masks[0].pixels().sum()) == (BOXES[:1], 400)
+    trained = read(task="segment").splits["all"][0].objects.for_training(["masks"])
+    assert (trained.boxes.tolist(), trained.masks[0].pixels().sum()) == (BOXES[:1], 400)
