@@ -17,6 +17,7 @@ from lookonce import YOLO, LookonceError
 from lookonce.cli.shapes import draw_dataset
 from lookonce.options.events import EVENTS
 from lookonce.training.losses import DetectionLoss
+from lookonce.training.solver.solver import Solver
 
 RUN = Path("runs/detect/train")
 
@@ -68,6 +69,7 @@ def test_training_further_does_not_damage_a_model_that_knows_more_than_the_data(
     assert YOLO(RUN / "weights/last.pt").weights.score > before - 0.015
 
 
+@pytest.mark.slow
 def test_a_half_trained_model_keeps_the_usual_learning_rate(shared):
     model = YOLO(shared / "weights/yolov8n.pt")
     options = {"data": shared / "bccd", "imgsz": 96, "epochs": 1, "threads": 1, "plots": False}
@@ -161,6 +163,17 @@ def test_a_step_that_is_not_finite_is_skipped(tiny_yaml, quick, monkeypatch, cap
     YOLO(tiny_yaml).train(**quick, optimizer=optimizer)
     assert capsys.readouterr().err.count("Skipped 1 step") == 2
     assert YOLO(RUN / "weights/last.pt").weights.epoch == 2
+
+
+def test_a_rehearsal_takes_twelve_steps_however_small_the_data(trained, monkeypatch, capsys):
+    positions, update = [], Solver.update
+    monkeypatch.setattr(
+        Solver, "update", lambda solver, position: positions.append(position) or update(solver, position)
+    )
+    options = {"single_cls": True, "epochs": 1, "fraction": 0.1, "threads": 1, "plots": False}
+    YOLO(trained[0].ckpt_path).train(data=trained[0].trainer.args.data, **options)
+    assert positions == [step / 12 for step in range(12)] + [0]  # and then the run's only step
+    assert "A rehearsal at the usual learning rate" in capsys.readouterr().err
 
 
 def test_a_run_refines_weights_that_a_rehearsal_harms(trained, monkeypatch, capsys):
