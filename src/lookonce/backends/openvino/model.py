@@ -41,10 +41,10 @@ def _translate(
             return _activation(_convolution(node, source, *kernel_and_bias(node, tensors)), node.activation)
         case nodes.ConvTranspose():
             kernel, bias = kernel_and_bias(node, tensors)
-            return _with_bias(operators.convolution_backprop_data(source, kernel, [node.factor] * 2), bias)
+            return _with_bias(operators.convolution_backprop_data(source, _constant(kernel), [node.factor] * 2), bias)
         case nodes.Linear():
             kernel, bias = kernel_and_bias(node, tensors)
-            return _with_bias(operators.convolution(source, kernel, [1, 1], [0, 0], [0, 0], [1, 1]), bias)
+            return _with_bias(operators.convolution(source, _constant(kernel), [1, 1], [0, 0], [0, 0], [1, 1]), bias)
         case nodes.Split():
             key = node.inputs[0], node.sizes
             if key not in splits:
@@ -74,13 +74,18 @@ def _translate(
 def _convolution(node: nodes.Convolution, source: Any, kernel: Array, bias: Array) -> Any:
     geometry = [node.stride] * 2, [node.padding] * 2, [node.padding] * 2, [node.dilation] * 2
     if node.groups == 1:
-        return _with_bias(operators.convolution(source, kernel, *geometry), bias)
+        return _with_bias(operators.convolution(source, _constant(kernel), *geometry), bias)
     by_group = kernel.reshape(node.groups, -1, *kernel.shape[1:])
-    return _with_bias(operators.group_convolution(source, by_group, *geometry), bias)
+    return _with_bias(operators.group_convolution(source, _constant(by_group), *geometry), bias)
 
 
 def _with_bias(source: Any, bias: Array) -> Any:
-    return operators.add(source, bias.reshape(1, -1, 1, 1))
+    return operators.add(source, _constant(bias.reshape(1, -1, 1, 1)))
+
+
+def _constant(values: Array) -> Any:
+    """Copy an array into a node. Given the array itself, an operator would first turn it into a Python list."""
+    return openvino.op.Constant(np.ascontiguousarray(values, np.float32))
 
 
 def _attention(node: nodes.Attention, queries: Any, keys: Any, values: Any) -> Any:
