@@ -1,10 +1,16 @@
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import python
+from made_datasets import add, assert_refused, read
+from support import TINY_MODEL, python
+
+from lookonce import YOLO
+from lookonce.datasets.formats import FORMATS
+from lookonce.network.blocks import BLOCKS
 
 
 def test_only_training_imports_torch(tiny_weights, shapes):
@@ -54,3 +60,22 @@ assert "openvino_telemetry" not in sys.modules
     assert "exited with 0" in Path("trace").read_text()
     assert "AF_INET" not in Path("trace").read_text()
     assert list(home.rglob("*")) == []
+
+
+def test_the_examples_for_contributors_work(monkeypatch):
+    page = (Path(__file__).parents[1] / "CONTRIBUTING.md").read_text("utf-8")
+    monkeypatch.setitem(BLOCKS, "GhostConv", None)  # so that it is gone afterwards
+    defined = {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, defined)
+    Path("ghost.yaml").write_text(TINY_MODEL.replace("C2f, [16, True]", "GhostConv, [16, 3]"))
+    assert "model.3.cv2.conv.weight" in YOLO(YOLO("ghost.yaml").save("ghost")).weights.tensors
+
+    FORMATS.append(defined["Kitti"]())
+    try:
+        add("set/a.png", "set/a.txt", "Car 0 0 0 24 16 72 30 1 1 1 0 0 9 0")
+        assert read().splits["all"][0].objects.boxes.tolist() == [[24, 16, 72, 30]]
+        add("set/b.png", "set/b.txt", "Car 0 0 0 nan 16 72 30 1 1 1 0 0 9 0")
+        assert_refused(r"a row cannot be read[\s\S]*b\.txt:1")
+    finally:
+        FORMATS.pop()

@@ -49,7 +49,7 @@ head:
   - [-1, 1, nn.Upsample, [None, 2, nearest]]
   - [[-1, 4], 1, Concat, [1]]
   - [-1, 2, C2f, [16, True]]
-  - [[-1, 12], 1, Detect, [nc]]
+  - [[-1, -4], 1, Detect, [nc]]
 """
 TINY_HEADS = {
     "detect": "[[3, 5], 1, Detect, [nc]]",

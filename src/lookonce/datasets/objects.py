@@ -1,5 +1,7 @@
 """Turning an image's labels, as they were written, into objects: checked, clipped, and in pixels."""
 
+import math
+
 import numpy as np
 
 from lookonce.datasets.findings import Findings, Level
@@ -49,7 +51,9 @@ class ObjectBuilder:
             if number >= self._class_count:
                 self._unknown_classes.append((number, label.place))
             identity = (number, label.box, label.crowd, *map(tuple, label.polygons), *label.keypoints)
-            if identity in seen:
+            if label.box and not math.isfinite(sum(label.box)):
+                self._findings.add("error", "a coordinate is not a finite number", label.place, "Correct it.", "label")
+            elif identity in seen:
                 self._findings.add("note", "exact duplicates of a label are left out", label.place, unit="label")
             elif self._serves_task(label) and (box := self._clipped_box(label, *limits)) and number < self._class_count:
                 kept.append(label)

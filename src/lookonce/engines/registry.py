@@ -17,7 +17,7 @@ from types import ModuleType
 class EngineEntry:
     name: str  # in `engine=`, and of the package that it needs
     module: str
-    runs: frozenset[str]  # "weights", "custom blocks", and formats of export
+    runs: frozenset[str]  # "weights"; "custom blocks", which are users' torch modules; and formats of export
     is_preferred: bool = True  # whether it suits this machine. If so, `engine=auto` takes the first that is able
     uses_gpus: bool = False
     batches: bool = False  # whether it is fastest on a batch of images, and not on single ones side by side

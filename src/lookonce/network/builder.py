@@ -48,7 +48,10 @@ class LayerBuilder:
         dilation: int = 1,
         activation: Activation | None = None,
     ) -> Node:
-        """Add a convolution, BatchNorm and an activation. The default padding keeps the size."""
+        """Add a convolution, BatchNorm and an activation. The default padding keeps the size.
+
+        Without `activation`, it has the model's. For none, give `activations.IDENTITY`.
+        """
         node = Conv(
             name=name,
             channels=channels,
@@ -63,9 +66,11 @@ class LayerBuilder:
         )
         return self.node(node, source)
 
-    def depthwise_conv(self, name: str, source: Node, kernel: int, activation: Activation | None = None) -> Node:
+    def depthwise_conv(
+        self, name: str, source: Node, kernel: int, stride: int = 1, activation: Activation | None = None
+    ) -> Node:
         """Add a `conv` with one group for each channel."""
-        return self.conv(name, source, source.channels, kernel, groups=source.channels, activation=activation)
+        return self.conv(name, source, source.channels, kernel, stride, groups=source.channels, activation=activation)
 
     def conv2d(self, name: str, source: Node, channels: int) -> Node:
         """Add a plain 1×1 convolution with a bias."""

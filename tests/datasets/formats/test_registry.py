@@ -134,6 +134,13 @@ def test_an_image_labelled_only_in_a_registered_format_is_no_background():
 
 
 def test_messages_list_the_registered_formats():
-    add("set/images/0.png", "set/annotations/0.txt", "24,16,48,14,1,4,0,0")
-    assert_refused("VisDrone.*YOLO, COCO, Pascal VOC, LabelMe, DOTA, KITTI, KITTI with its own suffix or CSV")
+    add("set/images/0.png", "set/0.txt.xml", "<unknown/>")
+    names = [known.name for known in FORMATS if known.suffix]
+    assert_refused(f"{', '.join(names[:-1])} or CSV")
     assert_refused(r"a CSV \.csv file", "set/images/0.png")
+
+
+def test_a_reader_that_lets_nan_through_gives_an_error(monkeypatch):
+    monkeypatch.setattr(Kitti, "parse", lambda *_: Annotation([Label("a.txt:1", "Car", (float("nan"), 16, 72, 30))]))
+    add("set/a.png", "set/a.txt", KITTI_ROW)
+    assert_refused(r"not a finite number[\s\S]*a\.txt:1")

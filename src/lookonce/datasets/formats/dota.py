@@ -9,7 +9,7 @@ from lookonce.datasets.parsing.annotations import Annotation
 from lookonce.datasets.parsing.data_yaml import DataYaml
 from lookonce.datasets.parsing.folders import files_under, label_folder
 from lookonce.datasets.parsing.per_image import PerImageFormat
-from lookonce.datasets.parsing.values import MALFORMED, finite_numbers
+from lookonce.datasets.parsing.values import finite_numbers, parsing_row
 from lookonce.support.documents import read_text
 
 _HEADERS = ("imagesource:", "gsd:", "acquisition dates:")
@@ -33,12 +33,8 @@ class Dota(PerImageFormat):
             if not words or line.strip().lower().startswith(_HEADERS):
                 continue
             place = f"{file}:{number}"
-            try:
+            with parsing_row(findings, place, line, "x1 y1 x2 y2 x3 y3 x4 y4 name difficulty"):
                 labels.append(_label(words, place))
-            except MALFORMED:
-                cause = "a row is not a rotated box with a name"
-                remedy = "A row is `x1 y1 x2 y2 x3 y3 x4 y4 name difficulty`."
-                findings.add("error", cause, f"{place}: {line[:60]!r}", remedy, "row")
         return Annotation(labels)
 
     def label_files_for(self, data_yaml: DataYaml, nearby_files: list[str]) -> list[str]:

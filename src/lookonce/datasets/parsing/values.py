@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from lookonce.datasets.findings import Findings
 from lookonce.geometry.types import Shape
 from lookonce.support.documents import DocumentError
 
@@ -27,6 +28,15 @@ def stated_shape(height: Any, width: Any) -> Shape | None:
     except MALFORMED:
         return None
     return (rows, columns) if min(rows, columns) > 0 else None
+
+
+@contextmanager
+def parsing_row(findings: Findings, place: str, row: str, expected: str) -> Iterator[None]:
+    """Report a `MALFORMED` error in the body as an error in this row, and go on. `expected` spells a row out."""
+    try:
+        yield
+    except MALFORMED:
+        findings.add("error", "a row cannot be read", f"{place}: {row[:60]!r}", f"A row is `{expected}`.", "row")
 
 
 @contextmanager
