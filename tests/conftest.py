@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from support import TINY_MODEL, with_random_statistics
 from lookonce import YOLO
 from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.shapes import draw_dataset
+
+# A shell's background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick", max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -12,6 +12,7 @@ from lookonce import YOLO, LookonceError
 from lookonce.checkpoints.storage import save_weights
 
 
+@pytest.mark.slow
 def test_default_precision_costs_little(shared):
     model = YOLO(shared / "weights/yolov8n.pt")
     exact, default = (model.val(data=shared / "coco256", precision=precision).box.map for precision in ("fp32", "auto"))

@@ -230,6 +230,7 @@ print({"torch", "openvino_telemetry"} & sys.modules.keys())
     assert python(code, task_data["detect"]).stdout.splitlines()[-1] == "set()"
 
 
+@pytest.mark.slow
 def test_benchmark_lists_the_ways_and_recommends_one(task_data, capsys):
     saved("detect")
     assert main(["benchmark", "model=m.safetensors", f"data={task_data['detect']}"]) == 0
