@@ -57,6 +57,7 @@ def test_letter_in_the_name_scales_a_users_file(tmp_path):
         ("C2f", "C2F", "no block 'C2F'"),
         ("C2f", "A2C2f", "YOLO12"),
         ("nc: 4", "nc: 4\nanchors: [[10, 13]]", "original, anchor-based YOLOv5"),
+        ("nc: 4", "nc: 4\nend2end: 'False'", "True or False"),
         ("Detect", "Detekt", "last layer must be a head"),
         ("Detect, [nc]", "Pose, [nc, [4, 5]]", "2 or 3 values"),
         ("Detect", "Classify", "layer 6"),

@@ -189,7 +189,10 @@ def _head_config(line: _Line, content: Mapping[str, Any], scale: _Scale, depthwi
         if not isinstance(shape, list | tuple) or list(map(type, shape)) != [int, int]:
             raise ValueError("'kpt_shape' must be [keypoints, 2] or [keypoints, 3]")
         arguments["keypoint_shape"] = tuple(shape)
-    config = HeadConfig(content.get("reg_max", HeadConfig.bins), bool(content.get("end2end")), depthwise, **arguments)
+    end2end = content.get("end2end") or False
+    if not isinstance(end2end, bool):
+        raise ValueError("'end2end' must be True or False, without quotes")
+    config = HeadConfig(content.get("reg_max", HeadConfig.bins), end2end, depthwise, **arguments)
     if "prototype_channels" in head.arguments:
         config = replace(config, prototype_channels=scale.channels(config.prototype_channels))
     return config
