@@ -34,6 +34,9 @@ def at_scale(model, scale):
 def lively_weights(graph):
     """Random weights, with BatchNorm's statistics measured, so that the image matters at the outputs."""
     weights = with_random_statistics(initial_weights(graph))
+    for name in weights.tensors:  # at full gain, a deep random network amplifies the engines' rounding
+        if name.endswith("bn.weight"):
+            weights.tensors[name] *= 0.6
     network = Network(graph, weights.tensors)
     for batch_norm in network.batch_norms():
         batch_norm.momentum, batch_norm.eps = 1.0, 0.1
