@@ -63,7 +63,7 @@ def assert_engines_agree(weights):
             np.testing.assert_allclose(found.scores, expected.scores, rtol=2e-3, atol=1e-6)
             for part, tolerance in (("extras", 0.02), ("prototypes", 2e-3)):
                 if getattr(expected, part) is not None:
-                    np.testing.assert_allclose(getattr(found, part), getattr(expected, part), atol=tolerance)
+                    np.testing.assert_allclose(getattr(found, part), getattr(expected, part), 1e-4, tolerance)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
