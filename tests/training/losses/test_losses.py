@@ -250,3 +250,12 @@ def test_without_bins_the_third_term_is_the_distance_as_a_share_of_the_input():
     distances = torch.stack([x - 2, y - 6, 64 - x, 48 - y]) / strides
     terms = loss_for(weights, TrainOptions())([HeadOutputs(torch.zeros(1, 80, 126), distances[None])], targets)
     assert float(terms[2]) == pytest.approx(1.5 * (6 / 96 + 2 / 64) / 4, rel=1e-4)
+
+
+def test_a_synthetic_negative_counts_four_times_in_the_class_loss():
+    outputs = [HeadOutputs(torch.zeros(3, 2, 126), torch.zeros(3, 64, 126))]
+    empty = Instances(np.zeros((0, 4)), np.zeros(0, int))
+    loss = DetectionLoss(WEIGHTS, TrainOptions())
+    plain = loss(outputs, make_targets([empty] * 3, SHAPE, WEIGHTS.graph.head))
+    with_negative = loss(outputs, make_targets([empty] * 2, SHAPE, WEIGHTS.graph.head, negatives=1))
+    assert float(with_negative[1] / plain[1]) == pytest.approx((2 + 4) / 3)

@@ -119,7 +119,11 @@ class DetectionLoss(Loss):
         places = assignment.points * logits.shape[1] + targets.classes[assignment.objects]
         positive = logits.flatten().index_select(0, places)
         correction = class_loss(kind, positive, assignment.weights) - class_loss(kind, positive, None)
-        return class_loss(kind, logits, None).sum() + (correction * (assignment.weights > 0)).sum()
+        total = class_loss(kind, logits, None).sum() + (correction * (assignment.weights > 0)).sum()
+        if targets.negatives:
+            on_negatives = class_loss(kind, outputs.classes[-targets.negatives :].float(), None).sum()
+            total = total + (_NEGATIVE_WEIGHT - 1) * on_negatives
+        return total
 
     def _side_losses(self, positives: Positives, true_distances: Tensor, targets: Targets) -> Tensor:
         """Compute each positive's mean loss over its four sides. `true_distances` is in pixels."""
