@@ -7,7 +7,7 @@ from typing import Any
 from lookonce.network.activations import Activation
 from lookonce.network.blocks import BLOCKS
 from lookonce.network.builder import MAX_NODES, LayerBuilder
-from lookonce.network.graph import IMAGE, Graph, Layer, layer_name
+from lookonce.network.graph import IMAGE, Graph, Layer, layer_name, require_earlier_layers
 from lookonce.network.heads.head import HEADS, HeadConfig
 from lookonce.network.nodes import CustomBlock, Input, Node
 
@@ -23,8 +23,7 @@ class GraphBuilder:
 
     def outputs_of(self, sources: Sequence[int]) -> list[Node]:
         """Return the last node of each of these earlier layers."""
-        if not sources or not all(IMAGE <= source < len(self._layers) for source in sources):
-            raise ValueError(f"a layer can read only earlier layers, not {list(sources)}")
+        require_earlier_layers(sources, len(self._layers))
         return [self._input if source == IMAGE else self._layers[source].output for source in sources]
 
     def add_block(self, name: str, sources: Sequence[int], repeats: int, arguments: Mapping[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -119,10 +119,15 @@ def naming_layer(index: int, block: str) -> Iterator[None]:
         raise ValueError(f"layer {index} ({block}): {error}") from error
 
 
+def require_earlier_layers(sources: Sequence[int], index: int) -> None:
+    """Raise ValueError unless layer number `index` can read these sources."""
+    if not sources or not all(IMAGE <= source < index for source in sources):
+        raise ValueError(f"a layer can read only earlier layers, not {list(sources)}")
+
+
 def _check_layer(index: int, layer: Layer) -> None:
     with naming_layer(index, layer.block):
-        if not layer.sources or not all(IMAGE <= source < index for source in layer.sources):
-            raise ValueError(f"a layer can read only earlier layers, not {list(layer.sources)}")
+        require_earlier_layers(layer.sources, index)
         own_name = re.compile(rf"model\.{index}(\.\w+)*")
         if not layer.nodes or not all(own_name.fullmatch(node.name) for node in layer.nodes):
             raise ValueError(f"it must have nodes, and their names must start with {layer_name(index)}")
