@@ -29,6 +29,12 @@ def parts(model, photo, **options):
 
 
 def assert_same(found, expected):
+    # Rounding decides the order of objects whose scores are equal to five decimals.
+    is_tied = np.abs(expected[0][:, None, -2] - found[0][:, -2]) < 1e-5
+    may_pair = is_tied | np.eye(*is_tied.shape, dtype=bool)
+    order = np.where(may_pair, np.abs(expected[0][:, None] - found[0]).sum(axis=2), np.inf).argmin(axis=1)
+    assert sorted(order) == list(range(len(found[0])))
+    found = [part[order] for part in found]
     assert len(expected[0])
     for ours, theirs in zip(found, expected, strict=True):
         assert ours.shape == theirs.shape and np.mean(np.abs(ours.astype(float) - theirs) > 0.01) < 0.001
