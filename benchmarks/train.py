@@ -26,6 +26,7 @@ CASES = {
     "bccd": Case("bccd", PRETRAINED, 10, 320, "test"),
     "bccd-yolo11": Case("bccd", str(WEIGHTS / "yolo11n.pt"), 10, 320, "test"),
     "bccd-yolo26": Case("bccd", str(WEIGHTS / "yolo26n.pt"), 10, 320, "test"),
+    "aquarium": Case("aquarium", PRETRAINED, 10, 320, "test"),
     "pins": Case("exports/pins-roboflow", PRETRAINED, 15, 320, "test"),
     "hituav": Case("hituav-obb", PRETRAINED, 20, 416, "val"),
     "bccd-scratch": Case("bccd", "yolov8n.yaml", 40, 320, "test"),

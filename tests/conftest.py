@@ -29,6 +29,17 @@ def own_folders(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LOOKONCE_WEIGHTS_URL", "http://127.0.0.1:9")
 
 
+@pytest.fixture
+def pretend_fp16(monkeypatch):
+    """Let the CPU train with precision=fp16. The loss is scaled as on a GPU, and the kernels run in fp32."""
+    import torch
+
+    autocast = torch.autocast
+    monkeypatch.setattr("lookonce.training.solver.precision.trains_in_fp16", lambda device: True)
+    monkeypatch.setattr(torch, "autocast", lambda device, *_, **__: autocast(device, enabled=False))
+    monkeypatch.setattr("lookonce.engines.torch.engine.DTYPES", dict.fromkeys(("fp32", "bf16", "fp16"), torch.float32))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The real weights and datasets."""

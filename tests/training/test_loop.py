@@ -98,22 +98,22 @@ def test_a_callback_can_change_the_gradients_before_the_update(make_job):
     assert changed.tolist() == [False] + [True] * 7
 
 
-def test_callbacks_see_gradients_without_the_loss_scale_and_before_clipping(make_job):
+def test_callbacks_see_gradients_without_the_loss_scale_and_before_clipping(make_job, pretend_fp16):
     recorders = {"fp32": Recorder(), "fp16": Recorder()}
     for precision, recorder in recorders.items():
-        loop = run_loop(make_job(precision=precision, epochs=1, fraction=0.3, imgsz=32), [recorder])
+        loop = run_loop(make_job(precision=precision, epochs=1, fraction=0.3), [recorder])
     assert loop.solver.scaler.get_scale() == INITIAL_LOSS_SCALE
     full, half = (recorder.gradient_norms[0].item() for recorder in recorders.values())
-    assert half == pytest.approx(full, rel=0.2)
+    assert half == pytest.approx(full, rel=1e-3)
     assert full > MAX_GRADIENT_NORM
 
 
-def test_an_overflow_in_fp16_skips_the_update_and_halves_the_scale(make_job):
+def test_an_overflow_in_fp16_skips_the_update_and_halves_the_scale(make_job, pretend_fp16):
     class Overflowing(TaskObjective):
         def __call__(self, network, batch, progress):
-            return super().__call__(network, batch, progress) * 1e9
+            return super().__call__(network, batch, progress) * 1e36
 
-    job = make_job(precision="fp16", epochs=1, fraction=0.3, imgsz=32)
+    job = make_job(precision="fp16", epochs=1, fraction=0.3)
     solver = run_loop(job, [], Overflowing(job.weights, job.options)).solver
     assert (solver.skipped, solver.scaler.get_scale()) == (1, INITIAL_LOSS_SCALE / 2)
     np.testing.assert_array_equal(solver.ema_weights().tensors[STEM], job.weights.tensors[STEM])

@@ -111,7 +111,7 @@ def test_a_missing_logger_is_named_before_training(tiny, quick, monkeypatch):
         {"optimizer": "sgd", "cos_lr": True, "cls_loss": "focal", "mixup": 1, "close_mosaic": 0},
         {"optimizer": "NAdam", "cls_loss": "varifocal", "cache": False, "workers": 2, "amp": False},
         {"recipe": "classic", "batch": -1, "fraction": 0.5, "classes": [1, 2]},
-        {"optimizer": "RMSProp", "precision": "fp16", "batch": 1, "fraction": 0.2, "imgsz": 32},
+        {"optimizer": "RMSProp", "batch": 1, "fraction": 0.2},
     ],
     ids=str,
 )
@@ -119,6 +119,12 @@ def test_options_train(tiny_yaml, quick, options):
     start = YOLO(tiny_yaml).weights.tensors["model.0.conv.weight"]
     YOLO(tiny_yaml).train(**quick | options)
     assert not np.array_equal(YOLO(RUN / "weights/last.pt").weights.tensors["model.0.conv.weight"], start)
+
+
+def test_fp16_is_refused_on_a_cpu(tiny, quick):
+    with pytest.raises(LookonceError, match="fp16 needs a GPU"):
+        tiny.train(**quick, precision="fp16", device="cpu")
+    assert not RUN.exists()
 
 
 def test_frozen_layers_keep_every_tensor(tiny, tiny_weights, quick):

@@ -21,6 +21,7 @@ from lookonce.training.runs.folder import RunFolder
 from lookonce.training.runs.loggers import check_installed
 from lookonce.training.runs.resuming import resumed_job
 from lookonce.training.setup.preparation import new_job
+from lookonce.training.solver.precision import training_precision
 from lookonce.training.trainer import EventHandlers, Trainer
 
 
@@ -41,6 +42,7 @@ def train(weights: Weights, resumable: Path, given: dict[str, Any], handlers: Ev
 
     def prepare(device: str, rank_count: int) -> Job:
         single = alone(device, options.threads)
+        training_precision(options, single.device)  # refuses an unfit one before any work is done
         with TORCH_THREADS.borrowed(single.threads):
             if options.resume:
                 folder = RunFolder.holding(Path(options.resume) if isinstance(options.resume, str) else resumable).path

@@ -16,7 +16,7 @@ from lookonce.training.solver.solver import INITIAL_LOSS_SCALE
 
 RUN = Path("runs/detect/train")
 OPTIONS = {"epochs": 4, "imgsz": 64, "batch": 8, "mixup": 0.5, "close_mosaic": 1}
-FP16 = {"precision": "fp16", "imgsz": 32, "threads": 1, "plots": False}  # small, since a CPU is slow in fp16
+FP16 = {"precision": "fp16", "plots": False}
 STORED = Path(__file__).parents[2] / "stored"
 SIGNALLED = """
 import os, sys
@@ -148,19 +148,19 @@ def saved_state():
 
 
 @pytest.mark.parametrize("after_steps", [4, 8])  # gradients are pending; after the second, only the last update is left
-def test_fp16_run_resumes_to_the_same_bytes(tiny_yaml, shapes, after_steps):
+def test_fp16_run_resumes_to_the_same_bytes(tiny_yaml, shapes, after_steps, pretend_fp16):
     options = FP16 | {"epochs": 8, "fraction": 0.3, "nbs": 24, "warmup_epochs": 0}
     interrupted(tiny_yaml, shapes, after_steps, **options)
     state = saved_state()
     assert state["counts"][1] > 0
     assert state["loss_scale"] == INITIAL_LOSS_SCALE / 2 ** state["skipped"]
-    YOLO(tiny_yaml).train(resume=RUN, threads=1)
+    YOLO(tiny_yaml).train(resume=RUN)
     assert outcome(RUN) == unbroken(tiny_yaml, shapes, **options)
     np.testing.assert_equal(saved_state(), load_file("runs/detect/unbroken/resume.safetensors"))
 
 
 @pytest.mark.parametrize(("before", "after"), [("fp32", "fp16"), ("fp16", "fp32")])
-def test_pending_gradients_follow_a_change_of_precision(tiny_yaml, shapes, before, after):
+def test_pending_gradients_follow_a_change_of_precision(tiny_yaml, shapes, before, after, pretend_fp16):
     interrupted(tiny_yaml, shapes, 1, **FP16 | {"precision": before, "nbs": 24, "warmup_epochs": 0})
     name = "model.0.conv.weight"
     unscaled = saved_state()[f"gradient/{name}"] / saved_state().get("loss_scale", 1)
@@ -178,7 +178,7 @@ def test_pending_gradients_follow_a_change_of_precision(tiny_yaml, shapes, befor
 
 
 @pytest.mark.parametrize("version", ["2", "3"])
-def test_run_saved_without_fp16_resumes_in_fp16_from_the_usual_scale(tiny_yaml, shapes, version):
+def test_run_saved_without_fp16_resumes_in_fp16_from_the_usual_scale(tiny_yaml, shapes, version, pretend_fp16):
     shutil.copytree(STORED / version, RUN)
     YOLO(tiny_yaml).train(resume=RUN, data=shapes, epochs=3, **FP16)
     state = saved_state()
