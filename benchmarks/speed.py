@@ -20,14 +20,14 @@ ROUNDS = int(os.environ.get("ROUNDS", 5))
 WORKER = """
 import glob, sys, time, cv2
 from {package} import YOLO
-model, files = YOLO({model!r}, task="detect"), sorted(glob.glob({folder!r} + "/*.jpg"))
-arrays = [cv2.imread(file) for file in files] if {single} else []
+model, options = YOLO({model!r}, task="detect"), dict(verbose=False, **{options!r})
+arrays = [cv2.imread(file) for file in sorted(glob.glob({source!r} + "/*.jpg"))] if {single} else []
 for _ in sys.stdin:
     started = time.perf_counter()
-    results = (model(array, verbose=False)[0] for array in arrays)
-    results = results if arrays else model({folder!r}, stream=True, verbose=False)
-    sum(len(result.boxes.xyxy) for result in results)
-    print("\\n=", 1000 * (time.perf_counter() - started) / len(files), flush=True)
+    results = (model(array, **options)[0] for array in arrays)
+    results = results if arrays else model({source!r}, stream=True, **options)
+    counts = [len(result.boxes.xyxy) for result in results]
+    print("\\n=", 1000 * (time.perf_counter() - started) / len(counts), flush=True)
     if {all_threads}:  # the peer sets its own number on its first call
         import os, torch
         torch.set_num_threads(os.cpu_count())
@@ -79,23 +79,38 @@ def large_photos(source):
     return folder
 
 
-def race(model, folder, contenders):
+def time_in_turns(contenders):
+    """Each contender is a package, a model, options, a source, and whether it gets one array a call.
+
+    Returns each one's milliseconds an image in every round, after one that warms up.
+    """
     workers, times = {}, {name: [] for name in contenders}
-    for name, (package, kind, single) in contenders.items():
-        settings = {"model": model_for(package, kind, model), "single": single, "all_threads": "threads" in name}
-        code = WORKER.format(package=package, folder=str(folder), **settings)
+    for name, contender in contenders.items():
+        settings = dict(zip(("package", "model", "options", "source", "single"), contender, strict=True))
+        command = [program(settings["package"]), "-c", WORKER.format(all_threads="threads" in name, **settings)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        workers[name] = subprocess.Popen([program(package), "-c", code], cwd=WORK, env=os.environ | OFFLINE, **pipes)
+        workers[name] = subprocess.Popen(command, cwd=WORK, env=os.environ | OFFLINE, **pipes)
     for _ in range(1 + ROUNDS):
         for name, worker in workers.items():
             print(file=worker.stdin, flush=True)
             times[name].append(next(float(line[2:]) for line in worker.stdout if line.startswith("= ")))
-    for name, worker in workers.items():
+    for worker in workers.values():
         worker.communicate()
-        print(f"{name:26}{median(times[name][1:]):7.1f} ms an image   {json.dumps(np.round(times[name], 1).tolist())}")
+    return {name: own[1:] for name, own in times.items()}
+
+
+def race(model, folder, contenders):
+    times = time_in_turns(
+        {
+            name: (package, model_for(package, kind, model), {}, str(folder), single)
+            for name, (package, kind, single) in contenders.items()
+        }
+    )
+    for name, own in times.items():
+        print(f"{name:26}{median(own):7.1f} ms an image   {json.dumps(np.round(own, 1).tolist())}")
     for ours, peer in RATIOS:
         if ours in times and peer in times:
-            print(f"{ours} against {peer}: {np.median(np.divide(times[peer], times[ours])[1:]):.2f}", flush=True)
+            print(f"{ours} against {peer}: {np.median(np.divide(times[peer], times[ours])):.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from lookonce.options.events import EVENTS
 from lookonce.options.export import ExportOptions
 from lookonce.options.keywords import keywords_of, source_and_keywords_of, streaming_keywords_of
 from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
+from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.train import TrainOptions
 from lookonce.options.types import AnyDevice, AnyPath
 from lookonce.prediction.outputs import OutputFolders
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 class YOLO:
-    """A YOLOv8, YOLO11 or YOLO26 model, which predicts, tracks, validates, trains and exports.
+    """A YOLOv8, YOLO11 or YOLO26 model, which predicts, tracks, validates, trains, optimizes and exports.
 
     Args:
         model: A `.pt` checkpoint, a `.safetensors` file, an export, or a `.yaml` architecture, which is untrained.
@@ -260,6 +261,42 @@ class YOLO:
 
         parsed = ExportOptions.parse({"format": format, "data": self._data} | options)
         return str(export(self.weights, self.ckpt_path, parsed))
+
+    @keywords_of(OptimizeOptions)
+    def optimize(
+        self,
+        data: AnyPath | None = None,
+        source: AnyPath | None = None,
+        classes: str | int | Iterable[str | int] | None = None,
+        max_drop: float = OptimizeOptions.max_drop,
+        time: float | None = None,
+        distill_model: AnyPath | None = None,
+        **options: Any,
+    ) -> str:
+        """Search for the fastest form of this model on this machine's CPU that loses at most `max_drop` points.
+
+        It prunes, shrinks the input and quantises, and trains in between, which needs PyTorch. This model and its file
+        stay as they are. After `train`, `data` defaults to the dataset that it trained on.
+
+        Returns:
+            The path of the fastest model, which runs without PyTorch; or of this one, if nothing faster fits.
+
+        Raises:
+            UsageError: An option is unknown or invalid, or there is neither `data` nor `source`.
+            DataError: The images cannot be read, or are too few to judge a model on.
+
+        Example:
+            >>> fast = YOLO(model.optimize(data="data.yaml", max_drop=1.0))
+            >>> door = YOLO(YOLO("yolov8n.pt").optimize(source="door.mp4", classes=["person", "car"]))
+        """
+        named = {"data": data, "source": source, "classes": classes, "time": time, "distill_model": distill_model}
+        if data is None and source is None and not options.get("resume"):
+            named["data"] = self._data
+        given = OptimizeOptions.typed({"device": self._device, "max_drop": max_drop} | named | options)
+        require_torch("optimize")
+        from lookonce.optimize.launch import optimize
+
+        return str(optimize(self.weights, self.ckpt_path, OptimizeOptions(**given)))
 
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
         """Print each layer with its output's shape, its parameters and its GFLOPs.

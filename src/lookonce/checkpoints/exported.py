@@ -41,6 +41,7 @@ class Exported:
     graph: Graph | None  # where the file can be taken apart, to run as weights do
     source_id: str | None = None  # tells the exports of two weights files apart
     source_has_one_to_one: bool = False  # whether its weights are known to have one-to-one branches
+    usual_shapes: tuple[Shape, ...] = ()  # of the letterboxed images that it is expected to see
 
     custom_blocks: ClassVar[tuple[str, ...]] = ()
 
@@ -113,6 +114,7 @@ def _described(path: Path, kind: str, stated: dict[str, Any]) -> Exported:
         graph,
         own.get("source"),
         bool(own.get("source_has_one_to_one") or is_described_as_one_to_one) and finds_objects,
+        tuple((int(rows), int(columns)) for rows, columns in own.get("usual_shapes", ())),
     )
 
 

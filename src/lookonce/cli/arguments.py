@@ -16,6 +16,7 @@ from lookonce.options.modes import (
     TrackOptions,
     ValOptions,
 )
+from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.parsing import Options
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
@@ -45,6 +46,9 @@ MODES = {
     "val": Mode(ValOptions, "score a model on labelled images", "model=best.safetensors data=data.yaml", _MODEL),
     "train": Mode(
         TrainOptions, "train a model on labelled images", "model=yolo11n.pt data=data.yaml epochs=50", _MODEL
+    ),
+    "optimize": Mode(
+        OptimizeOptions, "make a model faster, within a budget of accuracy", "model=best.pt data=data.yaml", _MODEL
     ),
     "export": Mode(ExportOptions, "write a model for another runtime", "model=best.safetensors format=onnx", _MODEL),
     "benchmark": Mode(

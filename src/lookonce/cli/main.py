@@ -71,7 +71,7 @@ def _run(command: Command) -> int:
         return demo(DemoOptions.parse(options))
 
     path = options.pop("model", None)
-    source = options.pop("source", None)
+    source = None if command.mode == "optimize" else options.pop("source", None)
     options.pop("stream", None)
     if command.mode == "val" and path and "," in path and not os.path.exists(path):
         path, _, options["against"] = path.partition(",")
@@ -81,10 +81,12 @@ def _run(command: Command) -> int:
         raise UsageError(f"{command.mode} needs a source, such as source=photo.jpg.")
     if command.mode in ("train", "val") and not typed.get("data") and not typed.get("resume"):
         raise UsageError(f"{command.mode} needs a dataset, such as data=data.yaml.")
+    if command.mode == "optimize" and not typed.keys() & {"data", "source", "resume"}:
+        raise UsageError("optimize needs images: data=data.yaml, or without labels source=video.mp4.")
     default_model = f"yolov8n{TASK_SUFFIXES[command.task or 'detect']}"
     if path is None and typed.get("resume"):
         if typed["resume"] is True:
-            raise UsageError("Say which run to resume, as in resume=runs/detect/train.")
+            raise UsageError(f"Say which run to resume, as in resume=runs/detect/{command.mode}.")
         path = f"{default_model}.yaml"  # a placeholder: the run brings its own model
     model = YOLO(path or f"{default_model}.pt", command.task)
 

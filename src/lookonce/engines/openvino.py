@@ -1,5 +1,6 @@
 """OpenVINO, the default engine on x86."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,7 +18,7 @@ from lookonce.engines.engine import EngineSettings, Runtime, channels_first
 from lookonce.engines.sparse import SparseHead
 from lookonce.errors import UsageError
 from lookonce.geometry.candidates import Candidates
-from lookonce.geometry.types import Array
+from lookonce.geometry.types import Array, Shape
 from lookonce.network.nodes import Node
 
 
@@ -75,22 +76,42 @@ class Requests:
 
 
 class OpenVinoEngine:
-    def __init__(self, model: Any, head: SparseHead, settings: EngineSettings) -> None:
-        """`model` takes 1 × 3 × height × width RGB bytes, and gives the head's `dense_outputs`."""
+    def __init__(
+        self, model: Any, head: SparseHead, settings: EngineSettings, usual_shapes: Sequence[Shape] = ()
+    ) -> None:
+        """`model` takes 1 × 3 × height × width RGB bytes, and gives the head's `dense_outputs`.
+
+        Each of `usual_shapes` gets a compiled model of its own, which saves a small network a sixth of its time.
+        """
         self.precision, self._head = precision_for(settings), head
         if self.precision == "bf16":  # converting all of them takes a sixth of the time, and few are read
             ends = openvino.preprocess.PrePostProcessor(model)
             for index in range(len(model.outputs)):
                 ends.output(index).tensor().set_element_type(openvino.Type.bf16)
             model = ends.build()
-        self._requests = Requests(model, settings, self.precision)
+        self._model, self._settings, self._usual_shapes = model, settings, usual_shapes
+        self._compiled: dict[Shape | None, Requests] = {}
+        self._lock = threading.Lock()
+        self._requests(next(iter(usual_shapes), None))
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
         return [self._run_one(image, conf) for image in images]
 
     def _run_one(self, image: Array, conf: float) -> Candidates:
-        with self._requests.outputs(channels_first(image)) as outputs:
+        shape = image.shape[:2] if image.shape[:2] in self._usual_shapes else None
+        with self._requests(shape).outputs(channels_first(image)) as outputs:
             return self._head.candidates(outputs, conf)
+
+    def _requests(self, shape: Shape | None) -> Requests:
+        """Return the model that is compiled for this shape, or with None for any."""
+        with self._lock:
+            if shape not in self._compiled:
+                model = self._model
+                if shape:
+                    model = model.clone()
+                    model.reshape([1, 3, *shape])
+                self._compiled[shape] = Requests(model, self._settings, self.precision)
+            return self._compiled[shape]
 
 
 def compile_weights(weights: Weights, settings: EngineSettings) -> OpenVinoEngine:
@@ -123,7 +144,7 @@ def compile_export(exported: Exported, settings: EngineSettings) -> OpenVinoEngi
     ends = openvino.preprocess.PrePostProcessor(model)
     ends.input().tensor().set_element_type(openvino.Type.u8)
     ends.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
-    return OpenVinoEngine(ends.build(), head, settings)
+    return OpenVinoEngine(ends.build(), head, settings, exported.usual_shapes)
 
 
 def open_runtime(file: Path | bytes, settings: EngineSettings) -> Runtime:

@@ -1,6 +1,5 @@
 """The data that INT8 is calibrated on, and what INT8 costs and gains on this machine."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
@@ -23,6 +22,7 @@ from lookonce.media.loaded import LoadedImage
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import InferenceOptions, ValOptions
 from lookonce.prediction.predictor import Predictor
+from lookonce.prediction.timing import race
 from lookonce.support.console import format_table, notice
 from lookonce.tasks import task_named
 
@@ -45,7 +45,13 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
     [samples] = dataset.splits.values()
     held_out = {sample.path for sample in recorded_split(samples, weights.held_out) or ()}
     samples = [sample for sample in samples if sample.path not in held_out] or samples
-    count, framing = min(max(round(options.fraction * len(samples)), 1), _MOST_IMAGES), task_named(weights.task).framing
+    count = min(max(round(options.fraction * len(samples)), 1), _MOST_IMAGES)
+    return network_inputs(weights, samples, shape, count)
+
+
+def network_inputs(weights: Weights, samples: Sequence[Sample], shape: Shape, count: int) -> list[Array]:
+    """Read `count` of the samples, evenly spread, as RGB bytes that are letterboxed to `shape`."""
+    framing = task_named(weights.task).framing
 
     def fitted(sample: Sample) -> Array:
         if weights.tile:  # the one with the most objects
@@ -74,10 +80,7 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
         LoadedImage("", image[..., ::-1].copy(), image.shape[:2]) for image in islice(cycle(images), _TIMED_IMAGES)
     ]
     predictors = [Predictor(side, InferenceOptions.parse(common), None) for side in sides]
-    # In turns, so that a busy moment hits both; the first turn compiles.
-    before, after = np.max(
-        [[_images_per_second(predictor, pictures) for predictor in predictors] for _ in range(4)], axis=0
-    )
+    before, after = (1000 / milliseconds for milliseconds in race(predictors, pictures, rounds=3))
 
     title = "top-1" if weights.task == "classify" else "mAP"
     shown = ["-" if np.isnan(score) else f"{100 * score:.1f}" for score in scores]
@@ -90,8 +93,3 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     if scores[0] - scores[1] > _LARGE_LOSS:
         lines.append(f"It costs {100 * (scores[0] - scores[1]):.1f} points. half=True costs next to none.")
     return "\n".join(lines)
-
-
-def _images_per_second(predictor: Predictor, pictures: list[LoadedImage]) -> float:
-    started = time.perf_counter()
-    return sum(1 for _ in predictor.run(pictures, lambda picture: picture)) / (time.perf_counter() - started)

@@ -21,6 +21,7 @@ class ExportJob:
     ranges: Mapping[str, Range]  # for INT8, by node
     one_to_one: bool  # whether the branches are those that need no NMS
     gives_detections: bool  # whether the output is rows of final detections, and not every anchor point
+    usual_shapes: tuple[Shape, ...] = ()  # of the input, for which an engine may compile it specially
 
     def metadata(self, **own: Any) -> dict[str, Any]:
         """Describe the export, with the keys that ultralytics reads. `own` adds to those under `lookonce`."""
@@ -33,6 +34,7 @@ class ExportJob:
             "skeleton": [list(pair) for pair in weights.skeleton or ()],
             "held_out": list(weights.held_out),
             "tile": weights.tile,
+            "usual_shapes": [list(shape) for shape in self.usual_shapes],
             "source": self.source_id,
             "one_to_one": self.one_to_one,
             "source_has_one_to_one": weights.graph.head.config.end2end,

@@ -12,6 +12,7 @@ from os import PathLike
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from lookonce.errors import UsageError
@@ -86,6 +87,9 @@ def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     with _opened(source, name) as image:
         orientation = _orientation(image)
+        if (jpeg := _colour_jpeg(image)) is not None:
+            pixels = _turned(jpeg, orientation if upright else 1)
+            return pixels, pixels.shape[:2]
         is_turned_by_pillow = _decodes_upright(image) and orientation != 1
         if is_turned_by_pillow:
             orientation = 1 if upright else _INVERSES.get(orientation, orientation)
@@ -93,13 +97,31 @@ def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple
             orientation = 1
         decoded = _colours(image, name)
         is_plain = decoded is image and image.mode == "RGB" and not (image.has_transparency_data or is_turned_by_pillow)
-        if is_plain and image.width * image.height > _LARGE_PIXELS and orientation in (1, *_ROTATIONS):
-            pixels = _decoded_in_place(image)
-            pixels = pixels if orientation == 1 else cv2.rotate(pixels, _ROTATIONS[orientation])
+        if is_plain and image.width * image.height > _LARGE_PIXELS:
+            pixels = _turned(_decoded_in_place(image), orientation)
         else:
             decoded.load()
             pixels = _to_pixels(_transposed(decoded, orientation))
         return pixels, pixels.shape[:2]
+
+
+def _colour_jpeg(image: Image.Image) -> Array | None:
+    """Decode a sound colour JPEG straight to BGR. The pixels are Pillow's, in half the time and without the GIL."""
+    file = getattr(image, "fp", None)
+    if image.format not in ("JPEG", "MPO") or image.mode != "RGB" or file is None:
+        return None
+    file.seek(0)
+    try:
+        return simplejpeg.decode_jpeg(file.read(), "BGR", strict=True)
+    except ValueError:  # Pillow tells a blemish from a broken file
+        return None
+
+
+def _turned(pixels: Array, orientation: int) -> Array:
+    """Apply an EXIF orientation."""
+    if orientation in _ROTATIONS:
+        return cv2.rotate(pixels, _ROTATIONS[orientation])
+    return pixels if orientation == 1 else np.array(_transposed(Image.fromarray(pixels), orientation))
 
 
 def _decoded_in_place(image: Image.Image) -> Array:

@@ -69,6 +69,7 @@ def _head_to_json(head: Head) -> dict[str, Any]:
         "one_to_one": [[node.name for node in level.outputs] for level in head.one_to_one],
         "prototypes": [node.name for node in head.prototypes],
         "logits": head.logits.name if head.logits else None,
+        **({} if head.sparse else {"sparse": False}),
     }
 
 
@@ -84,4 +85,5 @@ def _head_from_json(stored: Mapping[str, Any], kind: type[Head], index: int, kno
         one_to_one=tuple(level(*names) for names in stored["one_to_one"]),
         prototypes=tuple(known[name] for name in stored["prototypes"]),
         logits=known[stored["logits"]] if stored["logits"] else None,
+        sparse=bool(stored.get("sparse", True)),
     )

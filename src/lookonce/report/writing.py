@@ -13,7 +13,7 @@ from lookonce.errors import LookonceError
 from lookonce.evaluation.analysis.analyser import Analysis
 from lookonce.evaluation.analysis.figures import NEGLIGIBLE, Example, Figures
 from lookonce.evaluation.analysis.thresholds import STEPS
-from lookonce.evaluation.bootstrap import FEWEST_IMAGES, Interval
+from lookonce.evaluation.bootstrap import FEWEST_IMAGES
 from lookonce.report.advice import advise, explanations
 from lookonce.report.charts import precision_recall_chart, threshold_chart, training_charts
 from lookonce.report.confusion_matrix import confusion_matrices
@@ -89,14 +89,18 @@ def write_figures(
         negligible=NEGLIGIBLE,
         shown_suspects=_SUSPECTS_SHOWN,
     )
-    write_whole(folder / "report.json", json.dumps(_plain(figures), allow_nan=False).encode())
+    write_json(folder / "report.json", figures)
+
+
+def write_json(path: Path, figures: Any) -> None:
+    write_whole(path, json.dumps(_plain(figures), allow_nan=False).encode())
 
 
 def _plain(value: Any) -> Any:
     """Turn figures into what JSON can hold. Floats are rounded, and NaN becomes None."""
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, Interval):
+    if hasattr(value, "_asdict"):  # a named tuple
         return _plain(value._asdict())
     if isinstance(value, dict):
         return {key: _plain(part) for key, part in value.items()}

@@ -170,6 +170,11 @@ class Detect(Head):
         boxes, extras = self.decode_geometry(ops, boxes[..., None], extras, anchors[..., None])
         return boxes[..., 0], None if extras is None else extras[..., 0]
 
+    def corners_in_own_frame(self, ops: ArrayOps, boxes: Any, anchors: Any) -> Any:
+        """Decode N rows of the box branch to x1, y1, x2, y2 in pixels from the anchor point, before any rotation."""
+        distances = self._distances(ops, boxes[..., None])[..., 0] * anchors[:, 2:]
+        return ops.concat([distances[:, :2] * -1.0, distances[:, 2:]], 1)
+
     def decode_geometry(self, ops: ArrayOps, boxes: Any, extras: Any, anchors: Any) -> tuple[Any, Any]:
         """Decode the box and extra branches. Everything is batch × channels × points.
 

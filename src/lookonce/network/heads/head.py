@@ -73,6 +73,7 @@ class Head(ABC):
     one_to_one: tuple[Level, ...] = ()  # twins of `levels` that give one box an object. They do not train the features
     prototypes: tuple[Node, ...] = ()  # of masks: one for each merged head
     logits: Node | None = None  # of a classifier
+    sparse: bool = True  # whether CPU engines run the hidden layers of boxes and extras only around objects
 
     @classmethod
     @abstractmethod

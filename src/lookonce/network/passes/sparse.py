@@ -1,6 +1,7 @@
 """Splitting a graph into a dense part, and branches that are needed only where a class passes the threshold.
 
 The box, mask and keypoint branches are up to a third of the work, and a usual image needs them at 1% of the points.
+In a crowded scene or a narrow network that does not pay, and a head may ask for only their last layer to be sparse.
 """
 
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ def split_sparse(graph: Graph) -> SparseSplit:
         while node.name in in_heads and isinstance(node, Conv | Conv2d) and _can_run_at_points(node):
             chain.insert(0, node)
             [node] = graph.sources_of(node)
+            if not head.sparse:
+                break
         return SparseBranch(node, tuple(chain))
 
     branches: dict[str, SparseBranch] = {}
