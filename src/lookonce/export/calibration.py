@@ -21,7 +21,9 @@ from lookonce.support.threads import map_ahead
 _COARSEST_STEP = 0.6
 
 
-def calibrate(weights: Weights, images: Sequence[Array], threads: int, verbose: bool) -> tuple[dict[str, Range], int]:
+def calibrate(
+    weights: Weights, images: Sequence[Array], threads: int, verbose: bool, *, spare_sensitive: bool = True
+) -> tuple[dict[str, Range], int]:
     """Return each node's range, from the mean of the images' extremes, and how many were too sensitive to get one."""
     graph = weights.graph
     groups = [group for group in _shared_grids(graph) if graph.input.name not in group]
@@ -46,7 +48,7 @@ def calibrate(weights: Weights, images: Sequence[Array], threads: int, verbose: 
         lows, highs, means, squares = np.concatenate([statistics[name] for name in group], axis=2).transpose(1, 0, 2)
         low, high = min(float(lows.min(axis=1).mean()), 0), max(float(highs.max(axis=1).mean()), 0)
         deviation = np.sqrt(np.median(squares.mean(axis=0) - means.mean(axis=0) ** 2))
-        if (high - low) / 255 > _COARSEST_STEP * deviation:
+        if spare_sensitive and (high - low) / 255 > _COARSEST_STEP * deviation:
             sensitive += 1
         else:
             ranges |= {name: Range(low, high, np.mean(statistics[name], axis=0)[2]) for name in group}

@@ -1,7 +1,7 @@
 """Whether a candidate has lost more than the user allows.
 
 A search tries many candidates on one small split, and the fastest one that seems good enough is often a lucky one. So a
-candidate is charged with its measured loss and one standard error more.
+candidate is charged with its measured loss, and with what the luckiest of a few like it would have gained by chance.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,9 @@ import numpy as np
 from lookonce.evaluation.bootstrap import Resampled
 from lookonce.geometry.types import Array
 
+# In standard errors of a loss. The best of three gains 0.85 of its own noise, and that is at most 0.7 of a loss's: the
+# rest is the original's, which is the same for every candidate.
+_LUCK = 0.5
 _CLASS_BUDGETS = 3  # one class may lose so many times `max_drop`, beyond the noise of its few objects
 FEWEST_OBJECTS = 5  # of a class, to tell anything about it
 
@@ -40,14 +43,14 @@ class Budget:
     def verdict(self, scores: Mapping[str, Resampled]) -> Verdict:
         """Judge a candidate's scores, which are on the same draws of the same images as the original's."""
         losses = [_loss(self.original[name].scores, own.scores) for name, own in scores.items()]
-        drop, margin = max(losses, key=sum)
+        drop, margin = max(losses, key=lambda loss: loss[0] + _LUCK * loss[1])
         sacrificed = (
             self.names[number]
             for name, own in scores.items()
             for number in np.flatnonzero(self.objects >= FEWEST_OBJECTS)
             if self._is_sacrificed(self.original[name].by_class[number], own.by_class[number], self.objects[number])
         )
-        return Verdict(drop, margin, self.max_drop - drop - margin, next(sacrificed, None))
+        return Verdict(drop, margin, self.max_drop - drop - _LUCK * margin, next(sacrificed, None))
 
     def _is_sacrificed(self, before: Array, after: Array, objects: int) -> bool:
         drop, margin = _loss(before, after)

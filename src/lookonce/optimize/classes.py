@@ -56,6 +56,7 @@ def as_teacher(teacher: Weights, student: Weights, name: str) -> Weights:
     numbers = same_classes(teacher.names, student.names)
     if lacking := [own for own, number in zip(student.names, numbers, strict=True) if number < 0]:
         raise UsageError(f"distill_model={name} lacks the classes {some_of(lacking)}. Train it on the data first.")
-    if not set(student.graph.head.strides) <= set(teacher.graph.head.strides):
-        raise UsageError(f"distill_model={name} lacks some of the model's levels. Use a teacher that has them all.")
+    has_levels = set(student.graph.head.strides) <= set(teacher.graph.head.strides)
+    if not has_levels or teacher.largest_stride > student.largest_stride:
+        raise UsageError(f"distill_model={name} has other levels than the model. Use a teacher with the same strides.")
     return narrowed(teacher, numbers.tolist())

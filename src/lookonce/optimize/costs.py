@@ -31,10 +31,8 @@ class Work:
         is_map = [node.output_stride != POOLED for node in running]
         multiply_adds = shares * is_map * [node.multiply_adds(1) for node in running]
         self._multiply_add_rates = multiply_adds / self._products(self.widths)
-        cells = [
-            node.output_stride**-2 if node.output_stride and not isinstance(node, Split) else 0 for node in running
-        ]
-        self._value_rates = shares * cells
+        cells = [max(node.output_stride, 1) ** -2.0 for node in running]
+        self._value_rates = shares * is_map * cells * [not isinstance(node, Split) for node in running]
 
     def _products(self, widths: Array) -> Array:
         return widths * np.where(self._mixes, widths[..., self._sources], 1)

@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 def next_step(trials: Sequence[Trial], max_drop: float, stages: int) -> Step | None:
     """Plan the next trial, with time for `stages` more. Returns None if the search has come to its end."""
-    precision = _steering_precision(trials[0], max_drop)
+    precision = steering_precision(trials[0], max_drop)
 
     def slack(trial: Trial) -> float:
         verdict = trial.candidates[precision].verdict
@@ -68,7 +68,7 @@ def _rungs(trials: Sequence[Trial]) -> list[list[Trial]]:
     return rungs
 
 
-def _steering_precision(original: Trial, max_drop: float) -> Precision:
+def steering_precision(original: Trial, max_drop: float) -> Precision:
     """Steer by INT8, unless on this machine it is no faster than float, or loses the whole budget by itself."""
     plain, quantised = original.candidates["float"], original.candidates["INT8"]
     is_faster = WORTHWHILE * quantised.milliseconds < plain.milliseconds

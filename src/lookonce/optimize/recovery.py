@@ -21,7 +21,7 @@ from lookonce.training.loop import Callback, TrainingLoop
 from lookonce.training.objective import Objective, TaskObjective
 from lookonce.training.progress import Progress
 from lookonce.training.ranks import Ranks
-from lookonce.training.recipe import Recipe, Situation, choose_recipe
+from lookonce.training.recipe import Situation, choose_recipe, steps_per_epoch
 from lookonce.training.schedule import Schedule
 from lookonce.training.setup.sizing import seconds_per_step
 from lookonce.training.solver.precision import training_precision
@@ -29,7 +29,7 @@ from lookonce.training.solver.solver import Solver
 
 BATCH = 8
 _RATE_SHARE, _MOST_BOOST = 0.8, 3.0  # of the learning rate of a fine-tune, which starts from a new head
-_MOSAIC_SHARE = 0.6
+_MOSAIC_SHARE, _WARMUP_SHARE = 0.6, 0.05
 
 
 class Recovery:
@@ -52,49 +52,47 @@ class Recovery:
     def prune(self, weights: Weights, share: float, value_cost: float, seconds: float) -> Weights:
         """Remove channels little by little while training, until the network should take `share` of its time."""
         ranking = Ranking(trace_channels(weights.graph), Work(weights.for_inference().graph), value_cost)
+        schedule = self._schedule(weights, seconds)
         # An average over the steps would mix networks that have different channels, so this one spans only the last.
-        recipe = replace(self._recipe(weights, seconds), lrf=1.0, average_share=1e-6)
-        trained = self._run(weights, recipe, seconds, [Pruner(ranking, share)])
+        steady = replace(schedule.recipe, lrf=1.0, average_share=1e-6)
+        trained = self._run(weights, replace(schedule, recipe=steady), [Pruner(ranking, share)])
         graph, tensors = with_channels(trained.graph, trained.tensors, ranking.channels, ranking.kept)
         return replace(trained, graph=graph, tensors=tensors)
 
     def train(self, weights: Weights, seconds: float) -> Weights:
-        return self._run(weights, self._recipe(weights, seconds), seconds, [])
+        return self._run(weights, self._schedule(weights, seconds), [])
 
-    def _recipe(self, weights: Weights, seconds: float) -> Recipe:
-        """Take train's recipe for as many steps as fit. A narrower network bears a higher learning rate."""
-        images, device = len(self._data.train), self._ranks.device
-        with TORCH_THREADS.borrowed(self._ranks.threads):
-            canvas = canvas_shape(self._data.train, weights, square=False)
-            steps = seconds / seconds_per_step(
-                weights, canvas, BATCH, device, training_precision(self._options, device)
-            )
-        epochs = max(round(steps * BATCH / images), 1)
+    def _schedule(self, weights: Weights, seconds: float) -> Schedule:
+        """Take train's recipe for as many epochs as fit. A narrower network bears a higher learning rate."""
+        images = len(self._data.train)
+        epochs = max(round(seconds / epoch_seconds(weights, self._data, self._options, self._ranks)), 1)
         is_classifier = not weights.graph.head.levels
         situation = Situation(images, epochs, BATCH, len(weights.names), pretrained=True, whole_images=is_classifier)
         recipe = choose_recipe(situation, self._options)
         boost = min(max(self._original_work / _multiply_adds(weights), 1) ** 0.5, _MOST_BOOST)
-        # The loop has one long epoch, so mosaic gets a share of the samples in place of a share of the epochs.
-        mosaic = recipe.mosaic * (1 - recipe.close_mosaic / epochs) * _MOSAIC_SHARE
-        return replace(recipe, lr0=_RATE_SHARE * boost * recipe.lr0, lrf=0.1, warmup_epochs=0.05, mosaic=mosaic)
+        recipe = replace(
+            recipe,
+            lr0=_RATE_SHARE * boost * recipe.lr0,
+            lrf=0.1,
+            warmup_epochs=_WARMUP_SHARE * epochs,
+            mosaic=_MOSAIC_SHARE * recipe.mosaic,
+        )
+        return Schedule(recipe, BATCH, steps_per_epoch(images, BATCH), epochs, most_epochs=None, budget=seconds)
 
-    def _run(self, weights: Weights, recipe: Recipe, seconds: float, callbacks: Sequence[Callback]) -> Weights:
-        """Train for one epoch of the loop, which the clock ends, over as many passes of the data as fit."""
+    def _run(self, weights: Weights, schedule: Schedule, callbacks: Sequence[Callback]) -> Weights:
         options, ranks = self._options, self._ranks
-        job = Job(options, recipe, 1, self._data, Path(), weights, weights, Progress())
+        job = Job(options, schedule.recipe, schedule.planned_epochs, self._data, Path(), weights, weights, Progress())
         with TORCH_THREADS.borrowed(ranks.threads), OPENCV_THREADS.borrowed(0):
             batches = make_batches(job, self._store(job), ranks)
 
-            def endless_batches(epoch: int, first_step: int, mixing: bool) -> Generator[Batch]:
-                while True:
-                    self.epochs += 1
-                    for batch in batches.of_epoch(self.epochs, 0, mixing=True):
-                        self._on_step()
-                        yield batch
+            def next_epoch(epoch: int, first_step: int, mixing: bool) -> Generator[Batch]:
+                self.epochs += 1
+                for batch in batches.of_epoch(self.epochs, first_step, mixing):
+                    self._on_step()
+                    yield batch
 
-            schedule = Schedule(recipe, BATCH, 1_000_000, planned_epochs=1, most_epochs=None, budget=seconds)
             solver = Solver(weights, self._objective(weights), schedule, options, ranks)
-            TrainingLoop(solver, endless_batches, ranks, callbacks).run()
+            TrainingLoop(solver, next_epoch, ranks, callbacks).run()
             return solver.ema_weights()
 
     def _objective(self, weights: Weights) -> Objective:

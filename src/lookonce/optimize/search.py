@@ -1,7 +1,7 @@
 """The search: trial after trial, each changed, trained, measured and saved, until the time or the ideas run out."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,22 +14,23 @@ from lookonce.engines.selection import Engines
 from lookonce.network.passes.pruning import trace_channels, with_channels
 from lookonce.network.passes.rewriting import map_heads
 from lookonce.network.summary import summarise
+from lookonce.optimize.agreement import VISIBLE
 from lookonce.optimize.budget import Budget
 from lookonce.optimize.costs import CHANNELS_AT_ONCE, fit_value_cost
 from lookonce.optimize.folder import SearchFolder, SearchState
 from lookonce.optimize.judge import objects_by_class
-from lookonce.optimize.planning import Step, next_step
+from lookonce.optimize.planning import Step, next_step, steering_precision
 from lookonce.optimize.problem import Problem
 from lookonce.optimize.quantisation import write_int8
 from lookonce.optimize.recovery import Recovery
 from lookonce.optimize.shortcuts import take_shortcuts
 from lookonce.optimize.trials import Candidate, Precision, Trial
+from lookonce.support.files import staging_folder
 
 _FEWEST_STAGES, _MOST_STAGES = 3, 8  # into which the time is divided
 _STAGE_SECONDS = 100  # between those
 _PRUNING_SHARE = 0.35  # of a stage's training
 _LEAST_PRUNING = 0.95  # a network is not pruned for less of a saving than down to this share
-_DENSE_ALLOWANCE = 1.05  # timed in float, a dense branch is slower than it will be in INT8
 _SHORTCUT_BUDGETS = 1.5  # a smaller input may lose so many times `max_drop`, since training wins some back
 
 
@@ -79,7 +80,7 @@ class Search:
         least_seconds = (deadline - self.seconds()) / 2  # of training, however long the shortcuts take to try
         if not step.cut:
             return recovery.train(weights, deadline - self.seconds())
-        tolerance = _SHORTCUT_BUDGETS * self._problem.max_drop + max(step.slack, 0) / 2
+        tolerance = _SHORTCUT_BUDGETS * self._problem.max_drop + step.slack / 2
         drop = step.parent.candidates["float"].verdict.drop
         changed = take_shortcuts(weights, self._drop_of, drop, tolerance, (1 - step.cut) ** 2)
         share = (1 - step.cut) * (weights.image_size / changed.image_size)
@@ -96,9 +97,8 @@ class Search:
     def _value_cost(self) -> float:
         """Time the original at several widths, once, to learn what takes the time on this machine."""
         if self._state.value_cost is None:
-            variants = [_thinned(self._problem.original, share) for share in (1.0, 0.75, 0.5, 0.25)]
-            # At a threshold that nothing passes, the times are those of the dense layers alone.
-            milliseconds = self._problem.judge.milliseconds(*map(Engines, variants), rounds=1, conf=1.0)
+            variants = [_thinned(self._problem.original, share) for share in (1.0, 0.7, 0.45, 0.25)]
+            milliseconds = self._time(variants, dense_only=True)
             self._state.value_cost = fit_value_cost([each.for_inference().graph for each in variants], milliseconds)
         return self._state.value_cost
 
@@ -107,8 +107,24 @@ class Search:
         if not (weights.graph.head.sparse and weights.graph.head.levels):
             return weights
         dense = replace(weights, graph=map_heads(weights.graph, lambda head: replace(head, sparse=False)))
-        sparse_time, dense_time = self._problem.judge.milliseconds(Engines(weights), Engines(dense))
-        return dense if dense_time < _DENSE_ALLOWANCE * sparse_time else weights
+        sparse_time, dense_time = self._time([weights, dense], dense_only=False)
+        return dense if dense_time < sparse_time else weights
+
+    def _time(self, variants: Sequence[Weights], *, dense_only: bool) -> list[float]:
+        """Time networks side by side, in the precision that the search steers by.
+
+        With `dense_only`, their weights may be anything: no object passes the threshold, and no value stays in float.
+        """
+        problem, conf = self._problem, 1.0 if dense_only else VISIBLE
+        if steering_precision(self._state.trials[0], problem.max_drop) == "float":
+            return problem.judge.milliseconds(*map(Engines, variants), conf=conf)
+        samples = problem.data.train[:1] if dense_only else problem.data.train
+        with staging_folder(self._folder.work / "timing", 0) as scratch:
+            files = [
+                write_int8(weights, samples, scratch / str(number), problem.inference, spare_sensitive=not dense_only)
+                for number, weights in enumerate(variants)
+            ]
+            return problem.judge.milliseconds(*(Engines(load_model(file)[0]) for file in files), conf=conf)
 
     def _record(self, weights: Weights, parent: int | None, cut: float, changes: str) -> Trial:
         """Save a network in float and in INT8, measure both as they would be deployed, and save the search."""

@@ -119,12 +119,10 @@ def output_axis(node: nodes.Node, shape: Sequence[int]) -> int:
 
 
 def with_classes(graph: Graph, tensors: Mapping[str, Array], classes: Sequence[int]) -> tuple[Graph, dict[str, Array]]:
-    """Keep only these classes of a graph with one head, in the model's own order."""
-    channels = trace_channels(graph)
-    kept = np.ones(channels.count, bool)
-    for node in graph.head.class_outputs:
-        kept[channels.of_node[node.name]] = np.isin(np.arange(node.channels), classes)
-    return with_channels(graph, tensors, channels, kept)
+    """Keep only these classes of a graph with one head, in this order."""
+    outputs = graph.head.class_outputs
+    chosen = {name: tensors[name][list(classes)] for node in outputs for name in node.tensor_shapes}
+    return with_widths(graph, {node.name: len(classes) for node in outputs}), {**tensors, **chosen}
 
 
 def without_level(graph: Graph, stride: int) -> Graph:

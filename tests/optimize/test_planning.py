@@ -1,0 +1,49 @@
+from lookonce.optimize.budget import Verdict
+from lookonce.optimize.planning import next_step
+from lookonce.optimize.trials import Candidate, Trial, fastest_passing
+
+
+def trial(number, parent, cut, milliseconds, drop, int8_loss=0.0):
+    """INT8 takes half the time."""
+    kinds = {"float": (2 * milliseconds, drop), "INT8": (milliseconds, drop + int8_loss)}
+    candidates = {
+        precision: Candidate(number, precision, "", time, {}, Verdict(lost, 0.0, 1 - lost, None))
+        for precision, (time, lost) in kinds.items()
+    }
+    return Trial(number, parent, cut, "", 320, 1.0, candidates)
+
+
+def simulate(drop_at, int8_loss=0.0, stages=8):
+    """`drop_at` gives the points that a network of some milliseconds loses once it has fully recovered."""
+    trials, unrecovered = [trial(0, None, 0.0, 10.0, 0.0, int8_loss)], [0.0]
+    while len(trials) <= stages and (step := next_step(trials, 1.0, stages + 1 - len(trials))):
+        milliseconds = step.parent.candidates["INT8"].milliseconds * (1 - step.cut)
+        unrecovered.append(0.4 * unrecovered[step.parent.number] + 4 * step.cut)
+        drop = drop_at(milliseconds) + unrecovered[-1]
+        trials.append(trial(len(trials), step.parent.number, step.cut, milliseconds, drop, int8_loss))
+    return trials
+
+
+def test_easy_data_is_cut_deep_and_hard_data_less():
+    easy = fastest_passing(simulate(lambda milliseconds: 0.0))
+    hard = fastest_passing(simulate(lambda milliseconds: max(7 - milliseconds, 0) * 4))
+    assert easy.milliseconds < 1.5
+    assert 6.5 < hard.milliseconds < 8.5
+
+
+def test_a_search_gives_up_where_every_cut_is_ruinous():
+    trials = simulate(lambda milliseconds: 30.0)
+    assert len(trials) <= 5
+    assert fastest_passing(trials).trial == 0
+
+
+def test_float_steers_where_int8_alone_breaks_the_budget():
+    chosen = fastest_passing(simulate(lambda milliseconds: 0.0, int8_loss=5.0))
+    assert chosen.precision == "float"
+    assert chosen.milliseconds < 5
+
+
+def test_a_search_ends_when_cuts_no_longer_save_time():
+    trials = [trial(0, None, 0, 10, 0), *(trial(n, n - 1, 0.45, time, 0) for n, time in enumerate([3, 3, 2.95], 1))]
+    assert next_step(trials[:-1], 1.0, 5)
+    assert next_step(trials, 1.0, 4) is None
