@@ -96,6 +96,12 @@ def png_claiming(width, height):
     return bytes(content)
 
 
+@pytest.mark.parametrize("options", [{"subsampling": 0}, {"subsampling": 2}, {"progressive": True}, {"keep_rgb": True}])
+def test_a_jpeg_has_the_pixels_that_pillow_gives(options):
+    Path("photo.jpg").write_bytes(encoded(PHOTO, "JPEG", **options))
+    np.testing.assert_array_equal(read_image("photo.jpg")[0], from_pillow(Image.open("photo.jpg")))
+
+
 def test_pixel_limit_lies_above_the_largest_phones():
     limit = Image.MAX_IMAGE_PIXELS
     assert read_header(png_claiming(16320, 12240)).shape == (12240, 16320)

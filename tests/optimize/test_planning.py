@@ -47,3 +47,8 @@ def test_a_search_ends_when_cuts_no_longer_save_time():
     trials = [trial(0, None, 0, 10, 0), *(trial(n, n - 1, 0.45, time, 0) for n, time in enumerate([3, 3, 2.95], 1))]
     assert next_step(trials[:-1], 1.0, 5)
     assert next_step(trials, 1.0, 4) is None
+
+
+def test_a_rung_that_is_hardly_faster_and_further_over_budget_is_passed_over():
+    trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 1.7, 2), trial(2, 1, 0.45, 1.5, 4)]
+    assert next_step(trials, 1.0, 3)[:2] == (trials[1], 0)

@@ -14,6 +14,7 @@ import lookonce
 from lookonce import YOLO
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import ExplainOptions, PredictOptions, TrackOptions, ValOptions
+from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.train import TrainOptions
 
 METHODS = {
@@ -23,6 +24,7 @@ METHODS = {
     "val": ValOptions,
     "train": TrainOptions,
     "export": ExportOptions,
+    "optimize": OptimizeOptions,
     "explain": ExplainOptions,
 }
 

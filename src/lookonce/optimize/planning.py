@@ -16,6 +16,7 @@ _DEBT_A_STAGE = 0.75  # the points by which a rung may be over budget and still 
 _FIRST_GAIN = 2.0  # the points that a newly cut network is expected to win back in one more stage
 _FADING = 0.6  # each stage gains this share of what the one before it gained
 _LEAST_CUT = 0.1
+_WORTH_A_RISK = 1.2  # the least gain in speed for which a rung that is further over budget is trained
 WORTHWHILE = 1.04  # the least gain in speed that is told from noise
 
 
@@ -47,7 +48,11 @@ def next_step(trials: Sequence[Trial], max_drop: float, stages: int) -> Step | N
     rungs = _rungs(trials)
     if _has_stalled([milliseconds(rung) for rung in rungs if slack(rung[-1]) >= 0]):
         return None
-    hopeful = min((rung for rung in rungs if rung is rungs[0] or can_pass(rung)), key=milliseconds)
+    hopeful = rungs[0]
+    for rung in sorted(filter(can_pass, rungs), key=milliseconds, reverse=True):
+        is_riskier = slack(rung[-1]) < min(slack(hopeful[-1]), 0)
+        if milliseconds(rung) * (_WORTH_A_RISK if is_riskier else 1) < milliseconds(hopeful):
+            hopeful = rung
     parent = hopeful[-1]
     failed_cuts = [rung[0].cut for rung in rungs if rung[0].parent in (trial.number for trial in hopeful)]
     debt = 0 if failed_cuts else _DEBT_A_STAGE * max(stages - 3, 0)

@@ -26,6 +26,9 @@ from lookonce.training.job import Data
 from lookonce.training.ranks import Ranks, alone
 from lookonce.training.setup.preparation import fitted_to_task, input_size, with_tiles
 
+# Agreement also falls where a model is right and its teacher wrong, so a point of `max_drop` allows several of it.
+_AGREEMENT_A_POINT = 3
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -38,6 +41,11 @@ class Problem:
     training: TrainOptions
     inference: ValOptions  # on the CPU
     ranks: Ranks
+
+    @property
+    def allowed_drop(self) -> float:
+        """The points that the judge's scores may fall by."""
+        return self.max_drop * (1 if self.judge.has_labels else _AGREEMENT_A_POINT)
 
     @property
     def rare_classes(self) -> list[str]:

@@ -57,9 +57,9 @@ def _trade_off(outcome: Outcome, problem: Problem) -> Chart:
         points[kind].append((candidate.milliseconds, 100 * min(candidate.scores.values())))
     everything = [point for own in points.values() for point in own]
     x_axis = Axis.over("ms an image", [0, *(milliseconds for milliseconds, _ in everything)])
-    floor = 100 * min(outcome.trials[0].candidates["float"].scores.values()) - problem.max_drop
+    floor = 100 * min(outcome.trials[0].candidates["float"].scores.values()) - problem.allowed_drop
     lines = [
-        Line("the original, less max_drop", [(x_axis.ticks[0], floor), (x_axis.ticks[-1], floor)], "rule"),
+        Line("the least score allowed", [(x_axis.ticks[0], floor), (x_axis.ticks[-1], floor)], "rule"),
         Line("over budget", points["failing"], "dots line1"),
         Line("within budget", points["passing"], "dots line0"),
         Line("chosen", points["chosen"], "dots large line2"),

@@ -31,7 +31,7 @@ _FEWEST_STAGES, _MOST_STAGES = 3, 8  # into which the time is divided
 _STAGE_SECONDS = 100  # between those
 _PRUNING_SHARE = 0.35  # of a stage's training
 _LEAST_PRUNING = 0.95  # a network is not pruned for less of a saving than down to this share
-_SHORTCUT_BUDGETS = 1.5  # a smaller input may lose so many times `max_drop`, since training wins some back
+_SHORTCUT_BUDGETS = 1.5  # a smaller input may lose so many times the allowed drop, since training wins some back
 
 
 class Search:
@@ -41,7 +41,7 @@ class Search:
         self._clock_start = started - state.seconds
         judge = problem.judge
         objects = objects_by_class(judge.samples, len(judge.names))
-        self._budget = Budget(judge.scores(Engines(problem.original)), problem.max_drop, judge.names, objects)
+        self._budget = Budget(judge.scores(Engines(problem.original)), problem.allowed_drop, judge.names, objects)
         self._measuring_seconds = 0.0  # what measuring the latest trial took
 
     def seconds(self) -> float:
@@ -55,7 +55,7 @@ class Search:
         recovery.epochs = state.epochs
         if not state.trials:
             on_trial(self._record(problem.original, None, 0.0, "the original"))
-        while (stages := self._stages_left()) and (step := next_step(state.trials, problem.max_drop, stages)):
+        while (stages := self._stages_left()) and (step := next_step(state.trials, problem.allowed_drop, stages)):
             seconds = self._seconds_left() / stages - self._measuring_seconds
             before = read_weights(self._folder.weights_of(step.parent.number))
             before = replace(before, origin=None)  # a trial is no ancestor of the result
@@ -80,7 +80,7 @@ class Search:
         least_seconds = (deadline - self.seconds()) / 2  # of training, however long the shortcuts take to try
         if not step.cut:
             return recovery.train(weights, deadline - self.seconds())
-        tolerance = _SHORTCUT_BUDGETS * self._problem.max_drop + step.slack / 2
+        tolerance = _SHORTCUT_BUDGETS * self._problem.allowed_drop + step.slack / 2
         drop = step.parent.candidates["float"].verdict.drop
         changed = take_shortcuts(weights, self._drop_of, drop, tolerance, (1 - step.cut) ** 2)
         share = (1 - step.cut) * (weights.image_size / changed.image_size)
@@ -116,7 +116,7 @@ class Search:
         With `dense_only`, their weights may be anything: no object passes the threshold, and no value stays in float.
         """
         problem, conf = self._problem, 1.0 if dense_only else VISIBLE
-        if steering_precision(self._state.trials[0], problem.max_drop) == "float":
+        if steering_precision(self._state.trials[0], problem.allowed_drop) == "float":
             return problem.judge.milliseconds(*map(Engines, variants), conf=conf)
         samples = problem.data.train[:1] if dense_only else problem.data.train
         with staging_folder(self._folder.work / "timing", 0) as scratch:

@@ -18,7 +18,9 @@ class OptimizeOptions(DataOptions, RunOptions):
     classes: Converted[str | int | Iterable[str | int] | None, str | tuple[str, ...] | None] = option(
         None, "keep only these classes, by name or number, as in person,car"
     )
-    max_drop: float = option(1.0, "the points of mAP, top-1 or agreement that may be lost", 0, 100)
+    max_drop: float = option(
+        1.0, "the points of mAP or top-1 that may be lost; with source, each is 3 of agreement", 0, 100
+    )
     time: float | None = option(None, "a budget in hours; that of a default fine-tune, up to 20 minutes", 1e-6)
     distill_model: OptionalPath = option(None, "a better model of the same task to learn from, in place of this one")
     _: KW_ONLY
