@@ -146,7 +146,7 @@ def street(overrides, searches):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=["bccd", "pins", "aquarium", "hituav", "street"])
+    parser.add_argument("cases", nargs="+", choices=["bccd", "pins", "aquarium", "street"])
     parser.add_argument("--options", type=json.loads, default={}, help="more options of optimize, as JSON")
     parser.add_argument("--no-search", action="store_true", help="race the unchanged weights")
     arguments = parser.parse_args()

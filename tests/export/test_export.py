@@ -269,3 +269,16 @@ def test_a_containers_quota_is_read(files, cores, tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert threads._quota(tmp_path) == cores
+
+
+def test_an_export_that_expects_a_shape_finds_the_same_at_that_shape_and_at_others():
+    folder = Path(saved("detect").export("openvino"))
+    images, options = [IMAGE, IMAGE.transpose(1, 0, 2)], {"conf": 0, "max_det": 5, "precision": "fp32"}
+    expected = YOLO(folder)(images, **options)
+    metadata = folder / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("usual_shapes: []", "usual_shapes: [[64, 96]]"))
+    model = YOLO(folder)
+    for result, other in zip(model(images, **options), expected, strict=True):
+        np.testing.assert_allclose(result.boxes.data, other.boxes.data, atol=1e-3)
+    [engine] = model._engines._compiled.values()
+    assert engine._compiled.keys() == {(64, 96), None}

@@ -15,9 +15,9 @@ from lookonce.checkpoints.exported import Exported
 from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
 from lookonce.cli.shapes import draw_dataset
+from lookonce.engines.registry import ENGINES
 from lookonce.network.summary import summarise
 from lookonce.optimize.budget import Budget, Verdict
-from lookonce.optimize.classes import class_numbers
 from lookonce.optimize.footage import label_footage
 from lookonce.optimize.judge import Judge
 from lookonce.optimize.search import Search
@@ -39,7 +39,8 @@ def trials(monkeypatch):
 
     def milliseconds(judge, *models, **options):
         def one(model):
-            return 1000 * summarise(model.graph, model.size).gigaflops * (0.5 if isinstance(model, Exported) else 1)
+            graph = model.graph or YOLO(RUN / "trials/0/optimized.safetensors").weights.graph  # ONNX states none
+            return 1000 * summarise(graph, model.size).gigaflops * (0.5 if isinstance(model, Exported) else 1)
 
         return [one(engines.model) for engines in models]
 
@@ -59,7 +60,20 @@ def report(folder=RUN):
 
 def test_the_result_is_pruned_runs_without_torch_and_trains_further(tiny_weights, data, trials, capsys):
     before = contents(data.parent), contents(tiny_weights.parent)
-    assert main(["optimize", f"model={tiny_weights}", f"data={data}", "classes=star,0", "max_drop=100", "time=1"]) == 0
+    assert (
+        main(
+            [
+                "optimize",
+                f"model={tiny_weights}",
+                f"data={data}",
+                f"distill_model={tiny_weights}",
+                "classes=star,0",
+                "max_drop=100",
+                "time=1",
+            ]
+        )
+        == 0
+    )
     path = Path(report()["model"])
     assert f"The optimized model is {path}" in capsys.readouterr().out
     assert (contents(data.parent), contents(tiny_weights.parent)) == before
@@ -112,6 +126,22 @@ def test_an_interrupted_search_goes_on_from_its_latest_trial(tiny, tiny_weights,
     assert YOLO(report()["model"]).names == {0: "circle", 1: "star"}
     with pytest.raises(LookonceError, match="no unfinished search"):
         tiny.optimize(resume=True)
+
+
+def test_a_machine_without_openvino_gets_onnx(tiny, data, trials, monkeypatch):
+    monkeypatch.setitem(ENGINES, "openvino", replace(ENGINES["openvino"], is_preferred=False))
+    trials(0)
+    path = tiny.optimize(data, **ANYTHING)
+    assert (Path(path).name, YOLO(path).names) == ("optimized_int8.onnx", tiny.names)
+
+
+@pytest.mark.slow
+def test_a_stage_that_overruns_its_time_still_ends(tiny, data, monkeypatch):
+    """On the real clock, whatever it says."""
+    monkeypatch.setattr(Search, "_stages_left", lambda search: 2 - len(search._state.trials))
+    monkeypatch.setattr(Search, "_seconds_left", lambda search: search._measuring_seconds + 0.01)
+    tiny.optimize(data, **ANYTHING)
+    assert len(report()["trials"]) == 2
 
 
 def clip(data, frames):
@@ -190,18 +220,3 @@ def test_the_folder_of_the_original_is_never_used(tiny, data):
     model = YOLO(tiny.save("runs/mine/weights/optimized.safetensors"))
     with pytest.raises(LookonceError, match="holds the model itself"):
         model.optimize(data, project="runs", name="mine", exist_ok=True)
-
-
-@pytest.mark.parametrize(
-    ("written", "numbers"),
-    [
-        ("traffic light,Car", [0, 1]),
-        ("[1, 2]", [1, 2]),
-        (("a, b",), [2]),
-        ("a, b", [2]),
-        ("90", [3]),
-        (None, [0, 1, 2, 3]),
-    ],
-)
-def test_classes_by_name_or_number(written, numbers):
-    assert class_numbers(written, ["car", "traffic light", "a, b", "90"]) == numbers

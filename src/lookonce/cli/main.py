@@ -91,7 +91,7 @@ def _run(command: Command) -> int:
     model = YOLO(path or f"{default_model}.pt", command.task)
 
     if command.mode in ("predict", "track"):
-        return _predict(model, command.mode, source, options)
+        return _predict(model, command.mode, str(source), options)
     if command.mode == "info":
         model.info(imgsz=InfoOptions.parse(options).imgsz)
     elif command.mode == "explain":

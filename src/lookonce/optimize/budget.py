@@ -47,7 +47,7 @@ class Budget:
         sacrificed = (
             self.names[number]
             for name, own in scores.items()
-            for number in np.flatnonzero(self.objects >= FEWEST_OBJECTS)
+            for number in np.flatnonzero(self.objects >= FEWEST_OBJECTS).tolist()
             if self._is_sacrificed(self.original[name].by_class[number], own.by_class[number], self.objects[number])
         )
         return Verdict(drop, margin, self.max_drop - drop - _LUCK * margin, next(sacrificed, None))

@@ -8,7 +8,7 @@ import numpy as np
 
 from lookonce.geometry.types import Array
 from lookonce.network.graph import Graph
-from lookonce.network.nodes import POOLED, Convolution, Split
+from lookonce.network.nodes import POOLED, Convolution, Node, Split
 from lookonce.network.passes.pruning import ChannelIds
 from lookonce.network.passes.sparse import split_sparse
 
@@ -20,26 +20,34 @@ class Work:
     """Counts a graph's multiply-adds, and the values that it writes, for each pixel and at any widths."""
 
     def __init__(self, graph: Graph) -> None:
-        """`graph` has one set of branches."""
+        """`graph` has one set of branches. Each array has an entry for each node that prediction runs."""
         running = graph.nodes_for(graph.head.outputs)
-        sparse = split_sparse(graph).sparse_nodes
         self.names = [node.name for node in running]
         self.widths = np.array([node.channels for node in running], float)
-        self._sources = np.array([self.names.index((*node.inputs, node.name)[0]) for node in running])
-        self._mixes = np.array([not (isinstance(node, Convolution) and node.depthwise) for node in running])
-        shares = np.array([_SPARSE_SHARE if node.name in sparse else 1.0 for node in running])
-        is_map = [node.output_stride != POOLED for node in running]
-        multiply_adds = shares * is_map * [node.multiply_adds(1) for node in running]
-        self._multiply_add_rates = multiply_adds / self._products(self.widths)
-        cells = [max(node.output_stride, 1) ** -2.0 for node in running]
-        self._value_rates = shares * is_map * cells * [not isinstance(node, Split) for node in running]
+        self._first_inputs = np.array([self.names.index(node.inputs[0]) if node.inputs else 0 for node in running])
+        self._is_depthwise = np.array([isinstance(node, Convolution) and node.depthwise for node in running])
+
+        sparse = split_sparse(graph).sparse_nodes
+        shares = np.array([_share_of_work(node, sparse) for node in running])
+        multiply_adds = np.array([node.multiply_adds(1) for node in running])
+        cells = np.array([max(node.output_stride, 1) ** -2.0 for node in running])
+        self._multiply_add_rates = shares * multiply_adds / self._products(self.widths)
+        self._value_rates = shares * cells
 
     def _products(self, widths: Array) -> Array:
-        return widths * np.where(self._mixes, widths[..., self._sources], 1)
+        """Return what each node's multiply-adds are proportional to."""
+        return widths * np.where(self._is_depthwise, 1, widths[..., self._first_inputs])
 
     def count(self, widths: Array) -> Array:
         """Turn ... × nodes widths into ... × 2: the multiply-adds and the values."""
         return np.stack([self._products(widths) @ self._multiply_add_rates, widths @ self._value_rates], axis=-1)
+
+
+def _share_of_work(node: Node, sparse: set[str]) -> float:
+    """Weigh a node. A pooled one works once an image and not for each pixel, and a split's parts are hardly copied."""
+    if node.output_stride == POOLED or isinstance(node, Split):
+        return 0.0
+    return _SPARSE_SHARE if node.name in sparse else 1.0
 
 
 def fit_value_cost(graphs: Sequence[Graph], milliseconds: Sequence[float]) -> float:

@@ -48,7 +48,7 @@ class TrialTable:
             self._print(trial, f"{self._state.seconds / 60:.1f}")
 
     def _print(self, trial: Trial, minute: str) -> None:
-        lead = (trial.number, minute, trial.imgsz, f"{trial.gigaflops:.2f}")
+        lead = (str(trial.number), minute, str(trial.imgsz), f"{trial.gigaflops:.2f}")
         for candidate in trial.candidates.values():
             verdict = candidate.verdict
             figures = f"{candidate.milliseconds:.1f}", f"{100 * min(candidate.scores.values()):.1f}"
@@ -57,7 +57,7 @@ class TrialTable:
             lead = ("", "", "", "")
 
 
-def print_outcome(outcome: Outcome, max_drop: float, result: Path, folder: Path) -> None:
+def print_outcome(outcome: Outcome, problem: Problem, result: Path, folder: Path) -> None:
     if outcome.is_faster:
         rows = [
             (each.split, each.measure, each.images, f"{100 * each.original:.1f}", f"{100 * each.chosen:.1f}")
@@ -69,6 +69,9 @@ def print_outcome(outcome: Outcome, max_drop: float, result: Path, folder: Path)
             f"against {outcome.original_milliseconds:.1f}, apart from decoding."
         )
         print(f"The optimized model is {result}")
+        if outcome.chosen.trial and problem.rare_classes:  # said at the start too, which is long ago
+            notice(rare_classes_warning(problem.rare_classes))
     else:
-        print(f"Nothing faster stays within max_drop={max_drop:g}. Try a larger max_drop or time, or keep {result}")
+        print(f"Nothing faster stays within max_drop={problem.max_drop:g}. Try a larger max_drop or time.")
+        print(f"The model to keep is {result}")
     notice(f"Every candidate, and what the chosen one gets wrong: {folder / PAGE}")

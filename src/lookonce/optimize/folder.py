@@ -73,7 +73,8 @@ class SearchFolder:
     def load(self) -> SearchState:
         with read_archive(self.path / _STATE, "a search") as (_, document):
             stored = {name: document[name] for name in SearchState.__dataclass_fields__}
-            return SearchState(**stored | {"trials": list(map(Trial.from_json, stored["trials"]))})
+            stored["trials"] = list(map(Trial.from_json, stored["trials"]))
+            return SearchState(**stored)
 
     def publish(self, files: list[Path]) -> None:
         """Copy a trial's models into `models`, in place of any that an earlier search left there."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lookonce.addresses import without_secrets
 from lookonce.checkpoints.weights import Weights
 from lookonce.datasets.dataset import Sample
 from lookonce.engines.selection import Engines
@@ -15,6 +16,7 @@ from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.media.loaded import LoadedImage
 from lookonce.media.output import write_image
+from lookonce.media.remote import is_url
 from lookonce.media.sources import Input, open_source
 from lookonce.optimize.agreement import CONFIDENT, FAINT, VISIBLE
 from lookonce.options.modes import InferenceOptions
@@ -50,7 +52,8 @@ def label_footage(source: str, teacher: Weights, frames: Path, options: Inferenc
                 "they appear throughout."
             )
     fingerprint = hashlib.sha256(repr([(Path(sample.path).name, sample.shape) for sample in samples]).encode())
-    return Data(Path(source), teacher.task, teacher.names, train, val, (), fingerprint.hexdigest(), scheme)
+    origin = Path(without_secrets(source))
+    return Data(origin, teacher.task, teacher.names, train, val, (), fingerprint.hexdigest(), scheme)
 
 
 def _even_selection(inputs: Iterable[Input], frames: Path) -> list[str]:
@@ -62,9 +65,11 @@ def _even_selection(inputs: Iterable[Input], frames: Path) -> list[str]:
             raise entry.error
         if number % stride:
             continue
-        paths.append(entry.name if entry.is_file else str(frames / f"{number + 1}.jpg"))
-        if entry.image:
-            write_image(Path(paths[-1]), entry.image.pixels)
+        if entry.is_file and not is_url(entry.name):
+            paths.append(entry.name)
+        else:
+            write_image(frame := frames / f"{number + 1}.jpg", entry.read().pixels)
+            paths.append(str(frame))
         if len(paths) > _MOST_IMAGES:
             for dropped in map(Path, paths[1::2]):
                 if dropped.parent == frames:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from lookonce.addresses import without_secrets
 from lookonce.checkpoints.storage import read_weights, save_weights
 from lookonce.checkpoints.weights import Weights
 from lookonce.errors import DataError, UsageError
@@ -47,7 +48,7 @@ def optimize(weights: Weights, path: Path, options: OptimizeOptions) -> Path:
             write_report(folder.path, outcome, problem, Path(state.original), result)
         folder.remove_work()
     if options.verbose:
-        print_outcome(outcome, problem.max_drop, result, folder.path)
+        print_outcome(outcome, problem, result, folder.path)
     elif not outcome.is_faster:
         notice(f"Nothing faster than the original stays within max_drop={problem.max_drop:g}.")
     return result
@@ -79,9 +80,9 @@ def _start(
 
 
 def _from_anywhere(name: str) -> str:
-    """Make a path absolute. An address, a pattern or the name of official weights stays as it is."""
+    """Make a path absolute. A pattern or the name of official weights stays, and an address loses its password."""
     path = Path(name).expanduser()
-    return str(path.absolute()) if path.exists() else name
+    return str(path.absolute()) if path.exists() else without_secrets(name)
 
 
 def _resume(

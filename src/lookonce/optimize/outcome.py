@@ -76,7 +76,7 @@ def _compare(judge: Judge, split: str, original: Engines, chosen: Engines) -> li
         theirs = before[measure]
         classes = [
             ClassScores(judge.names[number], int(objects[number]), theirs.by_class[number, 0], own.by_class[number, 0])
-            for number in np.flatnonzero(objects)
+            for number in np.flatnonzero(objects).tolist()
         ]
         change = difference(own.scores, theirs.scores, own.images, own.examples)
         comparisons.append(

@@ -54,7 +54,7 @@ def next_step(trials: Sequence[Trial], max_drop: float, stages: int) -> Step | N
         if milliseconds(rung) * (_WORTH_A_RISK if is_riskier else 1) < milliseconds(hopeful):
             hopeful = rung
     parent = hopeful[-1]
-    failed_cuts = [rung[0].cut for rung in rungs if rung[0].parent in (trial.number for trial in hopeful)]
+    failed_cuts = [rung[0].cut for rung in rungs if rung[0].parent in [trial.number for trial in hopeful]]
     debt = 0 if failed_cuts else _DEBT_A_STAGE * max(stages - 3, 0)
     if slack(parent) < -debt and parent.number:
         return Step(parent, 0.0, slack(parent))

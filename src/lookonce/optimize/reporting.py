@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from lookonce.evaluation.analysis.figures import title_of
 from lookonce.optimize.display import in_words, rare_classes_warning
 from lookonce.optimize.outcome import Outcome
 from lookonce.optimize.problem import Problem
@@ -25,6 +26,7 @@ def write_report(folder: Path, outcome: Outcome, problem: Problem, original: Pat
         outcome=outcome,
         problem=problem,
         original=original,
+        data=title_of(problem.data.source),
         result=result.relative_to(folder) if result.is_relative_to(folder) else result,
         trade_off=_trade_off(outcome, problem),
         in_words=in_words,

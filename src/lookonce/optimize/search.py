@@ -59,7 +59,7 @@ class Search:
             seconds = self._seconds_left() / stages - self._measuring_seconds
             before = read_weights(self._folder.weights_of(step.parent.number))
             before = replace(before, origin=None)  # a trial is no ancestor of the result
-            after = self._advance(before, step, recovery, self.seconds() + seconds)
+            after = self._advance(before, step, recovery, seconds)
             if after is None:
                 return
             state.epochs = recovery.epochs
@@ -75,21 +75,25 @@ class Search:
         affordable = left // (3 * self._measuring_seconds) if self._measuring_seconds else planned
         return max(int(min(round(planned * left / budget), affordable)), 0)
 
-    def _advance(self, weights: Weights, step: Step, recovery: Recovery, deadline: float) -> Weights | None:
-        """Change and train a network. Returns None if nothing more can be cut."""
-        least_seconds = (deadline - self.seconds()) / 2  # of training, however long the shortcuts take to try
+    def _advance(self, weights: Weights, step: Step, recovery: Recovery, seconds: float) -> Weights | None:
+        """Change a network and train it, in about so many seconds. Returns None if nothing more can be cut."""
         if not step.cut:
-            return recovery.train(weights, deadline - self.seconds())
+            return recovery.train(weights, seconds)
+        started = self.seconds()
         tolerance = _SHORTCUT_BUDGETS * self._problem.allowed_drop + step.slack / 2
         drop = step.parent.candidates["float"].verdict.drop
         changed = take_shortcuts(weights, self._drop_of, drop, tolerance, (1 - step.cut) ** 2)
-        share = (1 - step.cut) * (weights.image_size / changed.image_size)
+        value_cost = self._value_cost()
+        seconds = max(seconds - (self.seconds() - started), seconds / 2)
+
+        # Half of what a smaller input saves counts towards the cut. The rest comes on top, since it has proved cheap.
+        share = (1 - step.cut) * weights.image_size / changed.image_size
         if share < _LEAST_PRUNING:
-            value_cost = self._value_cost()
-            changed = recovery.prune(changed, share, value_cost, _PRUNING_SHARE * (deadline - self.seconds()))
+            changed = recovery.prune(changed, share, value_cost, _PRUNING_SHARE * seconds)
+            seconds *= 1 - _PRUNING_SHARE
         if (changed.graph, changed.image_size) == (weights.graph, weights.image_size):
             return None
-        return recovery.train(changed, max(deadline - self.seconds(), least_seconds))
+        return recovery.train(changed, seconds)
 
     def _drop_of(self, weights: Weights) -> float:
         return self._budget.verdict(self._problem.judge.scores(Engines(weights))).drop

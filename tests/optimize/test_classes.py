@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from lookonce import LookonceError
+from lookonce.checkpoints.merging import append_head
+from lookonce.optimize.classes import as_teacher, class_numbers, narrowed
+
+NAMES = ["car", "traffic light", "a, b", "90"]
+BIAS = "model.6.cv3.0.2.bias"
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [("traffic light,Car", [0, 1]), ("[1, 2]", [1, 2]), (("a, b",), [2]), ("a, b", [2]), ("90", [3])],
+)
+def test_classes_by_name_or_number(written, numbers):
+    assert class_numbers(written, NAMES) == numbers
+
+
+def test_a_teacher_takes_the_order_of_its_students_classes(tiny):
+    weights = tiny.weights
+    weights.tensors[BIAS] = np.arange(4, dtype=np.float32)
+    teacher = as_teacher(narrowed(weights, [3, 2, 1, 0]), narrowed(weights, [1, 3]), "teacher.pt")
+    assert (teacher.names, teacher.tensors[BIAS].tolist()) == (("triangle", "star"), [1, 3])
+
+
+def test_a_model_with_added_classes_gives_one_head(tiny):
+    both = append_head(narrowed(tiny.weights, [0, 1]), narrowed(tiny.weights, [2, 3]), 5)
+    added = narrowed(both, [3])
+    assert (added.names, len(added.graph.head_layers)) == (("star",), 1)
+    with pytest.raises(LookonceError, match="takes one head"):
+        narrowed(both, [0, 3])
