@@ -16,9 +16,10 @@ def trial(number, parent, cut, milliseconds, drop, int8_loss=0.0):
 def simulate(drop_at, int8_loss=0.0, stages=8):
     """`drop_at` gives the points that a network of some milliseconds loses once it has fully recovered."""
     trials, unrecovered = [trial(0, None, 0.0, 10.0, 0.0, int8_loss)], [0.0]
-    while len(trials) <= stages and (step := next_step(trials, 1.0, stages + 1 - len(trials))):
+    while stages and (step := next_step(trials, 1.0, stages)):
+        stages -= step.stages
         milliseconds = step.parent.candidates["INT8"].milliseconds * (1 - step.cut)
-        unrecovered.append(0.4 * unrecovered[step.parent.number] + 4 * step.cut)
+        unrecovered.append(0.4**step.stages * unrecovered[step.parent.number] + 4 * step.cut)
         drop = drop_at(milliseconds) + unrecovered[-1]
         trials.append(trial(len(trials), step.parent.number, step.cut, milliseconds, drop, int8_loss))
     return trials
@@ -52,3 +53,9 @@ def test_a_search_ends_when_cuts_no_longer_save_time():
 def test_a_rung_that_is_hardly_faster_and_further_over_budget_is_passed_over():
     trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 1.7, 2), trial(2, 1, 0.45, 1.5, 4)]
     assert next_step(trials, 1.0, 3)[:2] == (trials[1], 0)
+
+
+def test_after_a_ruinous_cut_a_rung_that_is_over_budget_gets_a_long_training_and_no_cut():
+    trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 5, 9), trial(2, 0, 0.225, 7, 2.5)]
+    step = next_step(trials, 1.0, 6)
+    assert (step.parent, step.cut, step.stages) == (trials[2], 0, 3)

@@ -59,7 +59,7 @@ def fit_value_cost(graphs: Sequence[Graph], milliseconds: Sequence[float]) -> fl
     terms = np.column_stack([counts, np.ones(len(counts))]) / np.array(milliseconds)[:, None]
     per_multiply_add, per_value, _ = np.linalg.lstsq(terms, np.ones(len(counts)), rcond=None)[0]
     # A noisy machine can give any ratio. Real ones lie between these.
-    return float(np.clip(per_value / max(per_multiply_add, 1e-12), 10, 300))
+    return float(np.clip(per_value / max(per_multiply_add, 1e-12), 40, 300))
 
 
 @dataclass

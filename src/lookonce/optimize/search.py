@@ -19,7 +19,7 @@ from lookonce.optimize.budget import Budget
 from lookonce.optimize.costs import CHANNELS_AT_ONCE, fit_value_cost
 from lookonce.optimize.folder import SearchFolder, SearchState
 from lookonce.optimize.judge import objects_by_class
-from lookonce.optimize.planning import Step, next_step, steering_precision
+from lookonce.optimize.planning import BOLD_CUT, Step, next_step, steering_precision
 from lookonce.optimize.problem import Problem
 from lookonce.optimize.quantisation import write_int8
 from lookonce.optimize.recovery import Recovery
@@ -31,7 +31,7 @@ _FEWEST_STAGES, _MOST_STAGES = 3, 8  # into which the time is divided
 _STAGE_SECONDS = 100  # between those
 _PRUNING_SHARE = 0.35  # of a stage's training
 _LEAST_PRUNING = 0.95  # a network is not pruned for less of a saving than down to this share
-_SHORTCUT_BUDGETS = 1.5  # a smaller input may lose so many times the allowed drop, since training wins some back
+_SHORTCUT_BUDGETS = 1.5  # in a bold cut, a smaller input may lose so many allowed drops. Training wins some back
 
 
 class Search:
@@ -56,7 +56,7 @@ class Search:
         if not state.trials:
             on_trial(self._record(problem.original, None, 0.0, "the original"))
         while (stages := self._stages_left()) and (step := next_step(state.trials, problem.allowed_drop, stages)):
-            seconds = self._seconds_left() / stages - self._measuring_seconds
+            seconds = self._seconds_left() * step.stages / stages - self._measuring_seconds
             before = read_weights(self._folder.weights_of(step.parent.number))
             before = replace(before, origin=None)  # a trial is no ancestor of the result
             after = self._advance(before, step, recovery, seconds)
@@ -80,7 +80,7 @@ class Search:
         if not step.cut:
             return recovery.train(weights, seconds)
         started = self.seconds()
-        tolerance = _SHORTCUT_BUDGETS * self._problem.allowed_drop + step.slack / 2
+        tolerance = (_SHORTCUT_BUDGETS * self._problem.allowed_drop + step.slack / 2) * step.cut / BOLD_CUT
         drop = step.parent.candidates["float"].verdict.drop
         changed = take_shortcuts(weights, self._drop_of, drop, tolerance, (1 - step.cut) ** 2)
         value_cost = self._value_cost()
