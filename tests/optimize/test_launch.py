@@ -99,7 +99,9 @@ def test_the_original_is_returned_if_nothing_faster_fits(tiny, tiny_weights, dat
     trials(0)
     assert tiny.optimize(data, time=1) == str(tiny_weights)
     assert "Nothing faster stays within max_drop=1." in capsys.readouterr().out
-    assert not (RUN / "weights").exists()
+    assert [path.name for path in (RUN / "weights").iterdir()] == ["optimized-trial-0"]
+    [over_budget] = report()["alternatives"]
+    assert YOLO(over_budget).names == tiny.names
     assert "Nothing faster" in (RUN / "report.html").read_text()
 
 

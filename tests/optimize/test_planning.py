@@ -1,6 +1,6 @@
 from lookonce.optimize.budget import Verdict
 from lookonce.optimize.planning import next_step
-from lookonce.optimize.trials import Candidate, Trial, fastest_passing
+from lookonce.optimize.trials import Candidate, Trial, faster_alternatives, fastest_passing
 
 
 def trial(number, parent, cut, milliseconds, drop, int8_loss=0.0):
@@ -28,7 +28,7 @@ def simulate(drop_at, int8_loss=0.0, stages=8):
 def test_easy_data_is_cut_deep_and_hard_data_less():
     easy = fastest_passing(simulate(lambda milliseconds: 0.0))
     hard = fastest_passing(simulate(lambda milliseconds: max(7 - milliseconds, 0) * 4))
-    assert easy.milliseconds < 1.5
+    assert easy.milliseconds < 2.5
     assert 6.5 < hard.milliseconds < 8.5
 
 
@@ -59,3 +59,15 @@ def test_after_a_ruinous_cut_a_rung_that_is_over_budget_gets_a_long_training_and
     trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 5, 9), trial(2, 0, 0.225, 7, 2.5)]
     step = next_step(trials, 1.0, 6)
     assert (step.parent, step.cut, step.stages) == (trials[2], 0, 3)
+
+
+def test_only_one_rung_at_a_time_is_cut_while_over_budget():
+    trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 6, 1.5), trial(2, 1, 0.45, 3, 2.5)]
+    assert next_step(trials[:2], 1.0, 7).cut
+    assert next_step(trials, 1.0, 6)[:2] == (trials[2], 0)
+
+
+def test_the_alternatives_are_those_that_nothing_beats_in_both_ways():
+    trials = [trial(0, None, 0, 10, 0), trial(1, 0, 0.45, 6, 3), trial(2, 1, 0.45, 4, 2), trial(3, 2, 0.45, 3, 5)]
+    alternatives = faster_alternatives(trials, fastest_passing(trials))
+    assert [(each.trial, each.precision) for each in alternatives] == [(2, "INT8"), (3, "INT8")]

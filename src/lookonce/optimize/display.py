@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lookonce.optimize.budget import FEWEST_OBJECTS, Verdict
-from lookonce.optimize.folder import SearchState
+from lookonce.optimize.folder import SearchFolder, SearchState
 from lookonce.optimize.outcome import Outcome
 from lookonce.optimize.problem import Problem
 from lookonce.optimize.trials import Trial
@@ -57,7 +57,7 @@ class TrialTable:
             lead = ("", "", "", "")
 
 
-def print_outcome(outcome: Outcome, problem: Problem, result: Path, folder: Path) -> None:
+def print_outcome(outcome: Outcome, problem: Problem, result: Path, folder: SearchFolder) -> None:
     if outcome.is_faster:
         rows = [
             (each.split, each.measure, each.images, f"{100 * each.original:.1f}", f"{100 * each.chosen:.1f}")
@@ -74,4 +74,9 @@ def print_outcome(outcome: Outcome, problem: Problem, result: Path, folder: Path
     else:
         print(f"Nothing faster stays within max_drop={problem.max_drop:g}. Try a larger max_drop or time.")
         print(f"The model to keep is {result}")
-    notice(f"Every candidate, and what the chosen one gets wrong: {folder / PAGE}")
+    if outcome.alternatives:
+        notice("These are faster still, and not within the budget:")
+    for candidate in outcome.alternatives:
+        path = folder.published(candidate, is_chosen=False)
+        notice(f"  {candidate.milliseconds:.1f} ms, {candidate.verdict.drop:.1f} points lost: {path}")
+    notice(f"Every candidate, and what the chosen one gets wrong: {folder.path / PAGE}")

@@ -1,6 +1,7 @@
 """The files of a search: its saved state and its trials while it runs, and its models once it has finished."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any
 from lookonce.checkpoints.storage import read_archive, write_archive
 from lookonce.errors import UsageError
 from lookonce.optimize.quantisation import STEM
-from lookonce.optimize.trials import Trial
-from lookonce.support.files import staging_folder, writing
+from lookonce.optimize.trials import Candidate, Trial
+from lookonce.support.files import staging_folder
 
 _STATE = "search.safetensors"
 
@@ -76,18 +77,25 @@ class SearchFolder:
             stored["trials"] = list(map(Trial.from_json, stored["trials"]))
             return SearchState(**stored)
 
-    def publish(self, files: list[Path]) -> None:
-        """Copy a trial's models into `models`, in place of any that an earlier search left there."""
-        with writing(self.models):
-            self.models.mkdir(exist_ok=True)
-            with staging_folder(self.models / STEM, 0) as staged:
-                for file in files:
+    def publish(self, chosen: Candidate | None, alternatives: Sequence[Candidate]) -> None:
+        """Copy the candidates that are kept into `models`, in place of any that an earlier search left there."""
+        with staging_folder(self.work / STEM, 0) as staged:
+            for candidate in [chosen, *alternatives] if chosen else alternatives:
+                place = staged if candidate is chosen else staged / _trial_folder(candidate)
+                place.mkdir(exist_ok=True)
+                for file in {self.path / candidate.file, self.weights_of(candidate.trial)}:
                     copy = shutil.copytree if file.is_dir() else shutil.copyfile
-                    copy(file, staged / file.name)
-                for earlier in list(self.models.glob(f"{STEM}[._]*")):
-                    earlier.replace(staged / f"earlier-{earlier.name}")
-                for file in files:
-                    (staged / file.name).replace(self.models / file.name)
+                    copy(file, place / file.name)
+            made = list(staged.iterdir())
+            for earlier in list(self.models.glob(f"{STEM}[._-]*")):
+                earlier.replace(staged / f"earlier-{earlier.name}")
+            for entry in made:
+                self.models.mkdir(exist_ok=True)
+                entry.replace(self.models / entry.name)
+
+    def published(self, candidate: Candidate, *, is_chosen: bool) -> Path:
+        """Return the path that a candidate has after `publish`."""
+        return (self.models if is_chosen else self.models / _trial_folder(candidate)) / Path(candidate.file).name
 
     def remove_if_empty(self) -> None:
         with suppress(OSError):
@@ -97,3 +105,7 @@ class SearchFolder:
         """End the search. It can no longer be resumed."""
         (self.path / _STATE).unlink(missing_ok=True)
         shutil.rmtree(self.work, ignore_errors=True)
+
+
+def _trial_folder(candidate: Candidate) -> str:
+    return f"{STEM}-trial-{candidate.trial}"

@@ -39,16 +39,14 @@ def optimize(weights: Weights, path: Path, options: OptimizeOptions) -> Path:
         _search(problem, folder, state, started, options.verbose)
 
         outcome = conclude(problem, state.trials, folder)
-        result = Path(state.original)
-        if outcome.is_faster or state.options["classes"] is not None:
-            deployable = folder.path / outcome.chosen.file
-            folder.publish(list({deployable, folder.weights_of(outcome.chosen.trial)}))
-            result = folder.models / deployable.name
+        is_new = outcome.is_faster or state.options["classes"] is not None
+        folder.publish(outcome.chosen if is_new else None, outcome.alternatives)
+        result = folder.published(outcome.chosen, is_chosen=True) if is_new else Path(state.original)
         with sparing_the_result():
-            write_report(folder.path, outcome, problem, Path(state.original), result)
+            write_report(folder, outcome, problem, Path(state.original), result)
         folder.remove_work()
     if options.verbose:
-        print_outcome(outcome, problem, result, folder.path)
+        print_outcome(outcome, problem, result, folder)
     elif not outcome.is_faster:
         notice(f"Nothing faster than the original stays within max_drop={problem.max_drop:g}.")
     return result

@@ -13,7 +13,7 @@ from lookonce.optimize.judge import Judge, objects_by_class
 from lookonce.optimize.planning import WORTHWHILE
 from lookonce.optimize.problem import Problem
 from lookonce.optimize.regressions import Regression, find_regressions
-from lookonce.optimize.trials import Candidate, Trial, fastest_passing
+from lookonce.optimize.trials import Candidate, Trial, faster_alternatives, fastest_passing
 
 
 class ClassScores(NamedTuple):
@@ -48,6 +48,10 @@ class Outcome:
     @property
     def is_faster(self) -> bool:
         return self.chosen is not self.trials[0].candidates["float"]
+
+    @property
+    def alternatives(self) -> list[Candidate]:
+        return faster_alternatives(self.trials, self.chosen)
 
     @property
     def speed_up(self) -> float:

@@ -76,7 +76,9 @@ def next_step(trials: Sequence[Trial], max_drop: float, stages: int) -> Step | N
     own_trials = [trial.number for trial in best.trials]
     failed_cuts = [rung.trials[0].cut for rung in others if rung.trials[0].parent in own_trials]
     goes_well = len(hopeful) == len(others) and not failed_cuts
-    debt = _DEBT_A_STAGE * max(stages - 3, 0) if goes_well else 0
+    # With more than one rung over budget, the time could run out before any of them is within it.
+    may_borrow = goes_well and sum(rung.slack < 0 for rung in others) <= 1
+    debt = _DEBT_A_STAGE * max(stages - 3, 0) if may_borrow else 0
     if best.slack < -debt and best is not original:
         return best.trained_further(stages)
     usual_cut = BOLD_CUT if stages >= _BOLD_STAGES and goes_well else _CUT

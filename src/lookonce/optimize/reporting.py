@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lookonce.evaluation.analysis.figures import title_of
 from lookonce.optimize.display import in_words, rare_classes_warning
+from lookonce.optimize.folder import SearchFolder
 from lookonce.optimize.outcome import Outcome
 from lookonce.optimize.problem import Problem
 from lookonce.optimize.trials import all_candidates
@@ -16,7 +17,9 @@ from lookonce.report.writing import PAGE, write_json
 _SHOWN = 18  # of each kind of regression
 
 
-def write_report(folder: Path, outcome: Outcome, problem: Problem, original: Path, result: Path) -> None:
+def write_report(run: SearchFolder, outcome: Outcome, problem: Problem, original: Path, result: Path) -> None:
+    folder = run.path
+    alternatives = [run.published(candidate, is_chosen=False) for candidate in outcome.alternatives]
     missed = [regression for regression in outcome.regressions if regression.is_missed]
     spurious = [regression for regression in outcome.regressions if not regression.is_missed]
     crops = draw_crops({id(regression): regression.crop for regression in missed[:_SHOWN] + spurious[:_SHOWN]})
@@ -28,6 +31,7 @@ def write_report(folder: Path, outcome: Outcome, problem: Problem, original: Pat
         original=original,
         data=title_of(problem.data.source),
         result=result.relative_to(folder) if result.is_relative_to(folder) else result,
+        alternatives=[path.relative_to(folder) for path in alternatives],
         trade_off=_trade_off(outcome, problem),
         in_words=in_words,
         rare_classes=rare_classes_warning(problem.rare_classes) if problem.rare_classes else None,
@@ -44,6 +48,7 @@ def write_report(folder: Path, outcome: Outcome, problem: Problem, original: Pat
         "original_milliseconds": outcome.original_milliseconds,
         "chosen_milliseconds": outcome.chosen_milliseconds,
         "chosen": {"trial": outcome.chosen.trial, "precision": outcome.chosen.precision},
+        "alternatives": list(map(str, alternatives)),
         "comparisons": outcome.comparisons,
         "rare_classes": problem.rare_classes,
         "trials": outcome.trials,

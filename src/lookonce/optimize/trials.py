@@ -50,3 +50,13 @@ def fastest_passing(trials: Sequence[Trial]) -> Candidate:
     """Choose among the candidates within the budget, of which the original is always one."""
     passing = (candidate for candidate in all_candidates(trials) if candidate.verdict.passes)
     return min(passing, key=lambda candidate: candidate.milliseconds)
+
+
+def faster_alternatives(trials: Sequence[Trial], chosen: Candidate) -> list[Candidate]:
+    """List the candidates over budget that are faster than `chosen`, slowest first, each losing more than the last."""
+    front: list[Candidate] = []
+    for candidate in sorted(all_candidates(trials), key=lambda candidate: candidate.milliseconds):
+        is_faster = candidate.milliseconds < chosen.milliseconds and not candidate.verdict.passes
+        if is_faster and (not front or candidate.verdict.drop < front[-1].verdict.drop):
+            front.append(candidate)
+    return front[::-1]
