@@ -4,16 +4,17 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-ROW, LEFT, LONGEST = 28, 190, 380  # pixels
+ROW, LEFT, LONGEST = 28, 220, 360  # pixels
 
-table = (DOCS / "benchmarks.md").read_text().partition("| | yolov8n")[2].partition("\n\n")[0]
-times = {name: float(time) for name, time in re.findall(r"^\| (.+?) \| ([\d.]+) \|", table, re.MULTILINE)}
-times = {name.replace("peer", "ultralytics"): time for name, time in times.items() if "one array" not in name}
+table = (DOCS / "benchmarks.md").read_text().partition("| | minutes |")[2].partition("\n\n")[0]
+times = {}
+for data, ours, rival in re.findall(r"^\| `(\w+).*?\| \d+ \| \d+ \| ([\d.]+) \| ([\d.]+) \|", table, re.MULTILINE):
+    times |= {f"ultralytics INT8, {data}": float(rival), f"lookonce optimize, {data}": float(ours)}
 parts = [
     f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{ROW * len(times) + 52}" '
     'font-family="sans-serif" font-size="14" fill="#222">',
     '<rect width="100%" height="100%" fill="white"/>',
-    '<text x="12" y="24" font-weight="bold">From a COCO photo\'s file to its boxes, in milliseconds</text>',
+    '<text x="12" y="24" font-weight="bold">From an image\'s file to its boxes, in milliseconds</text>',
 ]
 for row, (name, time) in enumerate(times.items()):
     top, length = 40 + ROW * row, round(LONGEST * time / max(times.values()))
