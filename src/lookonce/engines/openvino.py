@@ -93,6 +93,8 @@ class OpenVinoEngine:
         self._compiled: dict[Shape | None, Requests] = {}
         self._lock = threading.Lock()
         self._requests(next(iter(usual_shapes), None))
+        if not usual_shapes:  # nothing more will be compiled, and the model holds a copy of every kernel
+            del self._model
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
         return [self._run_one(image, conf) for image in images]

@@ -1,6 +1,7 @@
 """Everything that a search works with: the model, the images, the teacher and the judge."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ class Problem:
         """The points that the judge's scores may fall by."""
         return self.max_drop * (1 if self.judge.has_labels else _AGREEMENT_A_POINT)
 
-    @property
+    @cached_property
     def rare_classes(self) -> list[str]:
         """The classes of which there are too few objects to keep them by, or to tell whether they were kept."""
         counts = [objects_by_class(samples, len(self.data.names)) for samples in (self.data.train, self.judge.samples)]

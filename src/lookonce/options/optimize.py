@@ -22,7 +22,7 @@ class OptimizeOptions(DataOptions, RunOptions):
         1.0, "the points of mAP or top-1 that may be lost; with source, each is 3 of agreement", 0, 100
     )
     time: float | None = option(None, "a budget in hours; that of a default fine-tune, up to 20 minutes", 1e-6)
-    distill_model: OptionalPath = option(None, "a better model of the same task to learn from, in place of this one")
+    distill_model: OptionalPath = option(None, "a better model to learn from, of the same task and classes")
     _: KW_ONLY
     imgsz: int | None = option(None, "the long side to start from; the weights' own if not given", 32, MAX_IMAGE_SIZE)
     nms: bool | None = option(None, "False optimizes for a YOLO26's one-to-one branches, which need no NMS")
