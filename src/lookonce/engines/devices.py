@@ -1,4 +1,4 @@
-"""Which devices there are, found without importing torch."""
+"""Which devices there are, found without importing torch unless there is a GPU."""
 
 import ctypes
 import re
@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lookonce.errors import LookonceError, UsageError
+from lookonce.support.console import warn
 
 
 def require_torch(purpose: str) -> None:
@@ -35,7 +36,17 @@ def parse_devices(written: str | None) -> list[str]:
 
 @cache
 def cuda_is_usable() -> bool:
-    """Say whether the installed torch is a CUDA build, and the driver has a GPU for it."""
+    """Say whether torch can run on a GPU. If there is one that it cannot use, say why, once."""
+    if not _has_gpu_and_torch_for_it():
+        return False
+    from lookonce.backends.torch.hardware import cuda_problem
+
+    if problem := cuda_problem("cuda:0"):
+        warn(f"Running on the CPU, since torch cannot use the GPU: {problem}.")
+    return problem is None
+
+
+def _has_gpu_and_torch_for_it() -> bool:
     torch = find_spec("torch")
     if torch is None or torch.origin is None or not any(Path(torch.origin).with_name("lib").glob("*torch_cuda.*")):
         return False

@@ -12,7 +12,7 @@ from lookonce.engines.engine import EngineSettings, Runtime, channels_first
 from lookonce.engines.registry import ENGINES
 from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.geometry.boxes import to_corners
-from lookonce.geometry.candidates import Candidates
+from lookonce.geometry.candidates import Candidates, above
 from lookonce.geometry.types import Array
 
 
@@ -60,11 +60,11 @@ class ExportedEngine:
         if model.task == "classify":
             return Candidates(np.zeros((1, 4), np.float32), output.reshape(1, classes))
         if model.has_detections:
-            rows = output[output[:, 4] > conf]
+            rows = output[above(output[:, 4], conf)]
             boxes = to_corners(rows) if model.task == "obb" else rows[:, :4]
             scores, extras = rows[:, 4:5] * (rows[:, 5:6] == np.arange(classes)), rows[:, 6:]
         else:
-            rows = output[:, output[4 : 4 + classes].max(axis=0) > conf].T
+            rows = output[:, above(output[4 : 4 + classes].max(axis=0), conf)].T
             boxes, scores, extras = to_corners(rows), rows[:, 4 : 4 + classes], rows[:, 4 + classes :]
         extras_shape = self._extras_shape(prototypes)
         if (scores.shape[1], extras.shape[1]) != (classes, np.prod(extras_shape)):

@@ -9,7 +9,7 @@ import numpy as np
 from lookonce.checkpoints.weights import Weights
 from lookonce.geometry.anchors import anchor_points_at
 from lookonce.geometry.array_ops import NUMPY, sigmoid
-from lookonce.geometry.candidates import Candidates, logit
+from lookonce.geometry.candidates import Candidates, above, logit
 from lookonce.geometry.types import Array
 from lookonce.network.activations import ActivationName
 from lookonce.network.graph import Graph
@@ -76,7 +76,7 @@ class SparseHead:
         anchors, by_level = [], []
         with self._blas.borrowed(None):  # its threads would spin on the cores that the other images need
             for level in head.levels:
-                rows, columns = np.nonzero(_best_logits(values[level.classes.name][0]) > logit(conf))
+                rows, columns = np.nonzero(above(_best_logits(values[level.classes.name][0]), logit(conf)))
                 anchors.append(anchor_points_at(rows, columns, level.classes.output_stride))
                 by_level.append(head.widened(NUMPY, level, self._outputs_at(level, values, rows, columns)))
         branches = [np.concatenate(parts) for parts in zip(*by_level, strict=True) if parts[0] is not None]

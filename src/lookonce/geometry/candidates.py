@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lookonce.errors import ModelError
 from lookonce.geometry.types import Array
 
 
@@ -19,6 +20,8 @@ class Candidates:
 
     def __post_init__(self) -> None:
         """Put the corners in order. A head without bins can predict a right side that lies left of the left one."""
+        if not (np.isfinite(self.boxes).all() and np.isfinite(self.scores).all()):
+            raise NotFiniteError
         first, second = self.boxes[:, :2], self.boxes[:, 2:]
         if (first > second).any():
             object.__setattr__(self, "boxes", np.hstack([np.minimum(first, second), np.maximum(first, second)]))
@@ -39,6 +42,21 @@ class Selection:
     def without_nms(self) -> "Selection":
         """Select as one-to-one branches do: the best pairs of a point and a class, or one class a point if agnostic."""
         return replace(self, iou=None, multi_label=not self.agnostic)
+
+
+class NotFiniteError(ModelError):
+    """The network's outputs hold NaN or infinity, which would otherwise pass for an image without objects."""
+
+    def __init__(self, *message: object) -> None:
+        advice = "If it runs in 16 bits, use precision=fp32. Otherwise its weights are damaged."
+        super().__init__(*message or [f"The model's outputs are not finite numbers. {advice}"])
+
+
+def above(scores: Array, threshold: float) -> Array:
+    """Say which scores are above a threshold, or raise `NotFiniteError`."""
+    if not np.isfinite(scores).all():
+        raise NotFiniteError
+    return scores > threshold
 
 
 def logit(probability: float) -> float:

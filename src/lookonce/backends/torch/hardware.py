@@ -1,5 +1,10 @@
 """What torch can do on a device."""
 
+import re
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
 import torch
 
 from lookonce.errors import LookonceError
@@ -7,10 +12,26 @@ from lookonce.support.threads import GlobalSetting
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 TORCH_THREADS = GlobalSetting(torch.get_num_threads, torch.set_num_threads)
-# On CUDA, torch's "fp32" convolutions otherwise round their inputs to ten bits.
-ALLOW_TF32 = GlobalSetting(
-    lambda: torch.backends.cudnn.allow_tf32, lambda allowed: setattr(torch.backends.cudnn, "allow_tf32", allowed)
-)
+
+
+def _tf32_setting() -> tuple[GlobalSetting[Any], Any]:
+    """Return the setting of cuDNN's fp32 convolutions, and its value for true fp32.
+
+    torch 2.9 added `fp32_precision`. Once a program has set that, reading the older flag is an error.
+    """
+    cudnn = torch.backends.cudnn
+    owner, name, exact = (
+        (cudnn.conv, "fp32_precision", "ieee") if hasattr(cudnn, "conv") else (cudnn, "allow_tf32", False)
+    )
+    return GlobalSetting(partial(getattr, owner, name), partial(setattr, owner, name)), exact
+
+
+_TF32, _WITHOUT_TF32 = _tf32_setting()
+
+
+def exact_fp32() -> AbstractContextManager[None]:
+    """Keep CUDA's "fp32" convolutions from rounding their inputs to ten bits, for a block."""
+    return _TF32.borrowed(_WITHOUT_TF32)
 
 
 def open_device(name: str) -> torch.device:
@@ -19,9 +40,20 @@ def open_device(name: str) -> torch.device:
         raise LookonceError(
             f"There is no {name}: torch {torch.__version__} sees {count} GPUs. Use device=cpu, or torch for CUDA."
         )
+    if device.type == "cuda" and (problem := cuda_problem(name)):
+        raise LookonceError(f"torch {torch.__version__} cannot use {name}: {problem}. Use device=cpu.")
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise LookonceError("There is no mps device: it needs a Mac with Apple silicon. Use device=cpu.")
     return device
+
+
+def cuda_problem(name: str) -> str | None:
+    """Run one kernel on a GPU. If that fails, as with too old a driver or card, return the cause's first sentence."""
+    try:
+        torch.ones(1, device=name).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return re.split(r"\.\s|\n", str(error))[0]
+    return None
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lookonce.backends.torch.deployed import quiet_tracing
-from lookonce.backends.torch.hardware import ALLOW_TF32, TORCH_THREADS, open_device
+from lookonce.backends.torch.hardware import TORCH_THREADS, exact_fp32, open_device
 from lookonce.backends.torch.ops import to_array
 from lookonce.checkpoints.weights import Weights
 from lookonce.engines.engine import EngineSettings, Runtime
@@ -26,7 +26,7 @@ def open_runtime(file: Path, settings: EngineSettings) -> Runtime:
     dtype = next((tensor.dtype for tensor in module.parameters()), torch.float32)
 
     def run(images: Array) -> list[Array]:
-        with TORCH_THREADS.borrowed(settings.threads), ALLOW_TF32.borrowed(False), torch.inference_mode():
+        with TORCH_THREADS.borrowed(settings.threads), exact_fp32(), torch.inference_mode():
             outputs = module(torch.from_numpy(images).to(device, dtype))
         return list(map(to_array, [outputs] if isinstance(outputs, Tensor) else outputs))
 

@@ -25,6 +25,9 @@ class CudaEngine(TorchEngine):
         # A capture cannot hold what waits for the host, as a user's block or a constant that is sent over may do.
         may_wait = weights.custom_blocks or weights.graph.input.normalises
         self._may_capture = self._device.type == "cuda" and not may_wait
+
+    def _build(self, precision: str) -> None:
+        super()._build(precision)
         self._passes: Counter[torch.Size] = Counter()
         self._graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor, HeadOutputs]] = {}
 
@@ -33,7 +36,7 @@ class CudaEngine(TorchEngine):
     ) -> list[Candidates]:
         def run_batch(indices: list[int]) -> list[Candidates]:
             batch = torch.stack([self._letterboxed(images[index], letterboxes[index]) for index in indices])
-            return self._candidates(letterboxes[indices[0]].padded, self._forward(batch), conf)
+            return self._candidates(letterboxes[indices[0]].padded, self._finite_outputs(batch), conf)
 
         return self._by_shape([letterbox.padded for letterbox in letterboxes], run_batch)
 

@@ -1,33 +1,40 @@
 """The torch engine on any device."""
 
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from lookonce.backends.torch.hardware import ALLOW_TF32, DTYPES, TORCH_THREADS, has_bf16, open_device
+from lookonce.backends.torch.hardware import DTYPES, TORCH_THREADS, exact_fp32, has_bf16, open_device
 from lookonce.backends.torch.module import inference_network
 from lookonce.backends.torch.ops import to_array
 from lookonce.checkpoints.weights import Weights
 from lookonce.engines.engine import EngineSettings
 from lookonce.geometry.anchors import anchor_points
-from lookonce.geometry.candidates import Candidates, logit
+from lookonce.geometry.candidates import Candidates, NotFiniteError, logit
 from lookonce.geometry.types import Array
 from lookonce.network.heads.head import HeadOutputs
+from lookonce.support.console import notice
 
 
 class TorchEngine:
     def __init__(self, weights: Weights, settings: EngineSettings) -> None:
         self._device = open_device(settings.device)
-        self.precision: str = settings.precision
-        if settings.precision == "auto":
-            self.precision = "fp16" if self._device.type == "cuda" else "bf16" if has_bf16(self._device) else "fp32"
-        self._threads, self._head = settings.threads, weights.graph.head
-        with TORCH_THREADS.borrowed(self._threads):
-            self._network = inference_network(weights.graph, weights.tensors).to(self._device, DTYPES[self.precision])
+        self._weights, self._threads, self._head = weights, settings.threads, weights.graph.head
+        self._chooses_precision = settings.precision == "auto"
         self._lock = threading.Lock()
+        fastest = "fp16" if self._device.type == "cuda" else "bf16" if has_bf16(self._device) else "fp32"
+        self._build(fastest if self._chooses_precision else settings.precision)
+
+    def _build(self, precision: str) -> None:
+        self.precision = precision
+        with TORCH_THREADS.borrowed(self._threads):
+            network = inference_network(self._weights.graph, self._weights.tensors)
+            self._network = network.to(self._device, DTYPES[precision])
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
         def run_batch(indices: list[int]) -> list[Candidates]:
@@ -44,14 +51,28 @@ class TorchEngine:
         for index, shape in enumerate(shapes):
             groups[shape].append(index)
         found: dict[int, Candidates] = {}
-        with self._lock, TORCH_THREADS.borrowed(self._threads), ALLOW_TF32.borrowed(False), torch.inference_mode():
+        with self._lock, TORCH_THREADS.borrowed(self._threads), exact_fp32(), torch.inference_mode():
             for indices in groups.values():
                 found.update(zip(indices, run_batch(indices), strict=True))
         return [found[index] for index in range(len(shapes))]
 
     def _outputs(self, batch: Array, indices: list[int]) -> HeadOutputs:
         """Run the network on `batch`, which holds the call's images at these indices."""
-        return self._network(torch.from_numpy(batch).to(self._device))[0]
+        return self._finite_outputs(torch.from_numpy(batch).to(self._device))
+
+    def _forward(self, pixels: Tensor) -> HeadOutputs:
+        return self._network(pixels)[0]
+
+    def _finite_outputs(self, pixels: Tensor) -> HeadOutputs:
+        """Run the network. Where the fp16 that it chose overflows, as on GTX 16xx cards, change to fp32 for good."""
+        outputs = self._forward(pixels)
+        if math.isfinite(sum(part.sum(dtype=torch.float32) for part in outputs if part is not None)):
+            return outputs
+        if not (self._chooses_precision and self.precision == "fp16"):
+            raise NotFiniteError
+        notice("The model's outputs are not finite in fp16, so it runs in fp32.")
+        self._build("fp32")
+        return self._finite_outputs(pixels)
 
     def _candidates(self, shape: Sequence[int], outputs: HeadOutputs, conf: float) -> list[Candidates]:
         """Apply the threshold on the device, so that only the passing points leave it."""

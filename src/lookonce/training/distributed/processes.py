@@ -29,11 +29,10 @@ def joined(device: str, threads: int | None, rank: int, count: int, on_this_host
     opened = open_device(device)
     if opened.type == "cuda":
         torch.cuda.set_device(opened)
+    uses_nccl = opened.type == "cuda" and distributed.is_nccl_available()  # Windows has none
     starts_the_group = not distributed.is_initialized()
     if starts_the_group:
-        distributed.init_process_group(
-            "nccl" if opened.type == "cuda" else "gloo", meeting, rank=rank, world_size=count
-        )
+        distributed.init_process_group("nccl" if uses_nccl else "gloo", meeting, rank=rank, world_size=count)
     own_threads = max((threads or usable_cores()) // on_this_host, 1)
     failed = True
     try:
@@ -43,7 +42,7 @@ def joined(device: str, threads: int | None, rank: int, count: int, on_this_host
         # Under torchrun the group stays, since a second run could not meet again at the same address.
         if starts_the_group and meeting != "env://":
             # An orderly end of NCCL would wait for a rank that may be dead.
-            if failed and opened.type == "cuda":
+            if failed and uses_nccl:
                 distributed.distributed_c10d._abort_process_group()
             else:
                 distributed.destroy_process_group()

@@ -16,7 +16,8 @@ class SegmentationLoss(DetectionLoss):
     def _more_terms(self, outputs: HeadOutputs, targets: Targets, positives: Positives) -> dict[str, Tensor]:
         assert positives.extras is not None
         if targets.mask_cells is None or targets.mask_shares is None or targets.mask_owners is None:
-            return {"seg_loss": 0 * (positives.extras.sum() + outputs.prototypes.sum())}  # every rank needs a gradient
+            unused = positives.extras.sum() + outputs.prototypes.sum(dtype=torch.float32)  # fp16 would overflow
+            return {"seg_loss": 0 * unused}  # every rank needs a gradient
         slots, live = _slots_by_object(positives, len(targets.boxes))
         all_cells = outputs.prototypes.permute(0, 2, 3, 1).flatten(0, 2)
         prototypes = all_cells.index_select(0, targets.mask_cells.clamp(min=0).flatten())

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from lookonce.evaluation.scored_split import ScoredSplit
+from lookonce.geometry.candidates import NotFiniteError
 from lookonce.support.console import notice, plural
 from lookonce.training.job import Job
 from lookonce.training.loop import Callback, TrainingLoop
-from lookonce.training.validation.divergence import finite_ema_weights
+from lookonce.training.validation.divergence import DivergenceError, finite_ema_weights
 from lookonce.training.validation.scoring import Scorer
 from lookonce.training.validation.selection import Selection
 
@@ -46,7 +47,10 @@ class Validation(Callback):
 
     def _validate(self) -> dict[str, float]:
         """Score the latest weights, and let them compete for `best`. Returns their columns of results.csv."""
-        results, losses = self._scorer.score(self.latest)
+        try:
+            results, losses = self._scorer.score(self.latest)
+        except NotFiniteError:
+            raise DivergenceError("its outputs are no longer finite") from None
         self.fitness = results.metrics.fitness
         self.latest = replace(self.latest, score=self.fitness)
         self.selection.add(self.latest, results)

@@ -38,7 +38,8 @@ class Scorer:
             engine="torch",
             device=str(ranks.device),
             threads=ranks.threads,
-            precision=options.requested_precision,
+            # Early weights may overflow in fp16. On a GPU, auto is fp16 too, but then changes to fp32.
+            precision="auto" if options.requested_precision == "fp16" else options.requested_precision,
             conf=options.conf,
             iou=options.iou,
             nms=options.nms,
