@@ -14,8 +14,9 @@ ALTERNATIVES = {
     "hub": _HUB,
     "login": _HUB,
     "solutions": (
-        "lookonce has no solutions. To count, use model.track(source, line=...) or zone=...; for crops, "
-        "save_crop=True; for small objects, tile=; and to draw for yourself, lookonce.Annotator. See docs/video.md."
+        "lookonce has no solutions. To count and time, use model.track(source, line=...) or zone=...; to hide, "
+        "blur=; for crops, save_crop=True; for small objects, tile=; and to draw for yourself, lookonce.Annotator. "
+        "See docs/cameras.md."
     ),
     "tune": "lookonce has no tune: train fits its recipe to the data and the budget. For speed, use optimize.",
     "benchmark": "To time each engine and precision, run the command: lookonce benchmark model=best.pt",

@@ -30,6 +30,7 @@ from lookonce.options.train import TrainOptions
 from lookonce.options.types import AnyPath
 from lookonce.prediction.embedding import embeddings
 from lookonce.prediction.outputs import OutputFolders
+from lookonce.prediction.pipeline import Memory
 from lookonce.prediction.stream import ResultStream
 from lookonce.results.result import Result
 from lookonce.support.console import print_result, verbosity
@@ -78,6 +79,7 @@ class YOLO(ModuleHabits):
         self._data: str | None = None
         self._latest_run: Path | None = None
         self._folders = OutputFolders()
+        self._memory = Memory()
         self.tracking: TrackingSession | None = None
         self._callbacks: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._set_model(*load_model(model))
@@ -167,10 +169,14 @@ class YOLO(ModuleHabits):
         if parsed.embed:
             vectors = embeddings(self._engines, source, parsed)
             return cast(Any, vectors if stream else list(vectors))
-        results = ResultStream(self._named_engines(), source, parsed, self._folders)
+        results = ResultStream(self._named_engines(), source, parsed, self._folders, self._memory_for(parsed))
         return results if stream else results.collected()
 
     __call__ = predict
+
+    def _memory_for(self, options: PredictOptions) -> Memory:
+        """Return what a call knows of earlier frames. Without `persist`, it knows nothing and leaves nothing."""
+        return self._memory if options.persist else Memory()
 
     def embed(self, source: Any, stream: bool = False, **options: Any) -> Any:
         """Describe each image by a vector: the mean of the features of the last layer before the head.
@@ -220,7 +226,9 @@ class YOLO(ModuleHabits):
             self.tracking = self.tracking.continued(parsed)
         else:
             self.tracking = TrackingSession(parsed, self._folders, self.task)
-        results = ResultStream(self._named_engines(), source, parsed, self._folders, self.tracking)
+        results = ResultStream(
+            self._named_engines(), source, parsed, self._folders, self._memory_for(parsed), self.tracking
+        )
         return results if stream else results.collected()
 
     @keywords_of(ValOptions)

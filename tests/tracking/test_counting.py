@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lookonce.geometry.instances import Instances
-from lookonce.tracking.counting import LineCounter, ZoneCounter
+from lookonce.tracking.counting import LineCounter, Moment, ZoneCounter
 
 
 def walking(path):
@@ -23,7 +23,9 @@ def walking(path):
 )
 def test_a_line_counts_whole_crossings_between_its_ends(path, directions):
     counter = LineCounter(np.array([[0, 50], [100, 50.0]]))
-    assert [crossing.direction for objects in walking(path) for crossing in counter.update(objects, {1})] == directions
+    assert [
+        crossing.direction for objects in walking(path) for crossing in counter.update(objects, {1}, Moment(1, 0))
+    ] == directions
 
 
 def test_a_zone_bears_a_missed_detection_and_counts_a_visitor_once():

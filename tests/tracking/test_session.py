@@ -41,7 +41,8 @@ def test_a_restart_replaces_no_counts_and_a_streams_files_share_their_name(tiny_
     for save in (False, True):
         YOLO(tiny_weights).track("a.mp4", line=[0, 9, 90, 9], save=save, exist_ok=True, max_det=1)
     assert sorted(file.name for file in Path("runs/detect/track").iterdir()) == [
-        *("a-2.counts.csv", "a-2.crossings.csv", "a-2.mp4", "a.counts.csv", "a.crossings.csv")
+        *("a-2.counts.csv", "a-2.crossings.csv", "a-2.events.csv", "a-2.mp4"),
+        *("a.counts.csv", "a.crossings.csv", "a.events.csv"),
     ]
 
 
@@ -120,7 +121,7 @@ def test_tracks_and_guides_follow_a_change_of_size(tiny, monkeypatch):
     detecting(monkeypatch, lambda shape: [box(shape[1] / 2, shape[0] / 4, side=shape[0] / 4)])
     frames = [np.zeros((64 * scale, 96 * scale, 3), np.uint8) for scale in (1, 1, 3, 3)]
     last = tiny.track(frames, line=[0, 40, 96, 40], zone=[40, 0, 96, 0, 96, 40, 40, 40])[-1]
-    assert (last.boxes.id.tolist(), last.overlay.line) == ([1], (0, 120, 288, 120))
+    assert (last.boxes.id.tolist(), last.overlay.lines["line"].tolist()) == ([1], [[0, 120], [288, 120]])
     assert last.counts == {"circle": {"in": 0, "out": 0, "present": 1, "visited": 1}}
 
 

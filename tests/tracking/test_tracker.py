@@ -9,7 +9,7 @@ from made_detections import box
 from lookonce import LookonceError, Tracker
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.rotated import upright_boxes
-from lookonce.tracking.counting import LineCounter
+from lookonce.tracking.counting import LineCounter, Moment
 
 
 def ids(frames, tracker=None, **options):
@@ -113,7 +113,8 @@ def test_an_object_detected_as_two_classes_is_counted_once(lengths):
     tracker, counter = Tracker(), LineCounter(np.array([[-99, 100], [99, 100.0]]))
     for step, length in enumerate(np.resize(lengths, 40)):
         rows = tracker.update([box(0, 4 * step, 0.85, 2), [0, 4 * step, length, 4 * step + 40, 0.8, 7]])
-        counter.update(Instances(rows[:, :4], rows[:, 6].astype(int), ids=rows[:, 4].astype(int)), tracker.alive)
+        tracked = Instances(rows[:, :4], rows[:, 6].astype(int), ids=rows[:, 4].astype(int))
+        counter.update(tracked, tracker.alive, Moment(1, 0))
         assert rows[:, 4].tolist() == [1]
     assert counter.totals == {(2, "in"): 1}
 

@@ -17,6 +17,7 @@ from lookonce.options.modes import (
     PredictOptions,
     TrackOptions,
     ValOptions,
+    ZonesOptions,
 )
 from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.parsing import Options
@@ -44,6 +45,12 @@ MODES = {
     ),
     "track": Mode(
         TrackOptions, "follow and count objects in video", "source=road.mp4 line=0,200,640,200", _MODEL | _SOURCE
+    ),
+    "zones": Mode(
+        ZonesOptions,
+        "draw a grid, and your lines and zones, on a frame",
+        "source=road.mp4 zone=zones.yaml",
+        {"source": "an image, a video, a stream's address, or a camera's number"},
     ),
     "val": Mode(ValOptions, "score a model on labelled images", "model=best.pt data=data.yaml", _MODEL),
     "train": Mode(

@@ -17,7 +17,7 @@ from lookonce.model import YOLO
 from lookonce.network.families.family import TASK_SUFFIXES
 from lookonce.options.defaults import with_defaults
 from lookonce.options.export import BenchmarkOptions
-from lookonce.options.modes import CheckOptions, ChecksOptions, DemoOptions, InfoOptions
+from lookonce.options.modes import CheckOptions, ChecksOptions, DemoOptions, InfoOptions, ZonesOptions
 from lookonce.support.console import LOGGER, plural, warn
 
 
@@ -75,6 +75,15 @@ def _run(command: Command) -> int:
         ChecksOptions.parse(options)
         checks()
         return 0
+
+    if command.mode == "zones":
+        from lookonce.cli.zones import zones
+
+        options = with_defaults(ZonesOptions, options, {})
+        options.pop("model", None)
+        if (frames := options.pop("source", None)) is None:
+            raise UsageError("zones needs a source, such as source=road.mp4.")
+        return zones(str(frames), ZonesOptions.parse(options))
 
     if "cfg" in options:
         options = with_defaults(MODES[command.mode].options, options, {})

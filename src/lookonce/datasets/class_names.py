@@ -15,8 +15,10 @@ def numbers_of(written: str, names: Sequence[str]) -> list[int]:
     return numbers or [number for number in range(len(names)) if str(number) == written]
 
 
-def class_numbers(classes: str | Sequence[int] | Sequence[str], names: Sequence[str]) -> tuple[int, ...]:
-    """Turn the option `classes` into class numbers, in ascending order. A number comes before a class of that name."""
+def class_numbers(
+    classes: str | Sequence[int] | Sequence[str], names: Sequence[str], option: str = "classes"
+) -> tuple[int, ...]:
+    """Turn `classes` or `blur` into class numbers, in ascending order. A number comes before a class of that name."""
     if isinstance(classes, str):  # a name may hold spaces, and even commas
         parts = [classes] if classes in names else classes.strip("[]()").split(",")
         classes = [part.strip().strip("'\"") for part in parts if part.strip()]
@@ -27,10 +29,10 @@ def class_numbers(classes: str | Sequence[int] | Sequence[str], names: Sequence[
         elif found := numbers_of(written, names):
             numbers.update(found)
         elif written.isdecimal():
-            raise UsageError(f"classes names {written}, but the classes are 0 to {len(names) - 1}.")
+            raise UsageError(f"{option} names {written}, but the classes are 0 to {len(names) - 1}.")
         else:
             hint = did_you_mean(written, names) or f" The classes are {some_of(names)}."
-            raise UsageError(f"classes names '{written}', which is not a class.{hint}")
+            raise UsageError(f"{option} names '{written}', which is not a class.{hint}")
     return tuple(sorted(numbers))
 
 

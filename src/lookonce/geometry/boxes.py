@@ -43,3 +43,9 @@ def intersection(first: Array, second: Array) -> Array:
     width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
     height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(first: Array, second: Array) -> Array:
+    """Return the N × M intersections over union."""
+    shared = intersection(first, second)
+    return shared / np.maximum(area(first)[:, None] + area(second) - shared, 1e-12)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from lookonce.geometry.boxes import clip
+from lookonce.geometry.masks import Window
 from lookonce.geometry.matrices import shift, stretch
 from lookonce.geometry.types import Array, Shape
 
@@ -77,6 +78,24 @@ class Letterbox:
     def undo(self, boxes: Array) -> Array:
         """Map N × 4 boxes (x1, y1, x2, y2) from the input's pixels to the original's, and clip them to it."""
         return clip(self.undo_points(boxes.reshape(-1, 2)).reshape(-1, 4), self.original)
+
+
+@dataclass(frozen=True)
+class LetterboxWindow(Letterbox):
+    """Takes coordinates back out of a window that was cut from a letterboxed image. `padded` is the window's shape."""
+
+    corner: Shape  # of the resized image, from the window's top left
+
+    @staticmethod
+    def of(letterbox: Letterbox, window: Window) -> "LetterboxWindow":
+        top, left = letterbox.offset
+        return LetterboxWindow(
+            letterbox.original, letterbox.resized, window.shape, (top - window.top, left - window.left)
+        )
+
+    @property
+    def offset(self) -> Shape:
+        return self.corner
 
 
 class CentreCrop(Letterbox):

@@ -39,21 +39,21 @@ class LiveSources:
     def rounds(self, most: int) -> Generator[list[LoadedImage]]:
         """Yield the waiting frames of up to `most` sources at a time, taking the sources in turn.
 
-        A slow caller gets one frame at a time, so that no frame grows stale while it handles the others.
+        A slow caller gets fewer at a time, so that no frame grows stale while it handles the others.
         """
         for reader in self._readers:
             threading.Thread(target=reader.run, name="lookonce-stream", daemon=True).start()
         try:
-            seconds_per_frame = 0.0
+            seconds_per_frame = _FRESH_SECONDS / most
             while True:
-                taken = self._take(most if seconds_per_frame * most < _FRESH_SECONDS else 1)
+                taken = self._take(min(max(int(_FRESH_SECONDS / seconds_per_frame), 1), most))
                 started = time.monotonic()
                 images = []
                 for name, convert, frame_info in taken:
                     pixels = convert()
                     images.append(LoadedImage(name, pixels, pixels.shape[:2], frame_info=frame_info))
                 yield images
-                seconds_per_frame = (time.monotonic() - started) / len(taken)
+                seconds_per_frame = max(time.monotonic() - started, 1e-6) / len(taken)
         finally:
             self._closed.set()
 

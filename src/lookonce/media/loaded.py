@@ -1,7 +1,8 @@
 """An image in memory, and where in a video it comes from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from lookonce.geometry.types import Array, Shape
 
@@ -22,6 +23,10 @@ class FrameInfo:
     def is_live(self) -> bool:
         return self.dropped is not None
 
+    @property
+    def begins_a_file(self) -> bool:
+        return self.number == 1 and not self.is_live
+
 
 @dataclass(frozen=True)
 class LoadedImage:
@@ -32,3 +37,11 @@ class LoadedImage:
     shape: Shape
     reload: Callable[[], Array] | None = None  # reads the pixels again, so that a result need not keep them
     frame_info: FrameInfo | None = None
+
+    def edited(self, edit: Callable[[Array], Array]) -> "LoadedImage":
+        """Return the image as `edit` makes it, which is also applied whenever the pixels are read again."""
+        return replace(self, pixels=edit(self.pixels), reload=self.reload and partial(_reloaded, self.reload, edit))
+
+
+def _reloaded(reload: Callable[[], Array], edit: Callable[[Array], Array]) -> Array:
+    return edit(reload())

@@ -60,13 +60,13 @@ def _convert_to_generic(value: Any, origin: Any, members: tuple[Any, ...]) -> An
         return tuple(convert(item, members[0]) for item in items)
     elif origin is dict:
         key_type, item_type = members
-        mapping = _parse_mapping(value) if isinstance(value, str) else value
+        mapping = parse_mapping(value) if isinstance(value, str) else value
         if isinstance(mapping, Mapping):
             return {convert(key, key_type): convert(item, item_type) for key, item in mapping.items()}
     raise ValueError(value)
 
 
-def _parse_mapping(text: str) -> Any:
+def parse_mapping(text: str) -> Any:
     try:
         return parse_yaml(text, Path(), typed=False)
     except DocumentError:

@@ -1,12 +1,21 @@
-"""The options of predict, track, val, check, checks, info, explain and demo, and those that several modes share."""
+"""The options of predict, track, val and the smaller commands, and those that several modes share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from lookonce.errors import UsageError
-from lookonce.options.conversion import holds_several_shapes
-from lookonce.options.parsing import Options, option, options_class
-from lookonce.options.types import AnyPath, Classes, Converted, Device, Integers, OptionalPath, Points, Thresholds
+from lookonce.options.parsing import Options, is_absent, option, options_class
+from lookonce.options.shapes import read_shapes
+from lookonce.options.types import (
+    AnyPath,
+    Classes,
+    Converted,
+    Device,
+    Integers,
+    OptionalPath,
+    OptionalShapes,
+    Thresholds,
+)
 from lookonce.options.ultralytics import DRAWING, TRAINING
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
@@ -120,7 +129,35 @@ class InferenceOptions(ComputeOptions):
 
 
 @options_class()
-class PredictOptions(InferenceOptions):
+class RegionOptions(Options):
+    """The parts of the picture that predict and track keep to."""
+
+    roi: OptionalShapes = option(None, "keep only the objects whose centre is in this polygon, or in these zones")
+    mask: OptionalShapes = option(None, "grey this polygon, or these zones, out before the model or anyone sees them")
+
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        shapes: dict[str, Any] = {}
+        for name in ("line", "zone", "roi", "mask"):
+            if name in cls.__dataclass_fields__ and not is_absent(given.get(name)):
+                shapes[name] = read_shapes(name, given[name], shapes.get("zone"))
+        return super().typed({**given, **shapes})
+
+
+@options_class()
+class CountingOptions(RegionOptions):
+    """Where track counts. Coordinates are pixels or, if none is above 1, fractions of the frame."""
+
+    line: OptionalShapes = option(
+        None, 'count what crosses x1,y1,x2,y2, in pixels or fractions; several as "{gate: [...]}" or in a YAML file'
+    )
+    zone: OptionalShapes = option(
+        None, "count and time what is in the polygon x1,y1,x2,y2,x3,y3,..., or between two corners; several as for line"
+    )
+
+
+@options_class()
+class PredictOptions(RegionOptions, InferenceOptions):
     mode = "predict"
     other_arguments = ("model", "source", "stream")
     ignored = TRAINING | {"data", "split", "single_cls"}
@@ -138,31 +175,22 @@ class PredictOptions(InferenceOptions):
     vid_stride: int = option(1, "use every nth frame of a video", 1)
     embed: Integers = option(None, "in place of each result, return the mean of these layers' features, as embed does")
     stream_buffer: bool = option(False, "let up to 120 frames of a live source wait, in place of taking the newest")
+    motion: bool = option(False, "for a fixed camera: run the network only around what has changed; an approximation")
+    blur: Classes = option(None, "hide these classes, as in person,car, in every image that is saved or shown", 0)
+    persist: bool = option(False, "take the frames as following those of the last call, for tracks, motion and blur")
 
 
 @options_class()
-class TrackOptions(PredictOptions):
+class TrackOptions(CountingOptions, PredictOptions):
     mode = "track"
 
     conf: Thresholds = option(
         0.1, "detections above this reach the tracker; unless it is given, those below 0.25 only hold tracks", 0, 1
     )
-    persist: bool = option(False, "continue the tracks of the last call")
     tracker: Converted[AnyPath, str] = option("tracktrack.yaml", "that, botsort.yaml, bytetrack.yaml, or your own file")
-    line: Points = option(None, "count what crosses x1,y1,x2,y2, in pixels", -1e6, 1e6)
-    zone: Points = option(None, "count what is in the polygon x1,y1,x2,y2,x3,y3,...", -1e6, 1e6)
     save_mot: bool = option(False, "save the tracks in MOTChallenge's text format")
     # Not an option: the lowest `conf` that the caller gave, since objects above that must get ids.
     given_conf = 1.0
-
-    @classmethod
-    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        # An iterator of points, such as zip(xs, ys), can be read only once.
-        given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
-        for name in ("line", "zone"):
-            if holds_several_shapes(given.get(name)):
-                raise UsageError(f"{name} holds several {name}s, and track counts in one. Make a call for each.")
-        return super().typed(given)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -177,12 +205,15 @@ class TrackOptions(PredictOptions):
         super().__post_init__()
         if self.embed:
             raise UsageError("An embedding has no objects to track. Use predict or embed.")
-        if self.line is not None and (len(self.line) != 4 or self.line[:2] == self.line[2:]):
-            raise UsageError("line takes two different points, as in line=0,240,640,240.")
-        if self.zone is not None and (len(self.zone) < 6 or len(self.zone) % 2):
-            raise UsageError("zone takes three or more points, as in zone=0,0,320,0,320,240.")
-        if any(points and max(points) <= 1 for points in (self.line, self.zone)):
-            raise UsageError("line and zone are in the frame's pixels, and not in fractions of it.")
+
+
+@options_class()
+class ZonesOptions(CountingOptions, RunOptions):
+    mode = "zones"
+    other_arguments = ("source",)
+
+    cfg: OptionalPath = option(None, CFG_MEANING)
+    frame: int = option(1, "which frame of a video to draw on", 1)
 
 
 @options_class()

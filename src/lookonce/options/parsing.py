@@ -30,6 +30,11 @@ def option(default: Any, meaning: str, low: float = -math.inf, high: float = mat
     return field(default=default, metadata={"meaning": meaning, "low": low, "high": high})
 
 
+def is_absent(value: Any) -> bool:
+    """Say whether a value stands for an option that is not given."""
+    return value is None or (isinstance(value, str) and value == "None")
+
+
 @dataclass_transform(kw_only_default=True)
 def options_class(*, kw_only: bool = True) -> Callable[[type[Class]], type[Class]]:
     """Make a subclass of `Options` a frozen dataclass.
@@ -64,10 +69,9 @@ class Options:
         declarations = _declarations(cast(Hashable, cls))
         values = {}
         for name, value in given.items():
-            is_absent = value is None or (isinstance(value, str) and value == "None")
             if name not in declarations:
-                cls._check_can_be_ignored(name, None if is_absent else value)
-            elif not is_absent:
+                cls._check_can_be_ignored(name, None if is_absent(value) else value)
+            elif not is_absent(value):
                 values[name] = declarations[name].check(value)
         return values
 

@@ -37,6 +37,11 @@ Device: TypeAlias = Converted[AnyDevice | None, str | None]
 Integers: TypeAlias = Converted[int | Iterable[int] | None, tuple[int, ...] | None]
 # Class numbers or names. Text that holds names is split only when they are known, since a name may hold a comma.
 Classes: TypeAlias = Converted[str | int | Iterable[str | int] | None, tuple[int, ...] | str | tuple[str, ...] | None]
-Points: TypeAlias = Converted[str | Iterable[float | Iterable[float]] | None, tuple[float, ...] | None]
+_AnyPoints: TypeAlias = str | Iterable[float | Iterable[float]]
+# A line or a polygon, several by name, or a YAML file of those.
+OptionalShapes: TypeAlias = Converted[
+    _AnyPoints | Mapping[str, _AnyPoints] | AnyPath | Iterable[str] | None,
+    dict[str, tuple[float, ...]] | tuple[float, ...] | None,
+]
 # One threshold, or one for each class by its name or its number.
 Thresholds: TypeAlias = Converted[float | Mapping[Any, float], float | dict[str, float]]

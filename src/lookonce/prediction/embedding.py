@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,8 +12,9 @@ from lookonce.errors import UsageError
 from lookonce.media.sources import open_source
 from lookonce.network.passes.embedding import with_embedding_head
 from lookonce.options.modes import PredictOptions
+from lookonce.prediction.pipeline import predict_source
 from lookonce.prediction.predictor import Predictor, Unreadable
-from lookonce.prediction.stream import predict_source
+from lookonce.prediction.regions import Regions
 from lookonce.results.arrays import TensorLike, tensor_like
 from lookonce.tasks import task_named
 
@@ -21,15 +23,17 @@ _COMPILED: "WeakKeyDictionary[Engines, dict[tuple[int, ...], Engines]]" = WeakKe
 
 def embeddings(engines: Engines, source: Any, options: PredictOptions) -> Generator[TensorLike]:
     """Yield a vector for each image or frame. An unreadable one raises, since a vector does not say whose it is."""
-    if options.tile or options.augment:
-        raise UsageError("An embedding is of the whole image as it is. Leave out tile and augment.")
+    if options.tile or options.augment or options.motion or options.roi or options.blur is not None:
+        raise UsageError("An embedding is of the whole image as it is. Leave out tile, augment, motion, roi and blur.")
     opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
     plain = replace(options, classes=None, conf=PredictOptions.conf, nms=None, tile=0)
     predictor = Predictor(_cut_down(engines, options.embed or ()), plain, opened.images_at_once(options.batch))
     predictor.task = replace(predictor.task, framing=task_named(engines.model.task).framing)
 
     def vectors() -> Generator[TensorLike]:
-        for outcome in predict_source(predictor, opened):
+        for outcome in predict_source(
+            partial(predictor.run, read=Regions(options).read), opened, predictor.settings.streams
+        ):
             if isinstance(outcome, Unreadable):
                 raise outcome.error
             assert outcome.objects.probabilities is not None

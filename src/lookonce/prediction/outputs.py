@@ -12,7 +12,7 @@ from lookonce.options.modes import PredictOptions
 from lookonce.results.result import file_stem
 from lookonce.support.files import locked, new_run_folder
 
-_STREAM_ENDINGS = (".mp4", ".mot.txt", ".counts.csv", ".crossings.csv", ".zone.csv", "_frames")
+_STREAM_ENDINGS = (".mp4", ".mot.txt", ".counts.csv", ".crossings.csv", ".zone.csv", ".events.csv", "_frames")
 
 
 class OutputFolders:

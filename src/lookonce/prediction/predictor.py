@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
@@ -13,7 +13,7 @@ from lookonce.engines.engine import DeviceEngine
 from lookonce.engines.registry import ENGINES
 from lookonce.engines.selection import Engines, choose_engine
 from lookonce.errors import DataError, UsageError
-from lookonce.geometry.candidates import Selection
+from lookonce.geometry.candidates import Candidates, Selection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import Letterbox, round_up
 from lookonce.geometry.types import Array, Shape
@@ -30,6 +30,7 @@ _MAX_READERS = 8
 OPENCV_THREADS = GlobalSetting(cv2.getNumThreads, cv2.setNumThreads)
 
 Item = TypeVar("Item")
+Reader = Callable[[Item], LoadedImage]
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,21 @@ class Predictor:
     """Predicts with one model and one set of options.
 
     `image_count` is the number of images at hand, or None if it is unknown, and decides how the threads are shared.
-    With `multi_label`, as in validation, an anchor point may give an object for each class.
+    With `multi_label`, as in validation, an anchor point may give an object for each class. `widen` changes the
+    selection that the options ask for.
     """
 
     def __init__(
-        self, engines: Engines, options: InferenceOptions, image_count: int | None, *, multi_label: bool = False
+        self,
+        engines: Engines,
+        options: InferenceOptions,
+        image_count: int | None,
+        *,
+        multi_label: bool = False,
+        widen: Callable[[Selection], Selection] | None = None,
     ) -> None:
         model = engines.model
-        self._selection = _selection_for(options, model.names, multi_label)
+        self.selection = _selection_for(options, model.names, multi_label)
         self.model = model
         self.task = task_named(model.task)
         tile = tile_side(model, options.tile)
@@ -93,7 +101,7 @@ class Predictor:
             raise UsageError("augment merges the objects of whole images. It does not go with tile or a classifier.")
         image_count = None if tile or options.augment else image_count
         self.settings = choose_engine(model, options, image_count)
-        self._engines, self._options = engines, options
+        self.engines, self._options = engines, options
         self._stride = model.largest_stride
         sides = input_sides(model, options.imgsz, tile)
         self.size: Shape = (round_up(sides[0], self._stride), round_up(sides[-1], self._stride))
@@ -108,31 +116,46 @@ class Predictor:
         gpu_engine = engines.get(self.settings) if self.settings.device.startswith("cuda") else None
         self._device_engine = gpu_engine if isinstance(gpu_engine, DeviceEngine) else None  # which letterboxes itself
         if self.settings.one_to_one:
-            self._selection = self._selection.without_nms()
-        self._views: Tiling | Augmenting | None = None  # where an image is run more than once
+            self.selection = self.selection.without_nms()
+        self.asked, self.asked_limit = self.selection, options.max_det if tile else self.selection.max_det
+        if widen:
+            self.selection = widen(self.selection)
+        self.views: Tiling | Augmenting | None = None  # where an image is run more than once
         framing = self.size, self._stride, self._rectangular
         if tile:
-            self._views = Tiling(tile, *framing, self._selection, options.max_det)
+            self.views = Tiling(tile, *framing, self.selection, None if widen else options.max_det)
         elif options.augment:
-            self._views = Augmenting(*framing, self._selection, options.iou, mirrors=not self.task.columns)
+            self.views = Augmenting(*framing, self.selection, options.iou, mirrors=not self.task.columns)
         # Threads cost more than they give for one image, and `threads=1` means one.
         self.overlapped = image_count != 1 and self.settings.threads > 1
 
-    def run(
-        self, items: Iterable[Item], read: Callable[[Item], LoadedImage]
-    ) -> Generator[Prediction[Item] | Unreadable[Item]]:
+    def run(self, items: Iterable[Item], read: Reader[Item]) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """Predict on the image that `read` gives for each item, and yield the outcomes in order."""
-        if self._views:
-            return self._run_views(items, read, self._views)
+        if self.views:
+            return self._run_views(items, read, self.views)
 
         def read_and_fit(item: Item) -> tuple[LoadedImage, Letterbox]:
             image = read(item)
-            return image, self.task.framing.fit(image.shape, self.size, self._stride, rectangular=self._rectangular)
+            return image, self.letterbox(image.shape)
 
         return self._run(items, read_and_fit)
 
+    def letterbox(self, shape: Shape) -> Letterbox:
+        """Fit a whole image of this shape to the network's input."""
+        return self.task.framing.fit(shape, self.size, self._stride, rectangular=self._rectangular)
+
+    def detect(self, pixels: Array, letterbox: Letterbox) -> TimedObjects:
+        """Predict on one input, height × width × 3 RGB bytes, in the caller's thread."""
+        engine, started = self.engines.get(self.settings), time.perf_counter()
+        [candidates] = engine.run([pixels], self.selection.conf)
+        return self._decoded(candidates, letterbox, 0, time.perf_counter() - started)
+
+    def own_threads(self) -> AbstractContextManager[None]:
+        """Keep OpenCV from adding threads of its own, for a block, if the user has said how many there are."""
+        return OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext()
+
     def _run_views(
-        self, items: Iterable[Item], read: Callable[[Item], LoadedImage], method: Tiling | Augmenting
+        self, items: Iterable[Item], read: Reader[Item], method: Tiling | Augmenting
     ) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """Predict on each image's views in parallel, one image at a time, since two may not fit in memory."""
 
@@ -180,8 +203,7 @@ class Predictor:
             groups = map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
         else:
             groups = read_ahead()
-        opencv_threads = OPENCV_THREADS.borrowed(0) if self._options.threads else nullcontext()
-        with opencv_threads, closing(groups):
+        with self.own_threads(), closing(groups):
             for group in groups:
                 yield from group
 
@@ -189,23 +211,26 @@ class Predictor:
         """Run one batch through the engine and decode it. Unreadable items keep their places."""
         ready = [entry for entry in group if isinstance(entry, _Prepared)]
         images = [entry.pixels for entry in ready]
-        engine = self._engines.get(self.settings)
+        engine = self.engines.get(self.settings)
         started = time.perf_counter()
         if self._device_engine:
             letterboxes = [entry.letterbox for entry in ready]
-            candidates = iter(self._device_engine.letterbox_and_run(images, letterboxes, self._selection.conf))
+            candidates = iter(self._device_engine.letterbox_and_run(images, letterboxes, self.selection.conf))
         else:
-            candidates = iter(engine.run(images, self._selection.conf))
+            candidates = iter(engine.run(images, self.selection.conf))
         inference = (time.perf_counter() - started) / max(len(images), 1)
 
         def finish(entry: _Prepared[Item]) -> Prediction[Item]:
-            started = time.perf_counter()
-            objects = self.task.decode(next(candidates), self._selection, entry.letterbox)
-            seconds = {
-                "preprocess": entry.seconds,
-                "inference": inference,
-                "postprocess": time.perf_counter() - started,
-            }
-            return Prediction(entry.item, entry.image, objects, {part: 1000 * value for part, value in seconds.items()})
+            found = self._decoded(next(candidates), entry.letterbox, entry.seconds, inference)
+            return Prediction(entry.item, entry.image, *found)
 
         return [finish(entry) if isinstance(entry, _Prepared) else entry for entry in group]
+
+    def _decoded(
+        self, candidates: Candidates, letterbox: Letterbox, preprocess: float, inference: float
+    ) -> TimedObjects:
+        """Decode one image's candidates. The times of the earlier steps are in seconds."""
+        started = time.perf_counter()
+        objects = self.task.decode(candidates, self.selection, letterbox)
+        seconds = {"preprocess": preprocess, "inference": inference, "postprocess": time.perf_counter() - started}
+        return objects, {part: 1000 * value for part, value in seconds.items()}

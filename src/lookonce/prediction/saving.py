@@ -70,7 +70,7 @@ class Saver:
         return result
 
     def _video(self, name: str, frame_info: FrameInfo) -> _Video:
-        if not frame_info.is_live and frame_info.number == 1:  # files come one after the other
+        if frame_info.begins_a_file:  # files come one after the other
             self.close()
         if name not in self._videos:
             stem = self._folders.stream(name, "images", self._options, self._task, is_live=frame_info.is_live)

@@ -12,24 +12,14 @@ from lookonce.media.sources import Input, Source, open_source
 from lookonce.media.windows import show_image
 from lookonce.options.modes import PredictOptions
 from lookonce.prediction.outputs import OutputFolders
-from lookonce.prediction.predictor import Prediction, Predictor, Unreadable
+from lookonce.prediction.pipeline import Memory, Pipeline
+from lookonce.prediction.predictor import Prediction, Unreadable
 from lookonce.prediction.saving import Saver, annotate
 from lookonce.results.result import Result
 from lookonce.support.console import notice, plural, print_result, verbosity, warn
 from lookonce.support.threads import map_ahead
 
 KEPT_LIVE_RESULTS = 32
-
-
-def predict_source(predictor: Predictor, source: Source) -> Generator[Prediction[Input] | Unreadable[Input]]:
-    """Predict on each image and frame of a source, in order."""
-    if source.live is None:
-        for inputs in source.batches or [source.inputs]:
-            yield from predictor.run(inputs, Input.read)
-        return
-    with closing(source.live.rounds(predictor.settings.streams)) as rounds:
-        for images in rounds:
-            yield from predictor.run([Input(image.name, image) for image in images], Input.read)
 
 
 class Stage:
@@ -40,6 +30,9 @@ class Stage:
 
     def mark_partial(self) -> None:
         """Mark the unfinished files as partial, after a write has failed."""
+
+    def close(self) -> None:
+        """Finish the files, at the end of a call."""
 
 
 class ResultStream(Iterator[Result]):
@@ -62,12 +55,13 @@ class ResultStream(Iterator[Result]):
         source: Any,
         options: PredictOptions,
         folders: OutputFolders,
+        memory: Memory,
         stage: Stage | None = None,
     ) -> None:
         opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
-        predictor = Predictor(engines, options, opened.images_at_once(options.batch))
+        pipeline = Pipeline(engines, opened, options, memory)
         names = dict(enumerate(engines.model.names))
-        run = _Run(predictor, opened, names, options, Saver(folders, options, predictor.task.name), stage or Stage())
+        run = _Run(pipeline, opened, names, options, Saver(folders, options, engines.model.task), stage or Stage())
         self.unreadable = run.unreadable  # the errors of the files that were skipped
         # The generator must not refer to `self`, or an abandoned stream would keep its threads until a collection.
         self._results = run.results()
@@ -108,14 +102,14 @@ class _Run:
 
     def __init__(
         self,
-        predictor: Predictor,
+        pipeline: Pipeline,
         source: Source,
         names: dict[int, str],
         options: PredictOptions,
         saver: Saver,
         stage: Stage,
     ) -> None:
-        self._predictor, self._source, self._names = predictor, source, names
+        self._pipeline, self._predictor, self._source, self._names = pipeline, pipeline.predictor, source, names
         self._options, self._saver, self._stage = options, saver, stage
         self.unreadable: list[DataError] = []
 
@@ -129,10 +123,13 @@ class _Run:
         with (
             saver.opened(),
             self._marking_partial_files(),
+            closing(self._stage),
+            self._summing_work() as add_work,
             closing(unsaved),
             closing(map_ahead(lambda entry: saver.save(*entry), unsaved, workers)) as saved,
         ):
             for done, result in enumerate(saved, start=1):
+                add_work(result.speed.get("share", 1.0))
                 if options.verbose:
                     print_result(self._line(done, result))
                 goes_on = not options.show or self._show(result)
@@ -143,6 +140,21 @@ class _Run:
             raise DataError(f"None of the {plural(len(self.unreadable), 'file')} could be read. The causes are above.")
         if saver.folder and options.verbose:
             notice(f"Results are in {saver.folder}")
+
+    @contextmanager
+    def _summing_work(self) -> Iterator[Callable[[float], None]]:
+        """Yield a function that takes each frame's share of the work. With `motion`, tell their mean at the end."""
+        frames, work = 0, 0.0
+
+        def add(share: float) -> None:
+            nonlocal frames, work
+            frames, work = frames + 1, work + share
+
+        try:
+            yield add
+        finally:
+            if self._options.motion and self._options.verbose and frames > 1:
+                notice(f"With motion, the network did {work / frames:.0%} of the work of {frames:,} whole frames.")
 
     def _show(self, result: Result) -> bool:
         """Show a result in a window, and say whether the user wants more."""
@@ -162,7 +174,7 @@ class _Run:
             raise
 
     def _unsaved_results(self) -> Generator[tuple[Input, Result]]:
-        for outcome in predict_source(self._predictor, self._source):
+        for outcome in self._pipeline.outcomes():
             if not isinstance(outcome, Unreadable):
                 yield outcome.item, self._result(outcome)
             elif outcome.item.found:
@@ -185,4 +197,5 @@ class _Run:
             place = f"frame {result.frame}"
             if result.dropped:
                 place += f", {result.dropped} dropped,"
-        return f"{place} {result.path}: {result.verbose()} ({result.speed['inference']:.0f} ms)"
+        share = f", {result.speed['share']:.0%} of the frame" if self._options.motion else ""
+        return f"{place} {result.path}: {result.verbose()} ({result.speed['inference']:.0f} ms{share})"

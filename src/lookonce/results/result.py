@@ -26,6 +26,7 @@ from lookonce.media.windows import notebook_jpeg, show_image
 from lookonce.results.arrays import lend
 from lookonce.results.boxes import OBB, Boxes
 from lookonce.results.drawing import Style, draw_objects, draw_ranking
+from lookonce.results.events import Event
 from lookonce.results.keypoints import Keypoints
 from lookonce.results.masks import Masks
 from lookonce.results.overlay import Overlay
@@ -53,12 +54,16 @@ class Result(Tabular):
         names: The name of each class number.
         path: The file or address that the image came from, or a made-up name for an array.
         orig_shape: The image's height and width.
-        speed: The milliseconds spent on "preprocess", "inference" and "postprocess".
+        speed: The milliseconds spent on "preprocess", "inference" and "postprocess". With `motion`, also the
+            "share" of a whole frame's work that was done.
         save_dir: The folder that the call saved its files in, or None.
         frame: The number of a video's frame, from 1. None for a still image.
         timestamp: The seconds from the start of a video file, or the Unix time at which a live frame arrived.
         dropped: How many frames of a live source have been passed over so far. None for other sources.
         counts: After `track` with a line or a zone, the totals so far, such as `{"car": {"in": 2, "out": 1}}`.
+            Where they have names, such totals under each name.
+        events: The `Event` tuples that this frame has made certain: who entered, left or crossed what, and when.
+        dwell: For each zone, the seconds that each track has been in it on this visit, such as `{"door": {7: 2.5}}`.
 
     Example:
         >>> result = YOLO("yolov8n.pt")("street.jpg")[0]
@@ -82,7 +87,9 @@ class Result(Tabular):
         self.frame = frame_info.number if frame_info else None
         self.timestamp = frame_info.seconds if frame_info else None
         self.dropped = frame_info.dropped if frame_info else None
-        self.counts: dict[str, dict[str, int]] = {}
+        self.counts: dict[str, dict[str, Any]] = {}
+        self.events: list[Event] = []
+        self.dwell: dict[str, dict[int, float]] = {}
         self.overlay: Overlay | None = None
         self.path = image.name
         self.orig_shape = shape = image.shape
@@ -252,7 +259,7 @@ class Result(Tabular):
         draw_objects(canvas, objects, self.names if labels and boxes else None, style)
         draw_ranking(canvas, self._top_classes() if probs else [], self.names, style)
         if self.overlay:
-            self.overlay.draw_counts(canvas, self.counts, style)
+            self.overlay.draw_counts(canvas, style)
         if show:
             show_image(canvas, "lookonce", 0)
         if save:

@@ -4,16 +4,27 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from lookonce.geometry.boxes import to_centre_size
 from lookonce.geometry.instances import Instances
+from lookonce.geometry.polygons import holds_centres
 from lookonce.geometry.types import Array
 
 # An object has crossed once it is this share of its size beyond the line. One that trembles on it counts nothing.
-_MARGIN = 0.1
+MARGIN = 0.1
 _STILL_PRESENT_SECONDS = 0.5  # so that a missed detection does not empty the polygon
+
+
+class Moment(NamedTuple):
+    """A frame's number and time."""
+
+    frame: int
+    seconds: float
+
+    @property
+    def rounded(self) -> tuple[int, float]:
+        return self.frame, round(self.seconds, 3)
 
 
 class Crossing(NamedTuple):
@@ -22,13 +33,14 @@ class Crossing(NamedTuple):
     track: int
     class_number: int
     direction: str
+    passed: Moment  # when its centre was first beyond the line
 
 
 @dataclass
 class _TrackState:
     side: int  # 1 or -1: where it last was beyond the margin, or where it began
     position: Array  # along the line from its start, and across it
-    through: bool = False  # whether it last passed between the line's ends, and not around them
+    passed: Moment | None = None  # when it last changed sides, if that was between the line's ends
 
 
 class LineCounter:
@@ -45,12 +57,12 @@ class LineCounter:
         self._states: dict[int, _TrackState] = {}
         self.totals: Counter[tuple[int, str]] = Counter()  # by class and direction
 
-    def update(self, objects: Instances, alive: set[int]) -> list[Crossing]:
+    def update(self, objects: Instances, alive: set[int], now: Moment) -> list[Crossing]:
         """Take one frame's tracked objects, and return the new crossings. Ids not in `alive` are forgotten."""
         assert objects.ids is not None
         boxes = to_centre_size(objects.boxes)
         positions = (boxes[:, :2] - self._start) @ self._axes.T
-        margins = _MARGIN * boxes[:, 2:] @ np.abs(self._axes[1])
+        margins = MARGIN * boxes[:, 2:] @ np.abs(self._axes[1])
         crossings = []
         for track, number, position, margin in zip(
             objects.ids.tolist(), objects.classes.tolist(), positions, margins, strict=True
@@ -61,10 +73,10 @@ class LineCounter:
             last_along, last_across = state.position
             if (last_across >= 0) != (across >= 0):
                 crossed_at = along + (last_along - along) * across / (across - last_across)
-                state.through = 0 <= crossed_at <= self._length
+                state.passed = now if 0 <= crossed_at <= self._length else None
             if side != state.side and abs(across) > margin:
-                if state.through:
-                    crossings.append(Crossing(track, number, "in" if side > 0 else "out"))
+                if state.passed:
+                    crossings.append(Crossing(track, number, "in" if side > 0 else "out", state.passed))
                 state.side = side
             state.position = position
         self._states = {track: state for track, state in self._states.items() if track in alive}
@@ -76,7 +88,7 @@ class ZoneCounter:
     """Counts, by class, the tracks that are in a polygon of P × 2 `corners`, and those that have been."""
 
     def __init__(self, corners: Array) -> None:
-        self._corners = corners.astype(np.float32)
+        self._corners = corners
         self._inside: dict[int, tuple[int, float]] = {}  # by track: its class, and when it was last seen there
         self._visitors: set[int] = set()
         self.present: Counter[int] = Counter()
@@ -85,10 +97,10 @@ class ZoneCounter:
     def update(self, objects: Instances, alive: set[int], seconds: float) -> list[int]:
         """Take one frame's tracked objects, and return the classes whose number in the polygon has changed."""
         assert objects.ids is not None
-        centres = to_centre_size(objects.boxes)[:, :2].tolist()
-        for track, number, centre in zip(objects.ids.tolist(), objects.classes.tolist(), centres, strict=True):
+        inside = holds_centres(self._corners, objects.boxes)
+        for track, number, is_inside in zip(objects.ids.tolist(), objects.classes.tolist(), inside, strict=True):
             self._inside.pop(track, None)
-            if cv2.pointPolygonTest(self._corners, centre, False) >= 0:
+            if is_inside:
                 self._inside[track] = number, seconds
                 self.visited[number] += 0 if track in self._visitors else 1  # which lists the class in any case
                 self._visitors.add(track)

@@ -54,20 +54,28 @@ class TrackingSession(Stage):
         frame_info = image.frame_info
         key = image.name if frame_info else None
         is_live = bool(frame_info and frame_info.is_live)
-        if frame_info and not is_live and frame_info.number == 1:
-            # A file begins. Of those before it, only the counts are still needed.
+        if frame_info and frame_info.begins_a_file:  # of the files before it, only the counts are still needed
+            self._finish(files_only=True)
             self._streams = {name: old for name, old in self._streams.items() if name != key and old.is_still_needed}
         if key not in self._streams:
             name = key or (str(Path(image.name).parent) if prediction.item.found else "frames")
             self._streams[key] = TrackedStream(name, Tracker(self._settings), is_file=key is not None and not is_live)
         stream = self._latest = self._streams[key]
-        if stream.guides != (options.line, options.zone) or (options.save_mot and stream.stem is None):
+        if stream.counted_at != (options.line, options.zone) or (options.save_mot and stream.stem is None):
             stem = self._folders.stream(stream.name, "records", options, self._task, is_live=is_live)
-            stream.begin_records(options, stem)
+            stream.begin_records(options, stem, image.shape)
         objects = stream.follow(image, prediction.objects)
         result = result_of(objects)
         stream.record(objects, result, options)
         return result
+
+    def close(self) -> None:
+        self._finish(files_only=self._options.persist)
+
+    def _finish(self, *, files_only: bool) -> None:
+        for stream in self._streams.values():
+            if stream.is_file or not files_only:
+                stream.finish()
 
     def mark_partial(self) -> None:
         """Mark the files of the streams that a failure has cut short."""
@@ -80,4 +88,4 @@ class TrackingSession(Stage):
         """Format the totals of all streams as a table, or return "" if nothing is counted."""
         rows = [(stream.name, *row) for stream in self._streams.values() for row in stream.count_rows[1:]]
         titles = next((stream.count_rows[0] for stream in self._streams.values() if stream.count_rows), None)
-        return format_table(("source", *titles), rows, left=2) if titles else ""
+        return format_table(("source", *titles), rows, left=2 + titles.index("class")) if titles else ""

@@ -1,0 +1,1 @@
+"""`motion=True`: runs the network only around what has changed since the last frame."""

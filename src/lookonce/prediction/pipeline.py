@@ -1,0 +1,88 @@
+"""Takes a source to the predictions that its results are made of: mask, network or motion, blur, and `roi`."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from lookonce.datasets.class_names import class_numbers
+from lookonce.engines.selection import Engines
+from lookonce.errors import UsageError
+from lookonce.media.sources import Input, Source
+from lookonce.options.modes import PredictOptions
+from lookonce.prediction.continuity import PerStream
+from lookonce.prediction.hiding import HiddenStream, Outcome, narrowed, widened, with_classes_hidden
+from lookonce.prediction.motion.watcher import WatchedStream, Watcher
+from lookonce.prediction.predictor import Prediction, Predictor
+from lookonce.prediction.regions import Regions
+
+# With motion, frames differ in their work, so a round of live frames must be longer to keep every core busy.
+_MOTION_FRAMES_A_STREAM = 6
+
+
+class Memory:
+    """What `motion` and `blur` know of the streams, which a call with `persist=True` takes over from the last."""
+
+    def __init__(self) -> None:
+        self.hidden = PerStream(HiddenStream)
+        self._watched = PerStream(WatchedStream)
+        self._watched_with: object = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, ()
+
+    def watched(self, predictor: Predictor) -> PerStream[WatchedStream]:
+        """Return the scenes, or new ones if they are another predictor's, or a call has left them unfinished."""
+        settings = predictor.engines, predictor.selection, predictor.views
+        is_unfinished = any(stream.is_unfinished for stream in self._watched.states.values())
+        if settings != self._watched_with or is_unfinished:
+            self._watched, self._watched_with = PerStream(WatchedStream), settings
+        return self._watched
+
+
+def predict_source(run: Callable[..., Generator[Outcome]], source: Source, at_once: int) -> Generator[Outcome]:
+    """Call `run` on the inputs of a source, in order. Of live sources, it gets up to `at_once` frames a call."""
+    if source.live is None:
+        for inputs in source.batches or [source.inputs]:
+            yield from run(inputs)
+        return
+    with closing(source.live.rounds(at_once)) as rounds:
+        for images in rounds:
+            yield from run([Input(image.name, image) for image in images])
+
+
+class Pipeline:
+    """The steps of one call of predict or track."""
+
+    def __init__(self, engines: Engines, source: Source, options: PredictOptions, memory: Memory) -> None:
+        model = engines.model
+        if model.task == "classify" and (options.motion or options.blur or options.roi):
+            raise UsageError("A classifier does not say where objects are. Leave out motion, blur and roi.")
+        self._hidden = class_numbers(options.blur, model.names, "blur") if options.blur is not None else ()
+        widen = partial(widened, hidden=self._hidden, class_count=len(model.names)) if self._hidden else None
+        self.predictor = Predictor(engines, options, source.images_at_once(options.batch), widen=widen)
+        self._source, self._options, self._memory = source, options, memory
+
+    def outcomes(self) -> Generator[Outcome]:
+        options, predictor, regions = self._options, self.predictor, Regions(self._options)
+        runner = Watcher(predictor, self._memory.watched(predictor)) if options.motion else predictor
+        at_once = predictor.settings.streams * (_MOTION_FRAMES_A_STREAM if options.motion else 1)
+        with closing(predict_source(partial(runner.run, read=regions.read), self._source, at_once)) as outcomes:
+            for outcome in self._with_blur(outcomes) if self._hidden else outcomes:
+                if isinstance(outcome, Prediction) and (options.roi or options.mask):
+                    outcome = replace(outcome, objects=regions.kept(outcome.objects, outcome.image))
+                yield outcome
+
+    def _with_blur(self, outcomes: Generator[Outcome]) -> Generator[Outcome]:
+        options, predictor, streams = self._options, self.predictor, self._memory.hidden
+        for stream in streams.states.values():
+            stream.waiting.clear()  # of a call that was abandoned
+        stills_are_frames = options.mode == "track" or options.motion or options.persist
+        may_wait = self._source.batches is None  # an iterator's next frame may depend on this result
+        for outcome in with_classes_hidden(
+            outcomes, self._hidden, streams, stills_are_frames=stills_are_frames, may_wait=may_wait
+        ):
+            if isinstance(outcome, Prediction):
+                outcome = replace(outcome, objects=narrowed(outcome.objects, predictor.asked, predictor.asked_limit))
+            yield outcome
