@@ -11,6 +11,7 @@ from speed import time_in_turns
 
 CONTENDERS = {  # the package, its options, and whether it gets one array a call
     "lookonce, a folder": ("lookonce", {}, False),
+    "lookonce, a folder, batch 16": ("lookonce", {"batch": 16}, False),
     "peer, a folder": ("ultralytics", {}, False),
     "peer, a folder, half, batch 16": ("ultralytics", {"half": True, "batch": 16}, False),
     "lookonce, one array": ("lookonce", {}, True),

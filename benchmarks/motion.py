@@ -85,9 +85,10 @@ def share_found(wanted, found):
 
 
 def compare(name, clip, rounds, with_peer):
-    model, video, times = YOLO(SHARED / f"weights/{name}.pt"), path_of(clip), []
-    model([np.zeros((432, 768, 3), np.uint8)] * 8, verbose=False)
+    video, times = path_of(clip), []
     for _ in range(rounds):
+        model = YOLO(SHARED / f"weights/{name}.pt")  # anew, so that every round prepares its windows' shapes
+        model([np.zeros((432, 768, 3), np.uint8)] * 8, verbose=False, conf=0.1)
         whole, whole_counts, _, whole_time = tracked(model, video, False)
         moved, counts, share, moved_time = tracked(model, video, True)
         code = with_peer and PEER.format(model=model_for("ultralytics", "OpenVINO", name), video=video)

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ ON_CPU = {"device": "cpu", "engine": "torch", "precision": "fp32"}
 
 def saved(task, like_yolo26=False):
     weights = with_random_statistics(tiny_model(task, like_yolo26=like_yolo26).weights)
-    save_weights(replace(weights, image_size=96), "m.safetensors")
+    save_weights(replace(weights, image_size=96), Path("m.safetensors"))
     return YOLO("m.safetensors")
 
 
@@ -40,11 +41,24 @@ def test_the_gpu_finds_what_the_cpu_does_before_and_after_capture(task, like_yol
         np.testing.assert_allclose(scores(model(image, max_det=5)[0]), expected, atol=0.02)
 
 
+def test_recurring_shapes_are_captured_and_keep_their_results(tiny_weights):
+    code = """
+import sys, numpy
+from lookonce import YOLO
+model, image = YOLO(sys.argv[1]), numpy.random.default_rng(0).integers(0, 256, (80, 120, 3), "uint8")
+rounds = [[model(image, imgsz=size, verbose=False)[0].boxes.data for size in (64, 160, 96)] for _ in range(6)]
+assert all(numpy.array_equal(first, last) for first, last in zip(rounds[0], rounds[-1]))
+print(*(len(engine._graphs) for engine in model._engines._compiled.values()))
+"""
+    finished = python(code, tiny_weights)
+    assert finished.stdout.split() == ["3"], finished.stderr
+
+
 def test_outputs_that_overflow_in_fp16_are_computed_in_fp32(tiny):
     tensors = dict(tiny.weights.tensors)
     tensors["model.0.bn.weight"] = tensors["model.0.bn.weight"] * 1e6
     tensors["model.1.conv.weight"] = tensors["model.1.conv.weight"] / 1e6
-    save_weights(replace(tiny.weights, tensors=tensors), "large.safetensors")
+    save_weights(replace(tiny.weights, tensors=tensors), Path("large.safetensors"))
     model = YOLO("large.safetensors")
     expected = scores(model(IMAGE, max_det=5, **ON_CPU)[0])
     for _ in range(6):

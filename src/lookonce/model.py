@@ -26,6 +26,7 @@ from lookonce.options.keywords import keywords_of, source_and_keywords_of, strea
 from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.parsing import Options
+from lookonce.options.serve import ServeOptions
 from lookonce.options.train import TrainOptions
 from lookonce.options.types import AnyPath
 from lookonce.prediction.embedding import embeddings
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 
 
 class YOLO(ModuleHabits):
-    """A YOLOv8, YOLO11 or YOLO26 model, which predicts, tracks, validates, trains, optimizes and exports.
+    """A YOLOv8, YOLO11 or YOLO26 model, which predicts, tracks, validates, trains, optimizes, exports and serves.
 
     Args:
         model: A `.pt` checkpoint, a `.safetensors` file, an export, or a `.yaml` architecture, which is untrained.
@@ -368,6 +369,22 @@ class YOLO(ModuleHabits):
 
         with verbosity(given.get("verbose", True)):
             return str(optimize(self.weights, self.ckpt_path, OptimizeOptions(**given)))
+
+    @keywords_of(ServeOptions)
+    def serve(self, **options: Any) -> None:
+        """Answer requests over HTTP, until SIGTERM or Ctrl-C. This needs the `serve` extra.
+
+        Raises:
+            UsageError: An option is unknown, or its value is invalid.
+            LookonceError: The extra is not installed, or the port cannot be had.
+
+        Example:
+            >>> model.serve(port=8000, conf=0.4)
+        """
+        parsed = ServeOptions.parse(self._given(ServeOptions, options))
+        from lookonce.serve.server import serve
+
+        serve(self._named_engines(), self.ckpt_path.stem, parsed)
 
     def info(self, detailed: bool = True, verbose: bool = True, imgsz: int | None = None) -> Summary:
         """Print each layer with its output's shape, its parameters and its GFLOPs.

@@ -21,6 +21,7 @@ from lookonce.options.modes import (
 )
 from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.parsing import Options
+from lookonce.options.serve import ServeOptions
 from lookonce.options.train import TrainOptions
 from lookonce.tasks import TASKS
 
@@ -60,6 +61,7 @@ MODES = {
         OptimizeOptions, "make a model faster, within a budget of accuracy", "model=best.pt data=data.yaml", _MODEL
     ),
     "export": Mode(ExportOptions, "write a model for another runtime", "model=best.pt format=onnx", _MODEL),
+    "serve": Mode(ServeOptions, "answer requests over HTTP", "model=best.pt port=8000", _MODEL),
     "benchmark": Mode(
         BenchmarkOptions, "time each engine and precision on this machine", "model=yolov8n.pt data=data.yaml", _MODEL
     ),

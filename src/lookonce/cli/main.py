@@ -4,7 +4,6 @@ import io
 import os
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -19,6 +18,7 @@ from lookonce.options.defaults import with_defaults
 from lookonce.options.export import BenchmarkOptions
 from lookonce.options.modes import CheckOptions, ChecksOptions, DemoOptions, InfoOptions, ZonesOptions
 from lookonce.support.console import LOGGER, plural, warn
+from lookonce.support.threads import on_sigterm
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -132,9 +132,7 @@ def _predict(model: YOLO, mode: str, source: str, options: dict[str, Any]) -> in
     results = getattr(model, mode)(source, stream=True, **{"save": True} | options)
     with ExitStack() as stack:
         # A service is stopped by SIGTERM, and its video must then be finished as after Ctrl-C.
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, before)
+        stack.enter_context(on_sigterm(lambda: sys.exit(128 + signal.SIGTERM)))
         stack.callback(_print_counts, model)
         stack.callback(results.close)
         for _ in results:

@@ -62,6 +62,10 @@ _LEAST_TENSOR_VALUE = -0.25  # resizing overshoots by less
 Source = str | PathLike[str] | bytes
 
 
+class TooManyPixelsError(DocumentError):
+    """An image's header states more pixels than may be decoded."""
+
+
 @dataclass(frozen=True)
 class Header:
     """What an image file says of its size."""
@@ -81,13 +85,15 @@ def read_header(path: Source) -> Header:
         return _header(image)
 
 
-def read_image(source: Source, *, name: str = "", upright: bool = True) -> tuple[Array, Shape]:
+def read_image(
+    source: Source, *, name: str = "", upright: bool = True, most_pixels: int = MAX_PIXELS
+) -> tuple[Array, Shape]:
     """Decode a file or its bytes to BGR pixels, and return them with their height and width.
 
     An animation gives its first frame. Unless `upright`, the EXIF orientation is not applied.
     """
     name = name or ("The image" if isinstance(source, bytes) else str(source))
-    with _opened(source, name) as image:
+    with _opened(source, name, most_pixels) as image:
         orientation = _orientation(image)
         if (jpeg := _colour_jpeg(image)) is not None:
             pixels = _turned(jpeg, orientation if upright else 1)
@@ -206,10 +212,10 @@ def _to_pixels(image: Image.Image) -> Array:
 
 
 @contextmanager
-def _opened(source: Source, name: str) -> Iterator[Image.Image]:
+def _opened(source: Source, name: str, most_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
     """Open an image, and refuse one that is too large or has bands that cannot be read."""
     with (
-        _reporting(name),
+        _reporting(name, most_pixels),
         _PILLOW_LIMIT.borrowed(MAX_PIXELS),
         io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file,
     ):
@@ -221,20 +227,20 @@ def _opened(source: Source, name: str) -> Iterator[Image.Image]:
                 raise
             image = Image.open(file, formats=["HEIF"])
         with image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > most_pixels:
                 raise Image.DecompressionBombError
             refuse_stacked_bands(image, name)
             yield image
 
 
 @contextmanager
-def _reporting(name: str) -> Iterator[None]:
+def _reporting(name: str, most_pixels: int = MAX_PIXELS) -> Iterator[None]:
     """Turn the decoders' errors into a DocumentError that names the file."""
     try:
         yield
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        cause = f"the image has more than the limit of {MAX_PIXELS:,} pixels"
-        raise DocumentError(name, cause, "Cut it into tiles, or scale it down.") from error
+        cause = f"the image has more than the limit of {most_pixels:,} pixels"
+        raise TooManyPixelsError(name, cause, "Cut it into tiles, or scale it down.") from error
     except UnidentifiedImageError as error:
         if name.lower().endswith((".heic", ".heif")) and not _heif_registered():
             raise DocumentError(name, "HEIC images need a decoder", "Install lookonce's 'heic' extra.") from error

@@ -9,6 +9,7 @@ from lookonce.errors import UsageError
 from lookonce.options.export import ExportOptions
 from lookonce.options.modes import TrackOptions, ValOptions
 from lookonce.options.parsing import Options
+from lookonce.options.serve import ServeOptions
 from lookonce.options.train import TrainOptions
 from lookonce.options.ultralytics import ULTRALYTICS_OPTIONS
 from lookonce.support.documents import read_yaml
@@ -20,9 +21,8 @@ _RUN_MARKS = frozenset({"held_out", "save_dir"})
 _OF_THAT_RUN = _RUN_MARKS | set("resume project name exist_ok rate_by_epoch norm_momentum average_share square".split())
 # Other modes take only these. To them, the run's `conf`, `save` and `batch` would mean something else.
 _OF_ITS_DATA = frozenset({"data", "backgrounds", "imgsz", "classes", "single_cls", "tile"})
-_OF_ANY_MODE = ULTRALYTICS_OPTIONS.union(
-    *((field.name for field in fields(mode)) for mode in (TrackOptions, ValOptions, TrainOptions, ExportOptions))
-)
+_MODES = (TrackOptions, ValOptions, TrainOptions, ExportOptions, ServeOptions)
+_OF_ANY_MODE = ULTRALYTICS_OPTIONS.union(*((field.name for field in fields(mode)) for mode in _MODES))
 
 
 def _read_cfg(file: Any, mode: type[Options]) -> dict[str, Any]:

@@ -157,7 +157,18 @@ class CountingOptions(RegionOptions):
 
 
 @options_class()
-class PredictOptions(RegionOptions, InferenceOptions):
+class ImageOptions(RegionOptions, InferenceOptions):
+    """The options of predict that apply to one image, which serve has too."""
+
+    blur: Classes = option(None, "hide these classes, as in person,car, in every image that is saved or shown", 0)
+    show_labels: bool = option(True, "draw class names")
+    show_conf: bool = option(True, "draw scores")
+    show_boxes: bool = option(True, "draw boxes")
+    line_width: int | None = option(None, "in pixels; by the image's size if not given", 1)
+
+
+@options_class()
+class PredictOptions(ImageOptions):
     mode = "predict"
     other_arguments = ("model", "source", "stream")
     ignored = TRAINING | {"data", "split", "single_cls"}
@@ -168,15 +179,10 @@ class PredictOptions(RegionOptions, InferenceOptions):
     save_conf: bool = option(False, "add the score to each saved label")
     save_crop: bool = option(False, "save each object as an image of its own")
     show: bool = option(False, "show each image in a window")
-    show_labels: bool = option(True, "draw class names")
-    show_conf: bool = option(True, "draw scores")
-    show_boxes: bool = option(True, "draw boxes")
-    line_width: int | None = option(None, "in pixels; by the image's size if not given", 1)
     vid_stride: int = option(1, "use every nth frame of a video", 1)
     embed: Integers = option(None, "in place of each result, return the mean of these layers' features, as embed does")
     stream_buffer: bool = option(False, "let up to 120 frames of a live source wait, in place of taking the newest")
     motion: bool = option(False, "for a fixed camera: run the network only around what has changed; an approximation")
-    blur: Classes = option(None, "hide these classes, as in person,car, in every image that is saved or shown", 0)
     persist: bool = option(False, "take the frames as following those of the last call, for tracks, motion and blur")
 
 

@@ -10,7 +10,7 @@ from lookonce.datasets.class_names import class_numbers
 from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError
 from lookonce.media.sources import Input, Source
-from lookonce.options.modes import PredictOptions
+from lookonce.options.modes import ImageOptions, PredictOptions
 from lookonce.prediction.continuity import PerStream
 from lookonce.prediction.hiding import HiddenStream, Outcome, narrowed, widened, with_classes_hidden
 from lookonce.prediction.motion.watcher import WatchedStream, Watcher
@@ -53,21 +53,27 @@ def predict_source(run: Callable[..., Generator[Outcome]], source: Source, at_on
 
 
 class Pipeline:
-    """The steps of one call of predict or track."""
+    """The steps of one call of predict or track, or of one request to a server, which may be `one_of_many`."""
 
-    def __init__(self, engines: Engines, source: Source, options: PredictOptions, memory: Memory) -> None:
+    def __init__(
+        self, engines: Engines, source: Source, options: ImageOptions, memory: Memory, *, one_of_many: bool = False
+    ) -> None:
         model = engines.model
-        if model.task == "classify" and (options.motion or options.blur or options.roi):
+        self._motion = isinstance(options, PredictOptions) and options.motion
+        self._stills_are_frames = self._motion or options.mode == "track" or getattr(options, "persist", False)
+        if model.task == "classify" and (self._motion or options.blur is not None or options.roi):
             raise UsageError("A classifier does not say where objects are. Leave out motion, blur and roi.")
         self._hidden = class_numbers(options.blur, model.names, "blur") if options.blur is not None else ()
         widen = partial(widened, hidden=self._hidden, class_count=len(model.names)) if self._hidden else None
-        self.predictor = Predictor(engines, options, source.images_at_once(options.batch), widen=widen)
+        self.predictor = Predictor(
+            engines, options, source.images_at_once(options.batch), widen=widen, one_of_many=one_of_many
+        )
         self._source, self._options, self._memory = source, options, memory
 
     def outcomes(self) -> Generator[Outcome]:
         options, predictor, regions = self._options, self.predictor, Regions(self._options)
-        runner = Watcher(predictor, self._memory.watched(predictor)) if options.motion else predictor
-        at_once = predictor.settings.streams * (_MOTION_FRAMES_A_STREAM if options.motion else 1)
+        runner = Watcher(predictor, self._memory.watched(predictor)) if self._motion else predictor
+        at_once = predictor.settings.streams * (_MOTION_FRAMES_A_STREAM if self._motion else 1)
         with closing(predict_source(partial(runner.run, read=regions.read), self._source, at_once)) as outcomes:
             for outcome in self._with_blur(outcomes) if self._hidden else outcomes:
                 if isinstance(outcome, Prediction) and (options.roi or options.mask):
@@ -75,13 +81,12 @@ class Pipeline:
                 yield outcome
 
     def _with_blur(self, outcomes: Generator[Outcome]) -> Generator[Outcome]:
-        options, predictor, streams = self._options, self.predictor, self._memory.hidden
+        predictor, streams = self.predictor, self._memory.hidden
         for stream in streams.states.values():
             stream.waiting.clear()  # of a call that was abandoned
-        stills_are_frames = options.mode == "track" or options.motion or options.persist
         may_wait = self._source.batches is None  # an iterator's next frame may depend on this result
         for outcome in with_classes_hidden(
-            outcomes, self._hidden, streams, stills_are_frames=stills_are_frames, may_wait=may_wait
+            outcomes, self._hidden, streams, stills_are_frames=self._stills_are_frames, may_wait=may_wait
         ):
             if isinstance(outcome, Prediction):
                 outcome = replace(outcome, objects=narrowed(outcome.objects, predictor.asked, predictor.asked_limit))

@@ -80,7 +80,8 @@ class Predictor:
 
     `image_count` is the number of images at hand, or None if it is unknown, and decides how the threads are shared.
     With `multi_label`, as in validation, an anchor point may give an object for each class. `widen` changes the
-    selection that the options ask for.
+    selection that the options ask for. As `one_of_many` that run side by side, it takes one inference stream and no
+    threads of its own.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class Predictor:
         *,
         multi_label: bool = False,
         widen: Callable[[Selection], Selection] | None = None,
+        one_of_many: bool = False,
     ) -> None:
         model = engines.model
         self.selection = _selection_for(options, model.names, multi_label)
@@ -100,7 +102,7 @@ class Predictor:
         if options.augment and (tile or not self.task.measures):
             raise UsageError("augment merges the objects of whole images. It does not go with tile or a classifier.")
         image_count = None if tile or options.augment else image_count
-        self.settings = choose_engine(model, options, image_count)
+        self.settings = choose_engine(model, options, None if one_of_many else image_count)
         self.engines, self._options = engines, options
         self._stride = model.largest_stride
         sides = input_sides(model, options.imgsz, tile)
@@ -127,7 +129,7 @@ class Predictor:
         elif options.augment:
             self.views = Augmenting(*framing, self.selection, options.iou, mirrors=not self.task.columns)
         # Threads cost more than they give for one image, and `threads=1` means one.
-        self.overlapped = image_count != 1 and self.settings.threads > 1
+        self.overlapped = image_count != 1 and self.settings.threads > 1 and not one_of_many
 
     def run(self, items: Iterable[Item], read: Reader[Item]) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """Predict on the image that `read` gives for each item, and yield the outcomes in order."""
@@ -199,7 +201,7 @@ class Predictor:
 
         # Each inference stream takes an image from its file to its objects, so while one reads, the others infer.
         streams = self.settings.streams
-        if streams > 1:
+        if streams > 1 and self.overlapped:
             groups = map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
         else:
             groups = read_ahead()

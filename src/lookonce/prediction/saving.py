@@ -10,12 +10,12 @@ from lookonce.media.loaded import FrameInfo
 from lookonce.media.output import write_image
 from lookonce.media.recording import Recording
 from lookonce.media.sources import Input
-from lookonce.options.modes import PredictOptions
+from lookonce.options.modes import ImageOptions, PredictOptions
 from lookonce.prediction.outputs import OutputFolders, labels_path
 from lookonce.results.result import Result
 
 
-def annotate(result: Result, options: PredictOptions) -> Array:
+def annotate(result: Result, options: ImageOptions) -> Array:
     """Draw a result as the options say, and return the BGR image."""
     return result.plot(options.show_conf, options.line_width, labels=options.show_labels, boxes=options.show_boxes)
 

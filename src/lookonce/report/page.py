@@ -16,7 +16,11 @@ from lookonce.support.files import write_whole
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     """Render one of the templates with these values, and write it."""
-    write_whole(path, _templates().get_template(template).render(values).encode(errors="backslashreplace"))
+    write_whole(path, render_page(template, **values))
+
+
+def render_page(template: str, **values: Any) -> bytes:
+    return _templates().get_template(template).render(values).encode(errors="backslashreplace")
 
 
 @cache

@@ -1,7 +1,8 @@
-"""Counts cores, maps in threads, and changes other libraries' global settings for a while."""
+"""Counts cores, maps in threads, and changes global settings for a while."""
 
 import math
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -74,6 +75,19 @@ def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while group := list(islice(iterator, size)):
         yield group
+
+
+@contextmanager
+def on_sigterm(handler: Callable[[], object]) -> Iterator[None]:
+    """Handle SIGTERM during a block. Outside the main thread, which alone gets signals, it does nothing."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, frame: handler())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class GlobalSetting(Generic[Item]):

@@ -120,6 +120,9 @@ class Tracker:
         has_area = (detections.boxes[:, 2:] - detections.boxes[:, :2]).min(axis=1) > 0
         usable = np.flatnonzero(has_area & (scores >= self.settings.track_low_thresh))
         detections, scores = detections[usable], scores[usable]
+        if not len(detections) and not len(self._tracks):  # a fixed camera's usual frame
+            self._is_first_frame = False
+            return replace(detections, ids=np.zeros(0, np.int64))
         boxes = to_centre_size(detections.boxes.astype(np.float64))
         if detections.rotated is not None:
             boxes = np.reshape([rotated.regular(*box) for box in detections.rotated.tolist()], (-1, 5))

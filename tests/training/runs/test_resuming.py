@@ -44,7 +44,7 @@ def unbroken(model, data, **options):
 )
 def test_killed_run_resumes_to_the_same_bytes(tiny_weights, shapes, number, options):
     killed = python(SIGNALLED.format(options=OPTIONS | options | {"workers": 0}), tiny_weights, shapes, int(number))
-    assert killed.returncode in (-number, 128 + number)
+    assert killed.returncode in (-number, 128 + number), killed.stderr
     assert ("Interrupted, and saved" in killed.stderr) == (number != signal.SIGKILL)
     model, steps = YOLO(RUN / "weights/last.pt"), []
     model.add_callback("on_train_batch_end", steps.append)
@@ -168,7 +168,7 @@ def test_pending_gradients_follow_a_change_of_precision(tiny_yaml, shapes, befor
     model, gradients = YOLO(tiny_yaml), []
 
     def look_and_end(trainer):
-        gradients.append(trainer.model.get_parameter(name).grad.numpy())
+        gradients.append(trainer.model.get_parameter(name).grad.cpu().numpy())
         raise KeyboardInterrupt
 
     model.add_callback("on_train_start", look_and_end)

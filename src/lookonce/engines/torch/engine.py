@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ from lookonce.geometry.types import Array
 from lookonce.network.heads.head import HeadOutputs
 from lookonce.support.console import notice
 
+_anchor_points = lru_cache(maxsize=32)(anchor_points)  # making them takes a tenth of a GPU's pass
+
 
 class TorchEngine:
     def __init__(self, weights: Weights, settings: EngineSettings) -> None:
@@ -32,7 +35,9 @@ class TorchEngine:
 
     def _build(self, precision: str) -> None:
         self.precision = precision
-        with TORCH_THREADS.borrowed(self._threads):
+        with TORCH_THREADS.borrowed(
+            self._threads if self._device.type == "cpu" else 1
+        ):  # many are slow on small copies
             network = inference_network(self._weights.graph, self._weights.tensors)
             self._network = network.to(self._device, DTYPES[precision])
 
@@ -60,13 +65,15 @@ class TorchEngine:
         """Run the network on `batch`, which holds the call's images at these indices."""
         return self._finite_outputs(torch.from_numpy(batch).to(self._device))
 
-    def _forward(self, pixels: Tensor) -> HeadOutputs:
-        return self._network(pixels)[0]
+    def _forward(self, pixels: Tensor) -> tuple[HeadOutputs, Tensor]:
+        """Run the network. Also returns the sum of its outputs, which is finite only if they all are."""
+        [outputs] = self._network(pixels)
+        return outputs, torch.stack([part.sum(dtype=torch.float32) for part in outputs if part is not None]).sum()
 
     def _finite_outputs(self, pixels: Tensor) -> HeadOutputs:
         """Run the network. Where the fp16 that it chose overflows, as on GTX 16xx cards, change to fp32 for good."""
-        outputs = self._forward(pixels)
-        if math.isfinite(sum(part.sum(dtype=torch.float32) for part in outputs if part is not None)):
+        outputs, total = self._forward(pixels)
+        if math.isfinite(total):
             return outputs
         if not (self._chooses_precision and self.precision == "fp16"):
             raise NotFiniteError
@@ -76,7 +83,7 @@ class TorchEngine:
 
     def _candidates(self, shape: Sequence[int], outputs: HeadOutputs, conf: float) -> list[Candidates]:
         """Apply the threshold on the device, so that only the passing points leave it."""
-        anchors = anchor_points(shape, self._head.strides)
+        anchors = _anchor_points(tuple(shape), tuple(self._head.strides))
         if not self._head.levels:
             return [self._head.candidates(HeadOutputs(logits.T), anchors) for logits in to_array(outputs.classes)]
         passing = (outputs.classes.amax(dim=1).float() > logit(conf)).nonzero(as_tuple=True)

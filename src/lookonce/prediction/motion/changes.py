@@ -12,6 +12,8 @@ _TIMES_NOISE, _LEAST_THRESHOLD, _MOST_THRESHOLD = 6, 12, 24
 # A cell that changes with no object in it, as leaves and clocks do, has its threshold raised. It sinks back slowly.
 _RAISE, _SINK = 1.3, 0.998
 _MOST_RAISED = 16.0
+_TREMBLING = 0.2  # so much of an edge's contrast is no change: it comes of a shift by about one pixel of the input
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _DARK = 16  # added to both sides of a ratio of brightness, so that black has none
 
 
@@ -34,7 +36,9 @@ class Changes:
         self._relit = cv2.transform(latest, np.column_stack([np.diag(gain), _DARK * (gain - 1)]))
         # Padding, masks and overexposed areas do not follow the light, so either comparison may clear a pixel.
         differences = cv2.min(cv2.absdiff(self._relit, self._reference), cv2.absdiff(latest, self._reference))
-        threshold = np.clip(_TIMES_NOISE * np.median(differences[::5, ::5]), _LEAST_THRESHOLD, _MOST_THRESHOLD)
+        threshold = np.clip(_TIMES_NOISE * _median(differences[::7, ::7].ravel()), _LEAST_THRESHOLD, _MOST_THRESHOLD)
+        edges = cv2.morphologyEx(self._reference, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+        differences = cv2.addWeighted(differences, 1, edges, -_TREMBLING, 0)
         side = CELL // _SHRINK
         rows = differences.reshape(self.grid[0], side, -1).max(axis=1)
         greatest = cv2.dilate(rows, np.ones((1, 3 * side), np.uint8), anchor=(0, 0))[:, :: 3 * side]
@@ -44,9 +48,9 @@ class Changes:
     def _gain(self, latest: Array) -> Array:
         """Estimate each channel's factor from this frame's light to the reference's."""
         reference, samples = (
-            image[2::5, 2::5].reshape(-1, 3) + np.float32(_DARK) for image in (self._reference, latest)
+            image[1::7, 1::7].reshape(-1, 3) + np.float32(_DARK) for image in (self._reference, latest)
         )
-        return np.median(reference / samples, axis=0) if len(samples) else np.ones(3)
+        return _median(reference / samples)
 
     def accept(self, cells: Array | None) -> None:
         """Take these cells of the latest frame into the reference, or with None the whole frame."""
@@ -58,8 +62,13 @@ class Changes:
 
     def heed_less(self, cells: Array) -> None:
         """Raise the threshold of cells that changed for nothing, and of their neighbours."""
-        around = cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        around = cv2.dilate(cells.view(np.uint8), _NEIGHBOURS).view(bool)
         self._raised[around] = np.minimum(self._raised[around] * _RAISE, _MOST_RAISED)
+
+
+def _median(values: Array) -> Array:
+    """Take the upper median along the first axis, in a fifth of the time of NumPy's."""
+    return np.sort(values, axis=0)[len(values) // 2].astype(float)
 
 
 def _shrunk(pixels: Array) -> Array:

@@ -25,10 +25,11 @@ Detector = Callable[[Array, Letterbox], TimedObjects]  # takes the network's inp
 
 # A whole frame is run after so many frames or seconds, or once the light has changed so many times.
 _WHOLE_FRAMES, _WHOLE_SECONDS, _WHOLE_LIGHT = 30, 3.0, 1.25
-_SWEEP_FRAMES = 6  # every so many frames, restless cells count like any other
+_SWEEP_FRAMES = 10  # every so many frames, restless cells count like any other
 _CAMERA_MOVES = 0.4  # the share of changed cells from which the frame runs whole, and nothing is learnt from it
 _SURE = 0.25  # the score from which an object is worth a larger window, or another look once it is gone
 _SLIGHT = 0.2  # a weaker object stays as it is while less than this share of it has changed
+_STIRRING = 0.03  # the share of a sure object that must have changed for it to be found anew at once
 _SAME_IOU = 0.5
 _PIECE = 0.7  # a cut detection that lies so far within a known object is a piece of that
 
@@ -79,8 +80,7 @@ class Scene:
         changed, unusual = changes.compare(pixels)
         self._frames_since_whole += 1
         is_sweep = self._frames_since_whole % _SWEEP_FRAMES == 0
-        sure = self._boxes[np.asarray(self._objects.scores) >= _SURE]
-        moved = changed if is_sweep else unusual | (changed & cells_under(sure, changes.grid))
+        moved = changed if is_sweep else self._urgent(changed, unusual)
         moved = moved | cells_under(self._gone, changes.grid)
         self._gone = self._gone[:0]
 
@@ -88,7 +88,7 @@ class Scene:
         is_due = self._frames_since_whole >= _WHOLE_FRAMES or seconds - self._whole_at >= _WHOLE_SECONDS
         windows = [whole(self.letterbox.padded)]
         if not (is_first or camera_moves or is_due):
-            windows = self._windows(boxes_around(moved), self._boxes[self._needing_a_look(moved)])
+            windows = self._windows(moved)
         look = Look(self, pixels, self.letterbox, moved, windows, not (camera_moves or is_sweep))
         changes.accept(None if look.is_whole else moved)
         if look.is_whole:
@@ -99,11 +99,13 @@ class Scene:
     def merge(self, look: Look, detect: Detector) -> Instances:
         """Join what a look has found with the objects that stood still, and return all of them, best first."""
         assert self._changes is not None
+        self.unmerged -= 1
+        if not look.windows:
+            return self._objects
         if len(cut := self._cut_by(look)):
-            # How far a cut object reaches is unknown, so its piece is tripled.
+            # How far a cut object reaches is unknown, so its piece is doubled.
             sides = np.tile(cut[:, 2:] - cut[:, :2], 2) * (-0.5, -0.5, 0.5, 0.5)
-            known = self._boxes[self._needing_a_look(look.moved)]
-            look.windows = self._windows(boxes_around(look.moved), known, cut + sides)
+            look.windows = self._windows(look.moved, cut + sides)
             look.run(detect)
             if len(self._cut_by(look)):
                 look.windows = [whole(self.letterbox.padded)]
@@ -115,13 +117,21 @@ class Scene:
         self._gone = np.concatenate([self._gone, gone])
         if look.is_telling:
             self._changes.heed_less(look.moved & ~cells_under(np.concatenate([before, self._boxes]), look.moved.shape))
-        self.unmerged -= 1
         return self._objects
 
-    def _windows(self, *boxes: Array) -> list[Window]:
-        wanted = np.concatenate(boxes)
-        if not len(wanted):
+    def _urgent(self, changed: Array, unusual: Array) -> Array:
+        """Flag the changed cells that cannot wait for a sweep."""
+        sure = self._boxes[np.asarray(self._objects.scores) >= _SURE]
+        # A box holds while a little within it changes, as when someone nods. A mask or keypoints do not.
+        has_shapes = self._objects.masks is not None or self._objects.keypoints is not None
+        stirring = sure[share_flagged(sure, changed) > (0 if has_shapes else _STIRRING)]
+        return (unusual & ~cells_under(sure, changed.shape)) | (changed & cells_under(stirring, changed.shape))
+
+    def _windows(self, moved: Array, *more: Array) -> list[Window]:
+        """Choose windows for the cells that have moved, the known objects that they touch, and `more` boxes."""
+        if not moved.any():
             return []
+        wanted = np.concatenate([boxes_around(moved), self._boxes[self._needing_a_look(moved)], *more])
         shape = self.letterbox.padded
         return windows_around(wanted, shape, self._stride) if self._stride else [whole(shape)]
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from lookonce.geometry.boxes import area, intersection
+from lookonce.geometry.letterbox import round_up
 from lookonce.geometry.masks import Window
 from lookonce.geometry.types import Array, Shape
 
-# The surroundings that an object needs to be recognised: so many pixels, and this share of its longer side.
-_CONTEXT, _CONTEXT_SHARE = 24, 0.1
-_SIDE_STEP = 64  # an engine prepares each new shape, so sides come in few lengths
+# The surroundings that an object needs to be recognised: so many pixels, and this share of its side.
+_CONTEXT, _CONTEXT_SHARE = 16, 0.05
 _LEAST_SIDE = 128
+_SIDE_STEP = 64  # beyond the least. An engine prepares each new shape, so sides come in few lengths
 _CALL_COST = 128 * 96  # one more pass costs as much as so many pixels
 _MOST_COST = 0.7  # of the whole input's. Beyond that it runs whole, which also refreshes everything
 _MOST_BOXES = 100
@@ -27,7 +28,7 @@ def windows_around(boxes: Array, shape: Shape, stride: int) -> list[Window]:
     """
     if len(boxes) > _MOST_BOXES:
         return [whole(shape)]
-    margins = _CONTEXT + _CONTEXT_SHARE * (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True)
+    margins = _CONTEXT + _CONTEXT_SHARE * np.tile(boxes[:, 2:] - boxes[:, :2], 2)
     wanted = (boxes + margins * (-1, -1, 1, 1)).clip(0, shape[::-1] * 2)
     while len(wanted) > 1:
         lows, highs = np.minimum(wanted[:, None, :2], wanted[:, :2]), np.maximum(wanted[:, None, 2:], wanted[:, 2:])
@@ -48,9 +49,9 @@ def windows_around(boxes: Array, shape: Shape, stride: int) -> list[Window]:
 
 def _aligned(boxes: Array, shape: Shape, stride: int) -> Array:
     """Give each box the shortest allowed sides that hold it, and about the same centre, within the input."""
-    limits, step = np.array(shape[::-1]), max(_SIDE_STEP, stride)
+    limits, step, least = np.array(shape[::-1]), round_up(_SIDE_STEP, stride), round_up(_LEAST_SIDE, stride)
     lows, highs = np.floor(boxes[:, :2] / stride) * stride, np.ceil(boxes[:, 2:] / stride) * stride
-    sides = np.minimum(np.ceil(np.maximum(highs - lows, _LEAST_SIDE) / step) * step, limits)
+    sides = np.minimum(least + np.ceil(np.maximum(highs - lows - least, 0) / step) * step, limits)
     starts = (lows - (sides - (highs - lows)) // (2 * stride) * stride).clip(0, limits - sides)
     return np.hstack([starts, starts + sides])
 
