@@ -14,6 +14,7 @@ PEER_ENVIRONMENT = Path(os.environ.get("PEER_ENVIRONMENT", WORK / "peer"))
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "CI": "true"}  # the last quiets OpenVINO's usage reports
 PEER_PACKAGES = ["torch==2.14.1", "torchvision==0.29.1", "ultralytics==8.4.190", "supervision"]
 PEER_PACKAGES += ["lap", "trackeval", "onnx", "onnxruntime", "onnxslim", "openvino", "nncf", "sahi"]
+PEER_PACKAGES += ["fastapi", "uvicorn[standard]", "python-multipart"]
 
 
 @dataclass

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 def browser():
 
     with sync_playwright() as playwright:
-        offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
 
 
