@@ -127,7 +127,9 @@ if __name__ == "__main__":
         memory(arguments.minutes)
     else:
         export = model_for("ultralytics", "OpenVINO", "yolov8n")
-        most_held("peer", "ultralytics", export, {"tracker": "bytetrack.yaml"}, 5)
+        most_held(
+            "peer", "ultralytics", export, {"tracker": "bytetrack.yaml", "stream_buffer": True}, 5
+        )  # unbuffered, it holds one
         most_held("lookonce", "lookonce", WEIGHTS, {}, 6)
         most_held("motion", "lookonce", WEIGHTS, {"motion": True}, 12)
         most_held("optimized", "lookonce", arguments.optimized, {}, 36)

@@ -1,4 +1,4 @@
-"""`lookonce serve` under load, beside a plain FastAPI wrapper around the peer's export; and a long run of mixed requests.
+"""`lookonce serve` under load, beside a plain FastAPI wrapper around the peer's export; and a long, mixed run.
 
 python benchmarks/serve.py speed
 python benchmarks/serve.py soak [--requests 100000] [--model FILE]
@@ -59,7 +59,9 @@ def ours(model, *options):
 
 
 def request_with(image, length=None):
-    body = b'--b0undary\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%s\r\n--b0undary--\r\n' % image
+    body = (
+        b'--b0undary\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%s\r\n--b0undary--\r\n' % image
+    )
     head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=b0undary\r\n"
     return head + b"Content-Length: %d\r\n\r\n" % (length or len(body)) + body
 
@@ -150,7 +152,9 @@ async def soak(port, pid, model, total):
             seen[kind] += 1
             if number % (total // 20) == 0:
                 megabytes = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
-                print(f"{number:7} requests: {megabytes:.0f} MB, slowest /health {1000 * max(slowest):.0f} ms", flush=True)
+                print(
+                    f"{number:7} requests: {megabytes:.0f} MB, slowest /health {1000 * max(slowest):.0f} ms", flush=True
+                )
 
     async def watch_health():
         connection = await asyncio.open_connection("127.0.0.1", port)

@@ -71,11 +71,11 @@ def test_the_examples_for_contributors_work(monkeypatch):
     Path("ghost.yaml").write_text(TINY_MODEL.replace("C2f, [16, True]", "GhostConv, [16, 3]"))
     assert "model.3.cv2.conv.weight" in YOLO(YOLO("ghost.yaml").save("ghost")).weights.tensors
 
-    FORMATS.append(defined["Kitti"]())
+    FORMATS.append(defined["NamedRows"]())
     try:
-        add("set/a.png", "set/a.txt", "Car 0 0 0 24 16 72 30 1 1 1 0 0 9 0")
+        add("set/a.png", "set/a.txt", "Car 24 16 72 30")
         assert read().splits["all"][0].objects.boxes.tolist() == [[24, 16, 72, 30]]
-        add("set/b.png", "set/b.txt", "Car 0 0 0 nan 16 72 30 1 1 1 0 0 9 0")
+        add("set/b.png", "set/b.txt", "Car nan 16 72 30")
         assert_refused(r"a row cannot be read[\s\S]*b\.txt:1")
     finally:
         FORMATS.pop()

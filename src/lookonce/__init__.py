@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lookonce.alternatives import ALTERNATIVES, NotHereError
 from lookonce.diagnostics import checks
 from lookonce.errors import LookonceError
+from lookonce.labeling.converting import convert
 from lookonce.model import YOLO
 from lookonce.network.custom_blocks import register_block
 from lookonce.results.annotator import Annotator, colors
@@ -12,7 +13,7 @@ from lookonce.results.result import Result
 from lookonce.tracking.tracker import Tracker
 
 __version__ = "0.2.0"
-__all__ = ["YOLO", "Annotator", "LookonceError", "Result", "Tracker", "checks", "colors", "register_block"]
+__all__ = ["YOLO", "Annotator", "LookonceError", "Result", "Tracker", "checks", "colors", "convert", "register_block"]
 
 if not TYPE_CHECKING:  # or a type checker would accept every misspelt name
 

@@ -23,6 +23,7 @@ from lookonce.options.defaults import with_defaults
 from lookonce.options.events import EVENTS
 from lookonce.options.export import ExportOptions
 from lookonce.options.keywords import keywords_of, source_and_keywords_of, streaming_keywords_of
+from lookonce.options.labeling import LabelOptions
 from lookonce.options.modes import ExplainOptions, InfoOptions, PredictOptions, TrackOptions, ValOptions
 from lookonce.options.optimize import OptimizeOptions
 from lookonce.options.parsing import Options
@@ -276,6 +277,29 @@ class YOLO(ModuleHabits):
         parsed = ExplainOptions.parse(self._given(ExplainOptions, options))
         with verbosity(parsed.verbose):
             return explain(self.weights, self.ckpt_path, source, parsed)
+
+    @source_and_keywords_of(LabelOptions)
+    def label(self, source: Any = None, **options: Any) -> Path | None:
+        """Pick the images that are most worth labelling, and write them with this model's labels for a drawing tool.
+
+        Args:
+            source: Images or videos, as `predict` takes them. None with `suspects=True`.
+
+        Returns:
+            The folder that was written, or None if `suspects=True` found none.
+
+        Raises:
+            UsageError: An option is unknown or invalid, or the format cannot hold the task's labels.
+            DataError: The source or `data` cannot be read.
+
+        Example:
+            >>> model.label("photos/", format="cvat", count=100, data="data.yaml")
+        """
+        from lookonce.labeling.launch import label
+
+        parsed = LabelOptions.parse(self._given(LabelOptions, options, data=self._data))
+        with verbosity(parsed.verbose):
+            return label(self._named_engines(), self.ckpt_path, source, parsed)
 
     @keywords_of(TrainOptions)
     def train(self, **options: Any) -> "TaskMetrics":

@@ -1,7 +1,5 @@
 """Each dataset is read in the format that it has."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from made_datasets import BOXES, add, assert_clean, assert_refused, coco, dota, labelme, lay_out, read, voc, write
@@ -38,23 +36,11 @@ def test_each_format_gives_the_same_boxes(image, label, content, format_name):
 
 
 @pytest.mark.parametrize("with_yaml", [False, True])
-@pytest.mark.parametrize(
-    ("label", "content", "found"),
-    [
-        ("images/_annotations.csv", "filename,class,xmin,ymin,xmax,ymax\n0.png,plate,24,16,72,30", "CSV table"),
-        ("boxes.csv", "images/0.png,24,16,72,30,plate", "CSV table"),
-        ("annotations.xml", '<annotations><image name="0.png"><box label="plate"/></image></annotations>', "CVAT"),
-        ("label_2/0.txt", "Car 0 0 0 24 16 72 30 1 1 1 0 0 9 0", "KITTI"),
-        ("labels/0.txt", "Car 0.00 0 -1.57 24 16 72 30 1 1 1 0 0 9 0", "KITTI"),
-        ("annotations/0.txt", "24,16,48,14,1,4,0,0", "VisDrone"),
-        ("annotations/0.txt", "0 .5 .5 .5 .5", "YOLO rows, but in the folder `annotations`"),
-    ],
-)
-def test_labels_that_are_not_read_are_named(label, content, found, with_yaml):
-    add("set/images/0.png", f"set/{label}", content)
+def test_yolo_labels_in_an_unusual_folder_are_named(with_yaml):
+    add("set/images/0.png", "set/boxes/0.txt", "0 .5 .5 .5 .5")
     if with_yaml:
         write("set/data.yaml", "train: images\nnames: [plate]")
-    assert_refused(f"{Path(label).name}: the labels are .*{found}")
+    assert_refused("0.txt: the labels are YOLO rows, but in the folder `boxes`")
 
 
 def test_image_labelled_only_in_another_format_is_no_background():

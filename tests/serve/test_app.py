@@ -69,7 +69,9 @@ def test_an_export_is_served_with_the_options_of_predict(tiny):
         assert_same(client.post("/predict", content=IMAGE), YOLO(path)(IMAGE, **options)[0])
 
 
-@pytest.mark.parametrize("query", [{"conf": 0.3}, {"iou": 0.1}, {"imgsz": 160}, {"classes": "star,1"}, {"classes": [2, 3]}])
+@pytest.mark.parametrize(
+    "query", [{"conf": 0.3}, {"iou": 0.1}, {"imgsz": 160}, {"classes": "star,1"}, {"classes": [2, 3]}]
+)
 def test_the_query_sets_options_for_one_request(client, predict, query):
     assert_same(client.post("/predict", params=query, content=IMAGE), predict(IMAGE, **query))
     assert_same(client.post("/predict", content=IMAGE), predict(IMAGE))

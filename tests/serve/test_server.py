@@ -36,7 +36,11 @@ def test_a_full_queue_answers_503_and_sigterm_finishes_what_was_accepted(tiny_we
         accepted = [pool.submit(client.post, "/predict", content=IMAGE) for _ in range(3)]
         wait_until_accepted(client, 3)
         refused = client.post("/predict", content=IMAGE)
-        assert (refused.status_code, refused.headers["retry-after"], client.get("/health").status_code) == (503, "1", 200)
+        assert (refused.status_code, refused.headers["retry-after"], client.get("/health").status_code) == (
+            503,
+            "1",
+            200,
+        )
         client.process.send_signal(signal.SIGTERM)
         with pytest.raises(subprocess.TimeoutExpired):
             client.process.wait(0.5)
@@ -96,7 +100,9 @@ with served({str(tiny_weights)!r}, "host=0.0.0.0", "verbose=False", prefix=trace
         print(len(key), client.post("/predict", content={IMAGE!r}, headers=headers).status_code)
 """
     environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(__file__).parents[1] / "helpers")}
-    finished = subprocess.run(["unshare", "-rn", sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    finished = subprocess.run(
+        ["unshare", "-rn", sys.executable, "-c", code], capture_output=True, text=True, env=environment
+    )
     assert finished.stdout.split() == ["32", "401", "32", "200"], finished.stderr
     assert "AF_INET" not in Path("trace").read_text()
 

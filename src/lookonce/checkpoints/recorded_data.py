@@ -1,11 +1,15 @@
 """Finding the dataset that a checkpoint was trained on, for a `val` that names none."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from lookonce.checkpoints.exported import Model
 from lookonce.checkpoints.weights import Weights
 from lookonce.support.documents import DocumentError, read_yaml
+from lookonce.support.files import all_exist
+
+_SHARE = re.compile(r"(^|,)\s*[/\\]{2}")
 
 
 def recorded_data(model: Model, path: Path) -> str | None:
@@ -15,5 +19,5 @@ def recorded_data(model: Model, path: Path) -> str | None:
         with suppress(DocumentError, AttributeError):
             candidates.insert(0, read_yaml(folder.parent / "args.yaml", typed=False).get("data"))
     # On Windows, to look for a share is to connect to its host, which a stranger's file must not make us do.
-    local = [data for data in candidates if isinstance(data, str) and not data.replace("\\", "/").startswith("//")]
-    return next((data for data in local if Path(data).exists()), local[-1] if local else None)
+    local = [data for data in candidates if isinstance(data, str) and not _SHARE.search(data)]
+    return next((data for data in local if all_exist(data)), local[-1] if local else None)

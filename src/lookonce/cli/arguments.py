@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from lookonce.alternatives import ALTERNATIVES, NotHereError
 from lookonce.errors import UsageError, did_you_mean
 from lookonce.options.export import BenchmarkOptions, ExportOptions
+from lookonce.options.labeling import ConvertOptions, LabelOptions
 from lookonce.options.modes import (
     CheckOptions,
     ChecksOptions,
@@ -66,6 +67,15 @@ MODES = {
         BenchmarkOptions, "time each engine and precision on this machine", "model=yolov8n.pt data=data.yaml", _MODEL
     ),
     "check": Mode(CheckOptions, "describe a dataset, and name all its errors", "data=data.yaml", {}),
+    "label": Mode(
+        LabelOptions,
+        "pick images, and label them for a person to correct",
+        "model=best.pt source=photos/ format=cvat count=100",
+        _MODEL | {"source": "a folder, a zip file, a pattern in quotes, a .txt list, or a video"},
+    ),
+    "convert": Mode(
+        ConvertOptions, "write datasets anew: joined, split, or in another format", "data=a,b.zip out=new", {}
+    ),
     "explain": Mode(
         ExplainOptions,
         "follow an image through the network, on one page",

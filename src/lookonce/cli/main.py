@@ -6,12 +6,13 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 import lookonce
 from lookonce.cli.arguments import MODES, Command, help_text, parse_command
 from lookonce.diagnostics import checks
 from lookonce.errors import LookonceError, UsageError
+from lookonce.labeling.converting import convert
 from lookonce.model import YOLO
 from lookonce.network.families.family import TASK_SUFFIXES
 from lookonce.options.defaults import with_defaults
@@ -67,6 +68,9 @@ def _run(command: Command) -> int:
         from lookonce.cli.check import check
 
         return check(CheckOptions.parse(options | {"task": command.task}))
+    if command.mode == "convert":
+        convert(**options, task=cast(Any, command.task))
+        return 0
     if command.mode == "demo":
         from lookonce.cli.demo import demo
 
@@ -114,8 +118,8 @@ def _run(command: Command) -> int:
         return _predict(model, command.mode, str(source), options)
     if command.mode == "info":
         model.info(imgsz=InfoOptions.parse(options).imgsz)
-    elif command.mode == "explain":
-        model.explain(source, **options)
+    elif command.mode in ("explain", "label"):
+        getattr(model, command.mode)(source, **options)
     elif command.mode == "benchmark":
         from lookonce.cli.benchmark import benchmark
 

@@ -14,6 +14,7 @@ from lookonce.geometry.types import Shape
 from lookonce.media.images import read_image
 from lookonce.media.loaded import LoadedImage
 
+ANY_TASK = "any"  # in place of a task, to read every shape that the labels have
 ONE_CLASS = ("item",)  # the names under `single_cls`
 
 
@@ -28,6 +29,7 @@ class Sample:
     image_id: int | str | None = None  # COCO's
     label_file: str = ""
     grey: bool = False  # whether colour is dropped, as `channels: 1` asks
+    unreviewed: bool = False  # whether a model made the labels, and no person has checked them
 
     def read(self) -> LoadedImage:
         """Decode the image, in the orientation that its labels were made in."""

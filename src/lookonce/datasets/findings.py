@@ -1,6 +1,6 @@
 """The errors, warnings and notes of reading a dataset, gathered so that they can be reported at once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from lookonce.errors import DataError
@@ -65,6 +65,12 @@ class Findings:
     def unreadable(self, error: DocumentError) -> None:
         """Record a file that cannot be read as an error."""
         self.add("error", error.cause, error.place, error.remedy, "file")
+
+    def absorb(self, other: "Findings", split: str | None, as_split: str | None) -> None:
+        """Take over what another collection has found about one split, or with None about no split."""
+        for finding in (finding for finding in other._found.values() if finding.split == split):
+            own = self._found.setdefault((as_split, finding.cause), replace(finding, split=as_split, places=[]))
+            own.places += finding.places
 
     def keep_splits(self, splits: set[str]) -> None:
         """Drop the findings about all other splits."""

@@ -38,7 +38,7 @@ def recorded_split(samples: list[Sample], marks: Sequence[str]) -> list[Sample] 
     known = _recorded_sides(marks)
     if not known:
         return _held_out_by_name(samples, marks)
-    keys = _content_keys(samples)
+    keys = content_keys([sample.path for sample in samples])
     found = [sample for sample, key in zip(samples, keys, strict=True) if known.get(key)]
     is_same_data = 2 * len(found) >= sum(known.values()) or 2 * sum(key in known for key in keys) >= len(samples)
     return found if found and is_same_data else None
@@ -48,14 +48,20 @@ def hold_out(samples: list[Sample], seed: int, marks: Sequence[str] = ()) -> Spl
     """Hold out about a fifth of the images, in whole groups of similar ones.
 
     Images that `marks` knows keep their side. Each other group is drawn by a hash of its own, so that its side does not
-    depend on the rest of the data.
+    depend on the rest of the data. Model-labelled images that no person has checked are never held out.
     """
+    reviewed = [sample for sample in samples if not sample.unreviewed]
+    if len(reviewed) < len(samples) and sum(bool(len(sample.objects)) for sample in reviewed) < 2:
+        raise DataError(
+            f"{samples[0].path} and the other images are model-labelled, and a score on those would mean nothing. "
+            "Correct some, join them with labelled data, or, if you have checked them, convert with reviewed=True."
+        )
     known = _recorded_sides(marks)
     method = "as the starting weights record"
-    val = None if known else _held_out_by_name(samples, marks)
+    val = None if known else _held_out_by_name(reviewed, marks)
     if val is None:
-        ordered = sorted(samples, key=lambda sample: name_order(sample.path))
-        keys = _content_keys(ordered)
+        ordered = sorted(reviewed, key=lambda sample: name_order(sample.path))
+        keys = content_keys([sample.path for sample in ordered])
         if not known.keys() >= set(keys) or not _is_usable(ordered, [known[key] for key in keys]):
             held, method = _Splitter(ordered, keys, known, seed).split()
             known = {key: index in held for index, key in enumerate(keys)}
@@ -219,14 +225,14 @@ def _is_usable(samples: list[Sample], is_held: list[bool]) -> bool:
     return len({side for sample, side in zip(samples, is_held, strict=True) if len(sample.objects)}) == 2
 
 
-def _content_keys(samples: list[Sample]) -> list[str]:
+def content_keys(paths: Sequence[str]) -> list[str]:
     """Hash each image's bytes, which identifies it under any name and in any folder."""
 
-    def key(sample: Sample) -> str:
-        with open(sample.path, "rb") as file:
+    def key(path: str) -> str:
+        with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
-    return list(map_ahead(key, samples, usable_cores()))
+    return list(map_ahead(key, paths, usable_cores()))
 
 
 def _recorded_sides(marks: Sequence[str]) -> dict[str, bool]:

@@ -41,6 +41,9 @@ class Entry:
     label_file: str = ""  # where it is, or where it was looked for
     stated_shape: Shape | None = None
     image_id: int | str | None = None
+    unreviewed: bool = False  # whether a model made the labels, and no person has checked them
+    classes: tuple[str, ...] = ()  # those that the label file declares, in its order
+    points: tuple[str, ...] = ()  # the names of the keypoints, likewise
 
 
 @dataclass
@@ -74,6 +77,12 @@ def enclosing_box(outline: Sequence[float]) -> tuple[float, float, float, float]
     """Return x1, y1, x2, y2 of the upright box around the points x1, y1, x2, y2, ..."""
     xs, ys = outline[::2], outline[1::2]
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def box_outline(box: Sequence[float]) -> list[float]:
+    """Return the corners of x1, y1, x2, y2 as a polygon, clockwise from the top left."""
+    x1, y1, x2, y2 = box
+    return [x1, y1, x2, y1, x2, y2, x1, y2]
 
 
 def rotate_box(label: Label, degrees: float) -> Label:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from lookonce.datasets.dataset import ANY_TASK
 from lookonce.datasets.findings import Findings, Level
 from lookonce.datasets.layout import MAX_CLASSES, Label, Layout
 from lookonce.geometry.instances import Instances, object_column
@@ -18,7 +19,13 @@ from lookonce.geometry.warping import visible_part
 _ROUNDING = 1e-5  # is clipped silently
 _SLIGHTLY = 0.1  # is clipped with a note
 _AT_MOST = 0.5  # is clipped with a warning, since a box around a half-seen object may come near it
-_NEEDS = {"detect": "boxes", "segment": "polygons or masks", "pose": "keypoints", "obb": "rotated boxes or polygons"}
+_NEEDS = {
+    "detect": "boxes",
+    ANY_TASK: "boxes",
+    "segment": "polygons or masks",
+    "pose": "keypoints",
+    "obb": "rotated boxes or polygons",
+}
 
 
 class ObjectBuilder:
@@ -96,6 +103,7 @@ class ObjectBuilder:
             self._kinds.add(kind if label.area is None else "boxes")
         serves = {
             "detect": label.box is not None,
+            ANY_TASK: label.box is not None,
             "segment": outlined or label.crowd,
             "pose": bool(self._keypoints and (label.keypoints or label.crowd or label.area is not None)),
             "obb": bool(label.polygons) or label.crowd,
@@ -106,7 +114,8 @@ class ObjectBuilder:
                 kind = "a class for the whole image"
             elif kind == "boxes":
                 kind = "plain boxes"
-            cause = f"the labels are {kind}, but the {self._task} task needs {_NEEDS.get(self._task, 'class folders')}"
+            needer = "this" if self._task == ANY_TASK else f"the {self._task} task"
+            cause = f"the labels are {kind}, but {needer} needs {_NEEDS.get(self._task, 'class folders')}"
             self._findings.add("error", cause, label.place, "Label them so, or choose another task.", "label")
         return serves
 
@@ -156,6 +165,11 @@ class ObjectBuilder:
         if self._task == "segment":
             pairs = zip(labels, _outlines_or_boxes(outlines, boxes), strict=True)
             columns["masks"] = object_column([self._mask(label, parts, shape) for label, parts in pairs])
+        elif self._task == ANY_TASK and any(label.encoded_mask for label in labels):
+            pairs = zip(labels, _outlines_or_boxes(outlines, boxes), strict=True)
+            columns["masks"] = object_column(
+                [self._mask(label, parts, shape) if label.encoded_mask else None for label, parts in pairs]
+            )
         if any(outlines):
             columns["polygons"] = object_column(
                 [[_clipped_outline(part, shape) for part in parts] for parts in outlines]

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 from pathlib import Path
 
-from lookonce.datasets.dataset import Dataset, Sample
-from lookonce.datasets.findings import Findings
+from lookonce.datasets.dataset import ANY_TASK, Dataset, Sample
+from lookonce.datasets.findings import Findings, Level
 from lookonce.datasets.formats.yolo import Yolo
+from lookonce.datasets.joining import join
 from lookonce.datasets.layout import Layout
 from lookonce.datasets.parsing.folders import files_under
 from lookonce.datasets.recognition import recognise, recognise_nearby
@@ -16,8 +18,9 @@ from lookonce.datasets.scan import scan_split
 from lookonce.datasets.tutorial_sets import tutorial_set
 from lookonce.datasets.unsupported import refuse_unsupported_labels
 from lookonce.errors import DataError, UsageError
+from lookonce.support.archives import is_zip, unpacked
 from lookonce.support.documents import DocumentError
-from lookonce.support.files import missing
+from lookonce.support.files import missing, parts_of
 
 
 def read_dataset(
@@ -26,14 +29,18 @@ def read_dataset(
     choose: Callable[[Sequence[str]], Sequence[str]] = tuple,
     *,
     backgrounds: bool = False,
+    for_scoring: bool = True,
 ) -> Dataset:
     """Read a dataset in any registered format.
 
     Args:
-        data: A data.yaml, a label file such as a COCO JSON, a folder, or a name such as "coco8.yaml".
-        task: What the labels must serve. With None, the format decides between detect and classify.
+        data: A data.yaml, a label file such as a COCO JSON, a folder, a zip file, or a name such as "coco8.yaml".
+            Several of these, between commas, are joined.
+        task: What the labels must serve. With None, the format decides between detect and classify. With
+            `ANY_TASK`, every shape is kept.
         choose: Given the names of all the splits, returns those to read.
         backgrounds: Accept any number of images without a label file.
+        for_scoring: Leave the model-labelled images that no person has checked out of val and test.
 
     Returns:
         The dataset. Its errors are gathered in its `findings`, and `findings.enforce` raises them.
@@ -43,17 +50,52 @@ def read_dataset(
     """
     if data is None:
         raise UsageError("Give the dataset, as in data=data.yaml. A COCO JSON or a folder will do too.")
-    written = Path(data).expanduser()
+    sources = [_located(part) for part in parts_of(data)]
+    if len(sources) == 1:
+        dataset = _read_one(sources[0], task, choose, backgrounds)
+    else:
+        parts = [_read_one(source, task, tuple, backgrounds) for source in sources]
+        joined = join(Path(",".join(map(str, sources))), parts)
+        dataset = replace(joined, splits={split: joined.splits[split] for split in choose(joined.split_names)})
+        dataset.findings.keep_splits(set(dataset.splits))
+    return _without_unreviewed_scoring(dataset) if for_scoring else dataset
+
+
+def _located(written: Path) -> Path:
     if (found := written if os.path.exists(written) else tutorial_set(written)) is None:
         raise missing(written, "dataset")
-    source = Path(os.path.abspath(found))
+    return Path(os.path.abspath(found))
+
+
+def _without_unreviewed_scoring(dataset: Dataset) -> Dataset:
+    """Take the model-labelled images that no person has checked out of val and test, and say where there are any."""
+    splits = dict(dataset.splits)
+    for split, samples in dataset.splits.items():
+        findings, unreviewed = dataset.findings.about(split), [sample for sample in samples if sample.unreviewed]
+        remedy = "Correct them or, if you have checked them, convert the data with reviewed=True."
+        level: Level = "note"
+        cause = "images are model-labelled and unreviewed, so they may be trained on and are never scored"
+        if split in ("val", "test"):
+            splits[split] = [sample for sample in samples if not sample.unreviewed]
+            level = "warning" if splits[split] else "error"
+            cause = "images are model-labelled and unreviewed, and are left out"
+        for sample in unreviewed:
+            findings.add(level, cause, sample.path, remedy, "image")
+    return replace(dataset, splits=splits)
+
+
+def _read_one(
+    given: Path, task: str | None, choose: Callable[[Sequence[str]], Sequence[str]], backgrounds: bool
+) -> Dataset:
+    source = unpacked(given) if is_zip(given) else given
+    looked_for = "detect" if task in (None, ANY_TASK) else str(task)
 
     def scan(layout: Layout, findings: Findings) -> Dataset:
-        return _scan_layout(source, layout, task or layout.task, choose(tuple(layout.splits)), backgrounds, findings)
+        return _scan_layout(given, layout, task or layout.task, choose(tuple(layout.splits)), backgrounds, findings)
 
     try:
         findings = Findings()
-        layout = recognise(source, task or "detect", findings)
+        layout = recognise(source, looked_for, findings)
         dataset = scan(layout, findings)
         samples = [sample for members in dataset.splits.values() for sample in members]
         if layout.format != Yolo.name or not samples or any(len(sample.objects) for sample in samples):
@@ -63,7 +105,7 @@ def read_dataset(
         images = [sample.path for sample in samples]
         nearby_files = _files_near(images, source)
         findings = Findings()
-        if layout.data_yaml and (other := recognise_nearby(layout.data_yaml, dataset.task, nearby_files, findings)):
+        if layout.data_yaml and (other := recognise_nearby(layout.data_yaml, looked_for, nearby_files, findings)):
             return scan(other, findings)
         refuse_unsupported_labels(nearby_files, images)
         return dataset

@@ -29,8 +29,8 @@ def recognise(source: Path, task: str, findings: Findings) -> Layout:
     for candidate in listing_formats:
         if source.name.lower().endswith(candidate.suffix) and (layout := candidate.open_file(source, findings)):
             return layout
-    files = ", ".join(f"a {candidate.name} {candidate.suffix} file" for candidate in listing_formats)
-    raise DataError(f"{source} is not a dataset. Give a data.yaml, {files}, or the dataset's folder.")
+    formats = ", ".join(dict.fromkeys(candidate.name for candidate in listing_formats))
+    raise DataError(f"{source} is not a dataset. Give its folder, a zip of that, a data.yaml, or a file of: {formats}.")
 
 
 def recognise_nearby(path: Path, task: str, nearby_files: list[str], findings: Findings) -> Layout | None:
@@ -106,10 +106,15 @@ def _open_folder(folder: DatasetFolder, findings: Findings) -> Layout:
     likeliest = max(paired_formats, key=lambda candidate: folder.label_counts(candidate.suffix))
     has_paired_files = bool(folder.paired_files(likeliest.suffix))
 
-    for listing in _listing_formats():
-        may_be_read = listing.outranks_paired_files or not has_paired_files
+    # Files that only share the default format's suffix may be a listing format's, one for each image.
+    is_sure = has_paired_files and (
+        likeliest.suffix == ".txt" or likeliest.recognises_any(folder.paired_files(likeliest.suffix))
+    )
+    for listing in sorted(_listing_formats(), key=lambda candidate: not candidate.outranks_paired_files):
+        may_be_read = listing.outranks_paired_files or not (is_sure or folder.task == "classify")
         if may_be_read and (layout := listing.open_folder(folder, findings)):
-            _mention_unread_files(listing, paired_formats, folder, findings)
+            others = [candidate for candidate in paired_formats if candidate.suffix != listing.suffix]
+            _mention_unread_files(listing, others, folder, findings)
             return layout
     if not has_paired_files and (layout := _open_without_labels(folder, likeliest, findings)):
         return layout

@@ -67,7 +67,7 @@ def _sample(entry: Entry, builder: ObjectBuilder, grey: bool) -> Sample:
         )
     shape = stated or header.shape
     objects = builder.build(entry.labels or [], shape)
-    return Sample(entry.image, shape, objects, upright, entry.image_id, entry.label_file, grey)
+    return Sample(entry.image, shape, objects, upright, entry.image_id, entry.label_file, grey, entry.unreviewed)
 
 
 def _check_own_label(entry: Entry, owners: dict[str, str], findings: Findings) -> None:

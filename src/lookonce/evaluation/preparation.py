@@ -64,6 +64,8 @@ def fitness_of(engines: Engines, options: ValOptions) -> float:
 
 def _held_out_or_all(model: Model, dataset: Dataset, samples: list[Sample], options: ValOptions) -> list[Sample]:
     """Choose the images to score where the data has no validation split of its own."""
+    if not (samples := [sample for sample in samples if not sample.unreviewed]):
+        raise DataError(f"{options.data} is model-labelled and unreviewed, so a score on it would mean nothing.")
     held_out = recorded_split(samples, model.held_out)
     if held_out is None and len(dataset.split_names) > 1:
         raise DataError(f"{options.data} has no val split. Choose another with split=.")

@@ -75,6 +75,15 @@ class Mask(ABC):
         origin = np.array(self.window[:2], np.float32) + 0.5
         return [part[:, 0].astype(np.float32) + origin for part in sorted(contours, key=cv2.contourArea, reverse=True)]
 
+    def outer_edges(self) -> list[Array]:
+        """Trace each part, largest first, as P × 2 points at the corners of its pixels, so that it loses none."""
+        corners = np.pad(self.pixels().repeat(2, axis=0).repeat(2, axis=1), 1).view(np.uint8)
+        contours, _ = cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        parts = (part[:, 0] // 2 for part in sorted(contours, key=cv2.contourArea, reverse=True))
+        return [
+            part[(part != np.roll(part, 1, axis=0)).any(axis=1)] + np.array(self.window[:2], float) for part in parts
+        ]
+
 
 class PixelMask(Mask):
     """A bitmap of one bit a pixel, cropped to the pixels that are set."""

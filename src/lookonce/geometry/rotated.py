@@ -35,6 +35,15 @@ def min_area_rectangle(points: Array) -> tuple[float, ...]:
     return regular(x, y, width, height, math.radians(degrees))
 
 
+def from_corners(points: Array) -> tuple[float, ...]:
+    """Describe a rectangle's 4 × 2 corners, in order around it, by the box with the least angle, within ±π/4."""
+    along, across = points[1] - points[0], points[3] - points[0]
+    width, height, angle = math.hypot(*along), math.hypot(*across), math.atan2(along[1], along[0])
+    turns = round(angle / (math.pi / 2))
+    sides = (height, width) if turns % 2 else (width, height)
+    return *points.mean(axis=0).tolist(), *sides, angle - turns * math.pi / 2
+
+
 def regular(x: float, y: float, width: float, height: float, angle: float) -> tuple[float, ...]:
     """Describe the same box with its long side as the width, and an angle in [-π/4, 3π/4)."""
     if height > width:

@@ -113,6 +113,17 @@ def read_image(
         return pixels, pixels.shape[:2]
 
 
+def read_values(path: Source) -> Array:
+    """Read a mask's height × width values: grey levels or a palette's indices, or colours as int32 0xRRGGBB."""
+    with _opened(path, str(path)) as image:
+        if image.mode in ("L", "P") or image.mode.startswith("I"):
+            return np.array(image)
+        if image.mode in ("1", "LA"):
+            return np.array(image.convert("L"))
+        colours = np.asarray(image.convert("RGBA"))
+        return (colours[..., :3] @ np.array([1 << 16, 1 << 8, 1], np.int32)) * (colours[..., 3] > 0)
+
+
 def _colour_jpeg(image: Image.Image) -> Array | None:
     """Decode a sound colour JPEG straight to BGR. The pixels are Pillow's, in half the time and without the GIL."""
     file = getattr(image, "fp", None)

@@ -23,6 +23,7 @@ from lookonce.media.live import LiveSources
 from lookonce.media.loaded import LoadedImage
 from lookonce.media.remote import LIVE_SCHEMES, UrlKinds, downloaded_video, is_url
 from lookonce.media.video import StoredFrame, VideoFile, checksum, is_video_name
+from lookonce.support.archives import is_zip, unpacked
 from lookonce.support.device import is_tensor
 from lookonce.support.documents import read_bytes, read_text
 from lookonce.support.files import missing
@@ -196,6 +197,10 @@ def _named_entries(name: str, kinds: UrlKinds) -> list[_Entry]:
         if not files:
             pattern = path / "**" / "*"
             raise DataError(f"The folder {path} holds no images or videos. To search its subfolders, give '{pattern}'.")
+    elif is_zip(path):
+        files = matching_files(Path(glob.escape(str(unpacked(path))), "**"))
+        if not (files := [file for file in files if _is_media(os.path.basename(file))]):
+            raise DataError(f"{path} holds no images or videos. Check that it is the right file.")
     elif path.is_file() and path.suffix.lower() in (".txt", ".streams"):
         return _listed_entries(path, kinds)
     elif path.exists():

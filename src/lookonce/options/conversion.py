@@ -103,6 +103,8 @@ def describe_type(kind: Any) -> str:
     if origin is Literal:
         return "one of " + ", ".join(members)
     if origin is dict:
+        if members[1] is str:
+            return 'old names with new ones, as in "{kitten: cat, puppy: dog}"'
         return 'names with numbers, as in "{person: 0.4, car: 0.3}"'
     if origin is tuple:
         return f"a list, each {describe_type(members[0])}"

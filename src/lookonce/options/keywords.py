@@ -46,6 +46,13 @@ def keywords_of(
     return lambda method: _document(method, options)
 
 
+def function_keywords_of(
+    options: Callable[Keywords, object],
+) -> Callable[[Callable[..., Returned]], Callable[Keywords, Returned]]:
+    """Decorate a function that takes only options."""
+    return lambda function: _document(function, options)
+
+
 def source_and_keywords_of(
     options: Callable[Keywords, object],
 ) -> Callable[[Callable[..., Returned]], SourceMethod[Keywords, Returned]]:

@@ -226,8 +226,14 @@ class ZonesOptions(CountingOptions, RunOptions):
 class DataOptions(Options):
     """The options of every mode that reads a dataset."""
 
-    data: OptionalPath = option(None, "a data.yaml, a COCO JSON, or a dataset's folder")
+    data: OptionalPath = option(None, "a data.yaml, a label file, a dataset's folder or its zip; a,b joins two")
     backgrounds: bool = option(False, "accept any number of images without a label file as backgrounds")
+
+    @classmethod
+    def typed(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        if isinstance(given.get("data"), list | tuple):
+            given = {**given, "data": ",".join(map(str, given["data"]))}
+        return super().typed(given)
 
 
 @options_class()

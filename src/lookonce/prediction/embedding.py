@@ -11,7 +11,7 @@ from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError
 from lookonce.media.sources import open_source
 from lookonce.network.passes.embedding import with_embedding_head
-from lookonce.options.modes import PredictOptions
+from lookonce.options.modes import InferenceOptions, PredictOptions
 from lookonce.prediction.pipeline import predict_source
 from lookonce.prediction.predictor import Predictor, Unreadable
 from lookonce.prediction.regions import Regions
@@ -26,9 +26,7 @@ def embeddings(engines: Engines, source: Any, options: PredictOptions) -> Genera
     if options.tile or options.augment or options.motion or options.roi or options.blur is not None:
         raise UsageError("An embedding is of the whole image as it is. Leave out tile, augment, motion, roi and blur.")
     opened = open_source(source, options.vid_stride, options.stream_buffer, options.batch)
-    plain = replace(options, classes=None, conf=PredictOptions.conf, nms=None, tile=0)
-    predictor = Predictor(_cut_down(engines, options.embed or ()), plain, opened.images_at_once(options.batch))
-    predictor.task = replace(predictor.task, framing=task_named(engines.model.task).framing)
+    predictor = embedding_predictor(engines, options, options.embed or (), opened.images_at_once(options.batch))
 
     def vectors() -> Generator[TensorLike]:
         for outcome in predict_source(
@@ -40,6 +38,16 @@ def embeddings(engines: Engines, source: Any, options: PredictOptions) -> Genera
             yield tensor_like(outcome.objects.probabilities[0])
 
     return vectors()
+
+
+def embedding_predictor(
+    engines: Engines, options: InferenceOptions, layers: tuple[int, ...], image_count: int | None
+) -> Predictor:
+    """Make a predictor whose one object's `probabilities` are the means of these layers' features."""
+    plain = replace(options, classes=None, conf=PredictOptions.conf, nms=None, tile=0)
+    predictor = Predictor(_cut_down(engines, layers), plain, image_count)
+    predictor.task = replace(predictor.task, framing=task_named(engines.model.task).framing)
+    return predictor
 
 
 def _cut_down(engines: Engines, given: tuple[int, ...]) -> Engines:

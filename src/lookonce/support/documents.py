@@ -1,8 +1,10 @@
-"""Reads untrusted text, YAML, JSON and XML files, with limits on their size and nesting."""
+"""Reads untrusted text, YAML, JSON, CSV and XML files, with limits on their size and nesting."""
 
+import csv
 import io
 import json
 import os
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,8 @@ MAX_TEXT_BYTES = 64 * MEBIBYTE
 MAX_YAML_BYTES = 2 * MEBIBYTE
 MAX_XML_BYTES = 16 * MEBIBYTE
 MAX_JSON_BYTES = 2048 * MEBIBYTE
+MAX_TABLE_BYTES = 512 * MEBIBYTE
+_START_BYTES = MEBIBYTE
 MAX_NESTING = 64
 MAX_YAML_VALUES = 200_000
 
@@ -51,6 +55,30 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
     except UnicodeDecodeError as error:
         cause = f"the file is not valid {error.encoding.upper()} text"
         raise DocumentError(path, cause, "Save it again with the encoding UTF-8.") from error
+
+
+def read_start(path: str | Path) -> str:
+    """Read the start of a file as text, to tell its format by. One that cannot be read gives none."""
+    with suppress(OSError), open(path, "rb") as file:
+        return webencodings.decode(file.read(_START_BYTES), webencodings.UTF8)[0]
+    return ""
+
+
+def read_table(path: str | Path) -> list[tuple[int, list[str]]]:
+    """Read a CSV file's rows that are not empty, each with its line. The first row tells the separator."""
+    text = read_text(path, MAX_TABLE_BYTES)
+    rows = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=max(",;\t", key=text.strip().partition("\n")[0].count),
+        strict=True,
+        skipinitialspace=True,
+    )
+    try:
+        return [(rows.line_num, cells) for cells in rows if any(map(str.strip, cells))]
+    except csv.Error as error:
+        raise DocumentError(
+            f"{path}:{rows.line_num}", f"this is not valid CSV ({error})", "Export it again."
+        ) from error
 
 
 def read_yaml(path: Path, *, typed: bool) -> Any:
@@ -113,13 +141,13 @@ def read_json(path: str | Path) -> Any:
         raise DocumentError(place, cause, "Export the file again, as UTF-8.") from error
 
 
-def read_xml(path: str | Path) -> "Element":
+def read_xml(path: str | Path, limit: int = MAX_XML_BYTES) -> "Element":
     """Parse an XML file and return its root element. Entities are never expanded."""
     from lxml import etree
 
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
     try:
-        root = etree.fromstring(read_bytes(path, MAX_XML_BYTES), parser)
+        root = etree.fromstring(read_bytes(path, limit), parser)
     except etree.XMLSyntaxError as error:
         cause = f"this is not valid XML ({error.msg.partition(',')[0].strip()})"
         raise DocumentError(f"{path}:{error.lineno}", cause, "Export the file again, as UTF-8.") from error

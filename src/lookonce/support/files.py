@@ -132,6 +132,17 @@ def new_run_folder(project: str | None, name: str | None, exist_ok: bool, *, tas
     return folder
 
 
+def parts_of(data: str | os.PathLike[str]) -> list[Path]:
+    """Split `a,b` into its paths, unless a file has that whole name."""
+    whole = Path(data).expanduser()
+    parts = [Path(part.strip()).expanduser() for part in str(data).split(",") if part.strip()]
+    return [whole] if os.path.exists(whole) or not parts else parts
+
+
+def all_exist(data: str | os.PathLike[str]) -> bool:
+    return all(map(os.path.exists, parts_of(data)))
+
+
 def path_from(folder: Path, target: Path) -> str:
     """Write the way from a folder to an absolute path, or that path itself if it is on another drive."""
     return Path(os.path.relpath(target, folder) if target.anchor == folder.anchor else target).as_posix()

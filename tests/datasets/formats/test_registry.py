@@ -59,7 +59,12 @@ class BoxTable(PerSplitFormat):
 @pytest.fixture(autouse=True)
 def registered():
     built_in = list(FORMATS)
-    FORMATS.extend([Kitti(), OwnSuffix(), BoxTable()])
+    FORMATS[:] = [
+        *(known for known in built_in if known.name not in ("KITTI", "CSV")),
+        Kitti(),
+        OwnSuffix(),
+        BoxTable(),
+    ]
     yield
     FORMATS[:] = built_in
 
@@ -135,9 +140,8 @@ def test_an_image_labelled_only_in_a_registered_format_is_no_background():
 
 def test_messages_list_the_registered_formats():
     add("set/images/0.png", "set/0.txt.xml", "<unknown/>")
-    names = [known.name for known in FORMATS if known.suffix]
-    assert_refused(f"{', '.join(names[:-1])} or CSV")
-    assert_refused(r"a CSV \.csv file", "set/images/0.png")
+    assert_refused("Export the labels as YOLO, COCO")
+    assert_refused("or a file of: .*CSV", "set/images/0.png")
 
 
 def test_a_reader_that_lets_nan_through_gives_an_error(monkeypatch):

@@ -32,7 +32,7 @@ class ClassFolders(DatasetFormat):
             return None
         if others := _not_classes(names, has_splits):
             cause = f"no labels can be read, and folders named {', '.join(others)} are parts of a dataset, not classes"
-            remedy = "A classifier takes `train/CLASS/` or `CLASS/`. Masks as images are not read: export polygons."
+            remedy = "A classifier takes `train/CLASS/` or `CLASS/`. Masks are PNG files in `masks`, beside `images`."
             raise DocumentError(root, cause, remedy)
 
         splits = group_by_split(images, root, findings) if has_splits else {SINGLE_SPLIT: images}

@@ -1,25 +1,32 @@
 """LabelMe: a JSON file for each image, with shapes in pixels."""
 
 import math
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.layout import Label, enclosing_box
-from lookonce.datasets.parsing.annotations import BACKGROUND_NAMES, IGNORE_NAME, Annotation
+from lookonce.datasets.parsing.annotations import BACKGROUND_NAMES, IGNORE_NAME, MODEL_LABELLED, Annotation
+from lookonce.datasets.parsing.folders import SINGLE_SPLIT
 from lookonce.datasets.parsing.per_image import PerImageFormat
+from lookonce.datasets.parsing.shapes import ellipse, joined_parts
 from lookonce.datasets.parsing.values import MALFORMED, finite_numbers, stated_shape
+from lookonce.datasets.parsing.writable import Contents, WritableFormat, rounded
 from lookonce.support.documents import DocumentError, read_json
 
-_CIRCLE_CORNERS = 32
 _ROTATED = ("rotation", "oriented_rectangle")
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
-class LabelMe(PerImageFormat):
+class LabelMe(PerImageFormat, WritableFormat):
     name = "LabelMe"
     suffix = ".json"
     takes_data_yaml = False
     is_default = True
+    key = "labelme"
+    holds = frozenset({"polygons", "parts"})
 
     def recognises(self, text: str) -> bool:
         return '"points"' in text
@@ -29,13 +36,39 @@ class LabelMe(PerImageFormat):
         if not isinstance(content, dict) or not isinstance(content.get("shapes"), list):
             raise DocumentError(file, "this JSON is not a LabelMe annotation", "It needs a list of `shapes`.")
         labels = _labels(content["shapes"], file, findings)
-        return Annotation(labels, stated_shape(content.get("imageHeight"), content.get("imageWidth")))
+        shape = stated_shape(content.get("imageHeight"), content.get("imageWidth"))
+        flags = content.get("flags")
+        return Annotation(labels, shape, unreviewed=isinstance(flags, dict) and bool(flags.get(MODEL_LABELLED)))
+
+    def image_folder(self, split: str) -> str:
+        return "images" if split == SINGLE_SPLIT else split
+
+    def write(self, contents: Contents) -> None:
+        for image in (image for images in contents.splits.values() for image in images):
+            labels = enumerate(image.labels)
+            content = {
+                "version": "5.0.1",
+                "flags": {MODEL_LABELLED: True} if image.unreviewed else {},
+                "shapes": [
+                    shape for group, label in labels for shape in _shapes(label, contents.name_of(label), group)
+                ],
+                "imagePath": image.path.name,
+                "imageData": None,
+                "imageHeight": image.shape[0],
+                "imageWidth": image.shape[1],
+            }
+            contents.save_json(image.path.with_suffix(".json"), content)
+
+    def steps(self, folder: Path) -> list[str]:
+        return [
+            f"Run: labelme {shlex.quote(str(folder / 'images'))}",
+            f"Correct each image, untick its flag `{MODEL_LABELLED}`, and save it. The folder {folder} is a dataset.",
+        ]
 
 
 def _labels(shapes: list[Any], file: str, findings: Findings) -> list[Label]:
     """Convert shapes to labels. Polygons of one label and one group are the parts of one object."""
-    labels: list[Label] = []
-    groups: dict[tuple[int | str, str], Label] = {}
+    labels = []
     for number, shape in enumerate(shapes, start=1):
         place = f"{file}: shape {number}"
         try:
@@ -50,14 +83,8 @@ def _labels(shapes: list[Any], file: str, findings: Findings) -> list[Label]:
         if label.category in BACKGROUND_NAMES:
             continue
         label.crowd = label.category == IGNORE_NAME
-        is_grouped = shape.get("group_id") is not None and label.polygons
-        whole = groups.setdefault((label.category, str(shape["group_id"])), label) if is_grouped else label
-        if whole is label:
-            labels.append(label)
-        else:
-            whole.polygons = [*whole.polygons, *label.polygons]
-            whole.box = enclosing_box([value for polygon in whole.polygons for value in polygon])
-    return labels
+        labels.append((label, None if shape.get("group_id") is None else str(shape["group_id"])))
+    return [label for label, _ in joined_parts(labels)]
 
 
 def _label(shape: dict[str, Any], place: str) -> Label:
@@ -77,9 +104,15 @@ def _label(shape: dict[str, Any], place: str) -> Label:
 
 def _circle(x: float, y: float, edge_x: float, edge_y: float) -> list[float]:
     """Return a polygon for the circle around (x, y) that passes through (edge_x, edge_y)."""
-    radius = math.hypot(edge_x - x, edge_y - y)
-    outline = []
-    for corner in range(_CIRCLE_CORNERS):
-        angle = corner * math.tau / _CIRCLE_CORNERS
-        outline += [x + radius * math.cos(angle), y + radius * math.sin(angle)]
-    return outline
+    return ellipse(x, y, *[math.hypot(edge_x - x, edge_y - y)] * 2)
+
+
+def _shapes(label: Label, name: str, group: int) -> Iterator[dict[str, Any]]:
+    for part in label.polygons or [label.box or ()]:
+        yield {
+            "label": name,
+            "points": [[rounded(x), rounded(y)] for x, y in zip(part[::2], part[1::2], strict=True)],
+            "group_id": group if len(label.polygons) > 1 else None,
+            "shape_type": "polygon" if label.polygons else "rectangle",
+            "flags": {},
+        }

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.layout import Label, Layout, rotate_box
-from lookonce.datasets.parsing.annotations import Annotation
+from lookonce.datasets.parsing.annotations import MODEL_LABELLED, Annotation
 from lookonce.datasets.parsing.folders import (
+    SINGLE_SPLIT,
     DatasetFolder,
     group_by_split,
     in_split_order,
@@ -16,14 +17,19 @@ from lookonce.datasets.parsing.folders import (
 )
 from lookonce.datasets.parsing.per_image import PerImageFormat
 from lookonce.datasets.parsing.values import MALFORMED, finite_numbers, stated_shape
+from lookonce.datasets.parsing.writable import Contents, WritableFormat, rounded, xml_bytes
 from lookonce.support.documents import DocumentError, read_text, read_xml
 
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
 
-class PascalVoc(PerImageFormat):
+
+class PascalVoc(PerImageFormat, WritableFormat):
     name = "Pascal VOC"
     suffix = ".xml"
     takes_data_yaml = False
     is_default = True
+    key = "voc"
+    holds = frozenset({"difficult"})
 
     def recognises(self, text: str) -> bool:
         return "<bndbox" in text
@@ -43,7 +49,7 @@ class PascalVoc(PerImageFormat):
             place = f"{file}: object {number}"
             name = (element.findtext("name") or "").strip()
             try:
-                box = _box([element.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")])
+                box = _box([element.findtext(f"bndbox/{side}") for side in _SIDES])
                 if not name:
                     raise ValueError("the object has no name")
                 difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
@@ -52,7 +58,38 @@ class PascalVoc(PerImageFormat):
             except MALFORMED:
                 remedy = "Each needs a <name>, and a <bndbox> with numbers in xmin, ymin, xmax and ymax."
                 findings.add("error", "an object has no name or no box", place, remedy, "object")
-        return Annotation(labels, stated_shape(root.findtext("size/height"), root.findtext("size/width")))
+        shape = stated_shape(root.findtext("size/height"), root.findtext("size/width"))
+        return Annotation(labels, shape, unreviewed=root.findtext("source/annotation") == MODEL_LABELLED)
+
+    def image_folder(self, split: str) -> str:
+        return "JPEGImages"
+
+    def write(self, contents: Contents) -> None:
+        """Boxes are in whole pixels, since many programs read nothing else."""
+        from lxml.builder import E
+
+        for split, images in contents.splits.items():
+            if split != SINGLE_SPLIT:
+                contents.save(f"ImageSets/Main/{split}.txt", "".join(f"{image.path.stem}\n" for image in images))
+            for image in images:
+                size = E.size(E.width(str(image.shape[1])), E.height(str(image.shape[0])), E.depth("3"))
+                root = E.annotation(E.folder("JPEGImages"), E.filename(image.path.name), size, E.segmented("0"))
+                if image.unreviewed:
+                    root.append(E.source(E.annotation(MODEL_LABELLED)))
+                for label in image.labels:
+                    sides = (E(side, str(value)) for side, value in zip(_SIDES, _pixels(label), strict=True))
+                    flags = E.pose("Unspecified"), E.truncated("0"), E.difficult(str(int(label.difficult)))
+                    root.append(E.object(E.name(contents.name_of(label)), *flags, E.bndbox(*sides)))
+                contents.save(f"Annotations/{image.path.stem}.xml", xml_bytes(root))
+
+
+def _pixels(label: Label) -> tuple[float, ...]:
+    """Return a box's first and last pixel, counted from 1. A tiny one keeps its fractions, or it might vanish."""
+    assert label.box is not None
+    x1, y1, x2, y2 = label.box
+    if min(x2 - x1, y2 - y1) < 2:
+        return rounded(x1 + 1), rounded(y1 + 1), rounded(max(x2, x1 + 1.01)), rounded(max(y2, y1 + 1.01))
+    return round(x1) + 1, round(y1) + 1, round(x2), round(y2)
 
 
 def _listed_splits(files: list[str], images: list[str], findings: Findings) -> dict[str, list[str]]:

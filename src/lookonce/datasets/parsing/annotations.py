@@ -12,6 +12,8 @@ from lookonce.geometry.types import Shape
 # LabelMe's reserved labels, which its converters carry into other formats. Neither is a class.
 IGNORE_NAME = "__ignore__"
 BACKGROUND_NAMES = ("_background_", "__background__")
+MODEL_LABELLED = "model-labelled"  # the mark on an image whose labels no person has checked
+NAMELESS_CLASS = "object"  # where a format's labels have no class
 
 
 @dataclass
@@ -20,12 +22,19 @@ class Annotation:
 
     labels: list[Label] = field(default_factory=list)
     stated_shape: Shape | None = None  # the image's height and width, if the file gives them
+    unreviewed: bool = False  # as on `Entry`, like the next two
+    classes: tuple[str, ...] = ()
+    points: tuple[str, ...] = ()
+
+    def entry(self, image: str, file: str) -> Entry:
+        return Entry(image, self.labels, file, self.stated_shape, None, self.unreviewed, self.classes, self.points)
 
 
 def number_classes(splits: dict[str, list[Entry]], stated_names: list[str] | None, findings: Findings) -> list[str]:
     """Replace the class names in all labels by numbers, and return the names in that order.
 
-    The order is that of `stated_names`. Without them, it is the natural order of the names that the labels use.
+    The order is that of `stated_names`. Without them, the classes that the files declare come first, and then the
+    others that the labels use, in natural order.
     """
     found_names = set()
     for entries in splits.values():
@@ -35,7 +44,9 @@ def number_classes(splits: dict[str, list[Entry]], stated_names: list[str] | Non
                 label.category = unicodedata.normalize("NFC", str(label.category))
                 if not label.crowd:
                     found_names.add(label.category)
-    names = stated_names or sorted(found_names, key=natural_order)
+    declarations = dict.fromkeys(entry.classes for entries in splits.values() for entry in entries)
+    declared = [unicodedata.normalize("NFC", name) for classes in declarations for name in classes]
+    names = stated_names or list(dict.fromkeys([*declared, *sorted(found_names, key=natural_order)]))
 
     # Exports may respell a name in their rows: Roboflow writes `small car` as `small-car`.
     numbers = {name_key(name): number for number, name in enumerate(names)}

@@ -24,7 +24,7 @@ _NOT_LABELS = re.compile(
     r"(_?classes|labels|predefined_classes|readme|licen[cs]e|notes|requirements|train|val|valid|trainval|test)(\..*)?"
 )
 _COMPANIONS = re.compile(
-    r"\.(txt|xml|json|ya?ml|md|csv|cache|npy|names|labels|db|ini|zip)$|^(licen[cs]e|readme)", re.IGNORECASE
+    r"\.(txt|xml|json|ya?ml|md|csv|cache|npy|names|labels|db|ini|zip|sha256)$|^(licen[cs]e|readme)", re.IGNORECASE
 )
 
 

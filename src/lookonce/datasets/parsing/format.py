@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.layout import Layout
 from lookonce.datasets.parsing.data_yaml import DataYaml
 from lookonce.datasets.parsing.folders import DatasetFolder
-from lookonce.support.documents import DocumentError, read_text
+from lookonce.support.documents import read_start
 
 SNIFFED_FILES = 20  # of one suffix: how many are looked into, to tell their format
 
@@ -28,7 +27,7 @@ class DatasetFormat(ABC):
     is_default = False  # whether it gets the files of its suffix that no other format recognises
 
     def recognises(self, text: str) -> bool:
-        """Return whether a file of `suffix` with this content holds labels in this format."""
+        """Return whether a file of `suffix` that starts with this text holds labels in this format."""
         return False
 
     @abstractmethod
@@ -49,11 +48,8 @@ class DatasetFormat(ABC):
 
     def recognised(self, files: Iterable[str]) -> Iterable[str]:
         """Yield the files whose content this format recognises."""
-        for file in files:
-            with suppress(DocumentError):  # reported if the file is read for its labels
-                if self.recognises(read_text(file)):
-                    yield file
+        return (file for file in files if self.recognises(read_start(file)))
 
     def recognises_any(self, files: list[str]) -> bool:
-        """Return whether this format recognises one of the first few files."""
-        return any(self.recognised(files[:SNIFFED_FILES]))
+        """Return whether this format recognises one of a few files, from all through the list."""
+        return any(self.recognised(files[:: max(len(files) // SNIFFED_FILES, 1)]))

@@ -44,7 +44,7 @@ class ImageLookup:
         parts = name.split("/")
         namesakes = self._by_name.get(parts[-1], [])
         for length in range(len(parts), 0, -1):
-            if matches := [file for file in namesakes if file.split(os.sep)[-length:] == parts[-length:]]:
+            if matches := [file for file in namesakes if file.split(os.sep)[-length:-1] == parts[-length:-1]]:
                 return matches[0] if len(matches) == 1 else None
         return None
 
@@ -55,6 +55,7 @@ class ImageLookup:
             for file in files_under(folder):
                 if is_image_name(name := os.path.basename(file)):
                     found[name].append(file)
+                    found[name.rpartition(".")[0]].append(file)  # tables and CVAT may leave the suffix out
         return found
 
 

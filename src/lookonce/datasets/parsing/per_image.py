@@ -108,7 +108,18 @@ class PerImageFormat(PairedFormat):
             return Entry(image, None, f"{stem_of(image)}{self.suffix}")
         with parsing_as(self.name, label_file):
             annotation = self.parse(label_file, findings)
-        return Entry(image, annotation.labels, label_file, annotation.stated_shape)
+        return annotation.entry(image, label_file)
+
+
+def labelled_splits(splits: dict[str, list[str]], label_files: list[str], findings: Findings) -> dict[str, list[str]]:
+    """Leave out the test images of a benchmark that keeps their labels secret."""
+    homes = {os.path.dirname(os.path.dirname(file)) for file in label_files}
+    labelled = [image for image in splits.get("test", []) if os.path.dirname(os.path.dirname(image)) in homes]
+    if "test" not in splits or len(splits) == 1 or len(labelled) == len(splits["test"]):
+        return splits
+    for image in sorted(set(splits["test"]) - set(labelled)):
+        findings.add("note", "test images without a folder of labels are left out", image, unit="image")
+    return {split: members for split, members in (splits | {"test": labelled}).items() if members}
 
 
 def _nearest(image: str, candidates: list[str], root: Path) -> str | None:

@@ -1,11 +1,13 @@
 """The base class of formats in which one file holds the labels of many images."""
 
+import os
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
+from lookonce.datasets.keypoint_names import mirror_of
 from lookonce.datasets.layout import Entry, Layout, already_read
 from lookonce.datasets.parsing.annotations import Annotation, number_classes
 from lookonce.datasets.parsing.data_yaml import DataYaml
@@ -13,6 +15,7 @@ from lookonce.datasets.parsing.folders import DatasetFolder, group_by_split, in_
 from lookonce.datasets.parsing.format import DatasetFormat
 from lookonce.datasets.parsing.image_lookup import ImageLookup, split_of_label_file
 from lookonce.datasets.parsing.values import parsing_as
+from lookonce.geometry.keypoints import KeypointScheme
 
 
 class ListingFormat(DatasetFormat):
@@ -87,10 +90,12 @@ class PerSplitFormat(ListingFormat):
     def _read_entries(self, files: list[str], findings: Findings) -> dict[str, Entry]:
         """Parse label files, and return their entries by the path of the image."""
         entries: dict[str, Entry] = {}
+        lookups: dict[tuple[str, str | None], ImageLookup] = {}  # a tool may write a file for each image
         for file in files:
             with parsing_as(self.name, file):
                 annotations = self.parse(file, findings)
-            lookup = ImageLookup(Path(file))
+            home = os.path.dirname(file), split_of_label_file(Path(file), Path(file).parent)
+            lookup = lookups.get(home) or lookups.setdefault(home, ImageLookup(Path(file)))
             for name, annotation in annotations.items():
                 image = lookup.find(name)
                 if image is None:
@@ -101,10 +106,15 @@ class PerSplitFormat(ListingFormat):
                     remedy = "Keep one set of labels for each, or pass the file that you mean as data."
                     findings.add("error", "images are labelled twice", place, remedy, "image")
                 else:
-                    entries[image] = Entry(image, annotation.labels, file, annotation.stated_shape)
+                    entries[image] = annotation.entry(image, file)
         return entries
 
     def _layout(self, splits: dict[str, list[Entry]], stated_names: list[str] | None, findings: Findings) -> Layout:
         names = number_classes(splits, stated_names, findings)
         readers = {split: already_read(entries) for split, entries in splits.items()}
-        return Layout(self.name, names, readers, self.in_fractions, file_per_image=False)
+        schemes = {entry.points: entry.label_file for entries in splits.values() for entry in entries if entry.points}
+        if len(schemes) > 1:
+            place = " and ".join(schemes.values())
+            findings.add("error", "the files' keypoints differ", place, "Export them from one project.")
+        keypoints = next((KeypointScheme(len(points), 3, mirror_of(points)) for points in schemes), None)
+        return Layout(self.name, names, readers, self.in_fractions, keypoints=keypoints, file_per_image=False)

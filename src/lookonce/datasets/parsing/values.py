@@ -21,6 +21,13 @@ def finite_numbers(values: Any) -> list[float]:
     return numbers
 
 
+def class_name(written: Any) -> str:
+    """Return a class's name, which may be written as a number. Raises ValueError if there is none."""
+    if not isinstance(written, str | int) or not (name := str(written).strip()):
+        raise ValueError("a label has no class")
+    return name
+
+
 def stated_shape(height: Any, width: Any) -> Shape | None:
     """Return the image size that a label file states, or None where its tool wrote 0 or nothing."""
     try:

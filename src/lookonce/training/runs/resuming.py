@@ -12,6 +12,7 @@ from lookonce.datasets.dataset import name_key
 from lookonce.errors import DataError, MissingFileError, UsageError
 from lookonce.options.train import TrainOptions
 from lookonce.support.console import notice
+from lookonce.support.files import all_exist
 from lookonce.training.data.splits import read_training_data
 from lookonce.training.job import Job
 from lookonce.training.progress import Progress
@@ -133,7 +134,7 @@ def _resumed_options(saved: SavedRun, given: dict[str, Any], folder: RunFolder) 
         unchanged = (getattr(stored, name), getattr(saved.recipe, name, None), "auto" if name == "optimizer" else None)
         if given[name] not in unchanged:
             raise UsageError(f"{name} cannot change in a resumed run. Leave it out, or start a new run without resume.")
-    data = given.get("data") or next((str(place) for place in saved.data_places if place.exists()), None)
+    data = given.get("data") or next((str(place) for place in saved.data_places if all_exist(place)), None)
     if data is None:
         raise MissingFileError(
             f"The run in {folder.path} trained on {stored.data}, which is not there. Say where it is now, in data=."

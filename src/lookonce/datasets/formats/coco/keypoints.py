@@ -1,15 +1,12 @@
 """Reading a COCO file's keypoint scheme: the count, the left-right pairs that the names imply, and the skeleton."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from lookonce.datasets.keypoint_names import mirror_of
 from lookonce.datasets.parsing.values import MALFORMED, finite_numbers
 from lookonce.geometry.keypoints import KeypointScheme
-
-_SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 def keypoint_scheme(contents: list[dict[str, Any]]) -> KeypointScheme | None:
@@ -24,9 +21,7 @@ def keypoint_scheme(contents: list[dict[str, Any]]) -> KeypointScheme | None:
         return scheme
     # Each of these is optional, and tools fill them with whatever suits them.
     with suppress(*MALFORMED):
-        names = [name.casefold() for name in categories[0]["keypoints"]]
-        mirrored = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in names]
-        scheme = replace(scheme, flip_index=tuple(map(names.index, mirrored)) if mirrored != names else None)
+        scheme = replace(scheme, flip_index=mirror_of(categories[0]["keypoints"]))
     with suppress(*MALFORMED):
         skeleton = tuple((int(first) - 1, int(second) - 1) for first, second in categories[0]["skeleton"])
         scheme = replace(scheme, skeleton=skeleton or None)

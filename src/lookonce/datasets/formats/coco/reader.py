@@ -8,24 +8,34 @@ from typing import Any
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.formats.coco.keypoints import keypoint_scheme
+from lookonce.datasets.formats.coco.writer import UNREVIEWED_KEY, subset, write_dataset
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent, enclosing_box, rotate_box
 from lookonce.datasets.parsing.annotations import BACKGROUND_NAMES
 from lookonce.datasets.parsing.folders import SINGLE_SPLIT, DatasetFolder, in_split_order, mention_unlisted
 from lookonce.datasets.parsing.image_lookup import ImageLookup, split_of_label_file
 from lookonce.datasets.parsing.per_split import ListingFormat
 from lookonce.datasets.parsing.values import MALFORMED, finite_numbers, stated_shape
+from lookonce.datasets.parsing.writable import Contents, WritableFormat
 from lookonce.support.documents import DocumentError, read_json
 
 # COCO's download also holds files of these kinds, which have no objects or not all of them.
 _OTHER_KINDS = ("captions_", "stuff_", "panoptic_", "image_info_")
 
 
-class Coco(ListingFormat):
+class Coco(ListingFormat, WritableFormat):
     name = "COCO"
     suffix = ".json"
     takes_data_yaml = False
     is_default = True
     outranks_paired_files = True
+    key = "coco"
+    holds = frozenset({"polygons", "parts", "masks", "keypoints", "skeleton", "crowds", "class order"})
+
+    def image_folder(self, split: str) -> str:
+        return f"images/{subset(split)}"
+
+    def write(self, contents: Contents) -> None:
+        write_dataset(contents)
 
     def open_folder(self, folder: DatasetFolder, findings: Findings) -> Layout | None:
         if folder.paired_files(self.suffix):  # a JSON file for each image is another format
@@ -150,7 +160,7 @@ def _read_images(path: Path, images: list[Any], findings: Findings) -> dict[Any,
             continue
         if file := lookup.find(name):
             shape = stated_shape(image.get("height"), image.get("width"))
-            entries[image_id] = Entry(file, [], str(path), shape, image_id)
+            entries[image_id] = Entry(file, [], str(path), shape, image_id, bool(image.get(UNREVIEWED_KEY)))
         else:
             entries[image_id] = None
             remedy = "Put them beside the JSON, in `images`, or in a folder named after the split."

@@ -13,6 +13,7 @@ from pathlib import Path
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.formats.yolo.polygon_check import ROWS_TO_CHECK, check_polygons
 from lookonce.datasets.formats.yolo.rows import parse_rows
+from lookonce.datasets.formats.yolo.writer import UNREVIEWED_LIST, hash_of, split_folder, write_dataset
 from lookonce.datasets.layout import Entry, Label, Layout, SplitContent
 from lookonce.datasets.parsing.data_yaml import DataYaml
 from lookonce.datasets.parsing.folders import (
@@ -28,6 +29,7 @@ from lookonce.datasets.parsing.folders import (
 )
 from lookonce.datasets.parsing.locations import Locator
 from lookonce.datasets.parsing.per_image import PairedFormat
+from lookonce.datasets.parsing.writable import Contents, WritableFormat
 from lookonce.media.images import is_image_name
 from lookonce.support.documents import DocumentError, read_text
 
@@ -35,13 +37,22 @@ _NAME_LISTS = ("classes.txt", "_classes.txt", "obj.names", "classes.names", "_da
 _FIRST_ROW = re.compile(r"\s*[\d.]+([ \t]+-?[\d.]+){4}")
 
 
-class Yolo(PairedFormat):
+class Yolo(PairedFormat, WritableFormat):
     """The YOLO format. Its classes are numbered, so a split is read only when it is needed."""
 
     name = "YOLO"
     suffix = ".txt"
     in_fractions = True
     is_default = True
+    key = "yolo"
+    holds = frozenset({"polygons", "keypoints", "skeleton", "class order", "grey"})
+    has_one_shape = True
+
+    def image_folder(self, split: str) -> str:
+        return f"images/{split_folder(split)}"
+
+    def write(self, contents: Contents) -> None:
+        write_dataset(contents)
 
     def recognises(self, text: str) -> bool:
         return _FIRST_ROW.match(text) is not None
@@ -132,11 +143,11 @@ class _SplitReader:
                 yield Entry(image, None, f"{folder.path}{os.sep}{stem}.txt")
                 continue
             try:
-                labels = parse_rows(read_text(file), file, self.keypoint_shape, findings)
+                labels = parse_rows(text := read_text(file), file, self.keypoint_shape, findings)
             except DocumentError as error:
                 findings.unreadable(error)
                 continue
-            yield Entry(image, labels, file)
+            yield Entry(image, labels, file, unreviewed=folder.is_unreviewed(stem, text))
 
     def _checked(self, entries: Iterable[Entry], split: str) -> Iterator[Entry]:
         """Yield the entries, and then check that what was read as polygons is polygons."""
@@ -179,6 +190,9 @@ class _LabelFolder:
         # The images that are there, and not those of the split, since a list may name only some of a folder.
         self._stems = {stem_of(name) for name in os.listdir(images) if is_image_name(name)}
         mirror = label_folder(images, "labels")
+        other = label_folder(images, "annotations")
+        if other and not (mirror and mirror.is_dir()) and not self._stems.isdisjoint(_text_files(other)):
+            mirror = None if self._stems & _text_files(images).keys() else other
         self.path = mirror or images
         self._beside = _text_files(images)
         self._mirrored = _text_files(mirror) if mirror else {}
@@ -188,6 +202,12 @@ class _LabelFolder:
             orphans = [path for path in mirror.iterdir() if path.is_dir() and not (images / path.name).exists()]
             strays += [file for path in sorted(orphans) if path.name[0] != "." for file in files_under(path)]
         self.strays = [file for file in strays if is_label_file(file, ".txt")]
+        rows = read_text(listing).splitlines() if (listing := self.path / UNREVIEWED_LIST).exists() else []
+        self._unreviewed = {stem_of(name): digest for digest, _, name in (row.partition("  ") for row in rows)}
+
+    def is_unreviewed(self, stem: str, text: str) -> bool:
+        """Say whether a label file is still as a model wrote it."""
+        return stem in self._unreviewed and self._unreviewed[stem] == hash_of(text.replace("\r\n", "\n"))
 
     def mention_conflicts(self, names: list[str] | None, findings: Findings) -> None:
         """Report images with two different label files, and a `classes.txt` that contradicts `names`."""

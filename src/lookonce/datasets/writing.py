@@ -1,0 +1,157 @@
+"""Writing a dataset into a new folder, in any format that has a writer, and counting what that cannot hold."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.joining import identities
+from lookonce.datasets.layout import Label
+from lookonce.datasets.parsing.folders import natural_order
+from lookonce.datasets.parsing.writable import Contents, Feature, WritableFormat, WrittenImage
+from lookonce.errors import DataError, UsageError
+from lookonce.geometry import rotated
+from lookonce.geometry.masks import joined_outline
+from lookonce.geometry.run_lengths import decode_mask, encode_mask
+from lookonce.geometry.types import Shape
+from lookonce.media.output import write_image
+from lookonce.support.archives import is_zip
+from lookonce.support.console import plural, progress, warn
+from lookonce.support.files import writing
+
+_WEB_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
+_DATA_FOLDERS = ("images", "train")
+_PROGRESS_FROM = 500
+
+
+def require_new_folder(folder: Path, sources: list[Path]) -> None:
+    """Refuse a folder that holds anything, or that lies in one of the datasets that are read."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists already, and nothing is ever replaced. Give a new folder as out=.")
+    for source in sources:
+        # A data.yaml or a label file may also lie in a project's folder, far from its images.
+        has_images = not is_zip(source) and any(path.name.lower() in _DATA_FOLDERS for path in source.parent.glob("*"))
+        home = source.parent if source.is_file() and has_images else source
+        if folder.resolve().is_relative_to(home.resolve()):
+            raise UsageError(f"{folder} lies in {home}, which would then hold its images twice. Give another out=.")
+
+
+def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_files: Mapping[str, str] = {}) -> None:
+    """Write a dataset with copies of its images. The folder appears only once it is whole."""
+    losses: Counter[str] = Counter()
+    keypoints = dataset.keypoints if "keypoints" in target.holds else None
+    holds = target.holds - {"polygons", "rotated"} if keypoints and target.has_one_shape else target.holds
+    samples = [sample for members in dataset.splits.values() for sample in members]
+    with writing(folder):
+        folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+        with (
+            tempfile.TemporaryDirectory(prefix=".", suffix=".staging", dir=folder.absolute().parent) as scratch,
+            progress("Writing", len(samples), visible=len(samples) >= _PROGRESS_FROM) as update,
+        ):
+            staged, taken = Path(scratch, "dataset"), set[str]()
+            contents = Contents(staged, dataset.names, {}, keypoints, any(sample.grey for sample in samples))
+            for split, members in dataset.splits.items():
+                (staged / target.image_folder(split)).mkdir(parents=True, exist_ok=True)
+                contents.splits[split] = []
+                for sample in members:
+                    path = _copy_image(sample, staged, Path(target.image_folder(split)), taken, target)
+                    labels = [held for label in labels_of(sample) for held in _held(label, sample.shape, holds, losses)]
+                    contents.splits[split].append(WrittenImage(path, sample.shape, labels, sample.unreviewed))
+                    update(len(taken))
+            try:
+                target.write(contents)
+            except ValueError as error:  # as for a control character in XML
+                raise DataError(f"{target.name} cannot hold one of the names of classes or images ({error}).") from None
+            for name, text in more_files.items():
+                contents.save(name, text)
+            if folder.exists():
+                folder.rmdir()
+            staged.rename(folder)
+    for loss, amount in losses.items():
+        warn(f"{target.name} cannot hold everything: {loss} ({plural(amount, 'label')}).")
+    for loss in _losses_of_the_whole(contents, holds):
+        warn(f"{target.name} cannot hold everything: {loss}.")
+
+
+def _copy_image(sample: Sample, root: Path, folder: Path, taken: set[str], target: WritableFormat) -> Path:
+    """Copy an image under a name that is free, since label files go by it. Returns its path from `root`."""
+    stem, suffix = os.path.splitext(os.fsencode(os.path.basename(sample.path)).decode(errors="replace"))
+    # Labels that were made without the EXIF orientation would lie wrong in a tool that applies it.
+    is_copied = sample.upright and (suffix.lower() in _WEB_SUFFIXES or not target.needs_web_images)
+    suffix = suffix if is_copied else f".was-{identities([sample])[0]}.png"
+    names = (folder / f"{stem.strip()}{f'-{repeat}' if repeat > 1 else ''}{suffix}" for repeat in count(1))
+    path = next(name for name in names if str(name.with_suffix("")).casefold() not in taken)
+    taken.add(str(path.with_suffix("")).casefold())
+    if is_copied:
+        shutil.copyfile(sample.path, root / path)
+    else:
+        write_image(root / path, replace(sample, grey=False).read().pixels)
+    return path
+
+
+def labels_of(sample: Sample) -> Iterator[Label]:
+    """Turn a sample's objects back into labels, in pixels."""
+    objects = sample.objects
+    for index, (number, (x1, y1, x2, y2)) in enumerate(
+        zip(objects.classes.tolist(), objects.boxes.tolist(), strict=True)
+    ):
+        label = Label("", number, (x1, y1, x2, y2), crowd=bool(objects.is_crowd[index]))
+        if objects.rotated is not None:
+            label.polygons = [rotated.corners(objects.rotated[index : index + 1])[0, ::-1].ravel().tolist()]
+            label.rotated = True
+        elif objects.polygons is not None and objects.polygons[index]:
+            label.polygons = [part.ravel().tolist() for part in objects.polygons[index]]
+        elif objects.masks is not None and objects.masks[index] is not None:
+            label.encoded_mask = encode_mask(objects.masks[index], sample.shape)
+        if objects.keypoints is not None:
+            label.keypoints = objects.keypoints[index].ravel().tolist()
+        label.difficult = objects.difficult is not None and bool(objects.difficult[index])
+        label.area = None if objects.areas is None else float(objects.areas[index])
+        yield label
+
+
+def _held(label: Label, shape: Shape, holds: frozenset[Feature], losses: Counter[str]) -> list[Label]:
+    """Return as much of a label as a format holds, which may be nothing, and count what is lost."""
+    if label.crowd and "crowds" not in holds:
+        losses["crowd regions and regions to ignore are left out"] += 1
+        return []
+    if label.difficult and "difficult" not in holds:
+        losses["difficult objects become ordinary ones"] += 1
+    if label.keypoints and "keypoints" not in holds:
+        if any(label.keypoints):
+            losses["keypoints are left out"] += 1
+        label.keypoints = ()
+    if (label.polygons or label.encoded_mask) and "polygons" not in holds:
+        losses["polygons, masks and rotated boxes become upright boxes"] += 1
+        label.polygons, label.encoded_mask, label.rotated = (), None, False
+    if label.encoded_mask and "masks" not in holds:
+        losses["masks become polygons, without their holes"] += 1
+        label.polygons = [part.ravel().tolist() for part in decode_mask(label.encoded_mask, shape).outer_edges()]
+        label.encoded_mask = None
+    if len(label.polygons) > 1 and "parts" not in holds:
+        losses["the parts of an object are joined by bridges of no width"] += 1
+        label.polygons = [joined_outline([np.reshape(part, (-1, 2)) for part in label.polygons]).ravel().tolist()]
+    return [label]
+
+
+def _losses_of_the_whole(contents: Contents, holds: frozenset[Feature]) -> Iterator[str]:
+    if contents.grey and "grey" not in holds:
+        yield "the images are no longer read in grey"
+    if "class order" not in holds:
+        used = {
+            contents.name_of(label) for images in contents.splits.values() for image in images for label in image.labels
+        }
+        if unused := len(set(contents.names) - used):
+            yield f"classes without objects are left out ({plural(unused, 'class')})"
+        if [name for name in contents.names if name in used] != sorted(used, key=natural_order):
+            yield "the classes are numbered in the order of their names"
+    scheme = contents.keypoints
+    if scheme and (scheme.stated_sigmas or scheme.skeleton) and "skeleton" not in holds:
+        yield "the keypoints' skeleton and sigmas are left out"

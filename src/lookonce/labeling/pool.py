@@ -1,0 +1,126 @@
+"""Goes through the unlabelled images once, and keeps what is needed to pick some and to write them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookonce.datasets.dataset import Sample
+from lookonce.datasets.holdout import content_keys
+from lookonce.datasets.joining import identities
+from lookonce.engines.selection import Engines
+from lookonce.errors import DataError, UsageError
+from lookonce.geometry.instances import Instances
+from lookonce.geometry.types import Array
+from lookonce.labeling.picking import FAINT, pick, uncertainty_of
+from lookonce.media.loaded import LoadedImage
+from lookonce.media.output import free_image_path, write_image
+from lookonce.media.sources import Input, open_source
+from lookonce.options.labeling import LabelOptions
+from lookonce.prediction.embedding import embedding_predictor
+from lookonce.prediction.pipeline import predict_source
+from lookonce.prediction.predictor import Prediction, Predictor, Unreadable
+from lookonce.results.result import file_stem
+from lookonce.support.console import notice, plural, progress, warn
+
+_EMBEDDING_SIZE = 224  # enough to tell scenes apart, at an eighth of the work of 640
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An image of the source with the model's objects. Only one that cannot be read again keeps its pixels."""
+
+    image: LoadedImage
+    is_file: bool
+    objects: Instances
+    uncertainty: float
+
+    def as_sample(self, scratch: Path) -> Sample:
+        """Make it an unreviewed sample. A frame or an array is saved in `scratch` first."""
+        image, path = self.image, self.image.name
+        if not self.is_file:
+            frame = f"_{image.frame_info.number:06}" if image.frame_info else ""
+            path = str(free_image_path(scratch, f"{file_stem(image.name)}{frame}"))
+            write_image(Path(path), image.reload() if image.reload else image.pixels)
+        return Sample(path, image.shape, self.objects, unreviewed=True)
+
+
+def picked_from(
+    source: Any, engines: Engines, options: LabelOptions, thresholds: Sequence[float], labelled: Sequence[Sample]
+) -> list[Candidate]:
+    """Predict on a source, and return the images to label, in the source's order."""
+    opened = open_source(source, options.vid_stride)
+    if opened.live:
+        raise UsageError("A live source has no end to pick from. Record it first, and give the video.")
+    predictor = Predictor(engines, replace(options, conf=min(FAINT, *thresholds)), opened.count)
+    small = replace(options, imgsz=min(_EMBEDDING_SIZE, *predictor.size), conf=FAINT, augment=False)
+    picks = options.count is not None and (opened.count is None or options.count < opened.count)
+    embedder = embedding_predictor(engines, small, (-2,), None) if picks else None
+
+    candidates, vectors = [], []
+    with (
+        closing(predict_source(partial(predictor.run, read=Input.read), opened, 1)) as outcomes,
+        progress("Looking at the images", opened.count) as update,
+    ):
+        new = _new_images(outcomes, set(identities(labelled)))
+        embedded = embedder.run(new, lambda prediction: prediction.image) if embedder else None
+        for prediction, vector in (
+            ((own.item, _vector(own)) for own in embedded) if embedded else ((own, None) for own in new)
+        ):
+            candidates.append(_candidate(prediction, thresholds))
+            vectors.append(vector)
+            update(len(candidates))
+    if not candidates:
+        raise DataError("The source has no readable image that is not labelled already. Give other images.")
+    if not embedder or not options.count:
+        return candidates
+    pool = np.array(vectors)
+    known = np.reshape([_vector(own) for own in embedder.run(labelled, Sample.read)], (-1, pool.shape[1]))
+    chosen = pick(pool, np.array([candidate.uncertainty for candidate in candidates]), known, options.count)
+    notice(f"Picked {len(chosen):,} of {plural(len(candidates), 'image')}.")
+    return [candidates[index] for index in sorted(chosen)]
+
+
+def _new_images(
+    outcomes: Iterator[Prediction[Input] | Unreadable[Input]], known: set[str]
+) -> Iterator[Prediction[Input]]:
+    """Leave out the files that are labelled already, or that came before under another name."""
+    skipped = 0
+    for outcome in outcomes:
+        if isinstance(outcome, Unreadable):
+            if not outcome.item.found:
+                raise outcome.error
+            warn(f"Skipped {outcome.error}")
+        elif not _is_file(outcome):
+            yield outcome
+        elif (key := content_keys([outcome.item.name])[0]) in known:
+            skipped += 1
+        else:
+            known.add(key)
+            yield outcome
+    if skipped:
+        notice(f"Left out {plural(skipped, 'image')}: labelled already, or exact copies of others.")
+
+
+def _is_file(prediction: Prediction[Input]) -> bool:
+    return prediction.item.is_file and os.path.isfile(prediction.item.name)
+
+
+def _vector(outcome: Prediction[Any] | Unreadable[Any]) -> Array:
+    if isinstance(outcome, Unreadable):
+        raise outcome.error
+    return np.asarray(outcome.objects.probabilities)[0]
+
+
+def _candidate(prediction: Prediction[Input], thresholds: Sequence[float]) -> Candidate:
+    image, objects = prediction.image, prediction.objects
+    scores, is_file = np.asarray(objects.scores), _is_file(prediction)
+    if is_file or image.reload:
+        image = replace(image, pixels=np.zeros((0, 0, 3), np.uint8))
+    kept = objects[scores > np.take(thresholds, objects.classes)]
+    return Candidate(image, is_file, kept, uncertainty_of(scores[scores > FAINT]))

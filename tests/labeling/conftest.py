@@ -1,0 +1,1 @@
+from drawn_scenes import finder  # noqa: F401

@@ -1,0 +1,23 @@
+"""Reads a dataset with Datumaro, and writes what it found to read.json."""
+
+import json
+import sys
+from pathlib import Path
+
+import datumaro
+
+dataset = datumaro.Dataset.import_from(*sys.argv[1:3])
+names = dataset.categories()[datumaro.AnnotationType.label]
+
+
+def shape(own):
+    return [
+        own.type.name,
+        names[own.label].name,
+        [float(value) for value in own.points],
+        own.attributes.get("rotation", 0),
+    ]
+
+
+items = [[item.subset, item.media.data.shape[:2], list(map(shape, item.annotations))] for item in dataset]
+Path("read.json").write_text(json.dumps(items))
