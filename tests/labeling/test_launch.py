@@ -77,6 +77,12 @@ def test_unreviewed_images_are_never_held_out_or_scored(tiny, shapes):
     assert tiny.val(data="pre", plots=False).images == 10
 
 
+def test_an_unreviewed_image_without_objects_is_no_background(tiny, shapes):
+    tiny.label(shapes.parent / "images/test", format="yolo", out="pre", conf=1)
+    sorted(Path("pre/labels/train").glob("*.txt"))[0].write_text("0 0.5 0.5 0.2 0.2\n")
+    assert len(samples_of("pre")) == 1
+
+
 def drawn_dataset(rows_of):
     """Each image has a circle that scores 0.8, a triangle that scores 0.3, and a false circle that scores 0.5."""
     for split in ("train", "val"):

@@ -68,19 +68,26 @@ def _located(written: Path) -> Path:
 
 
 def _without_unreviewed_scoring(dataset: Dataset) -> Dataset:
-    """Take the model-labelled images that no person has checked out of val and test, and say where there are any."""
-    splits = dict(dataset.splits)
+    """Take the model-labelled images that no person has checked out of val and test, and say where there are any.
+
+    Those without objects go from every split: nobody has said that they are backgrounds.
+    """
+    remedy = "Correct them or, if you have checked them, convert the data with reviewed=True."
+    splits: dict[str, list[Sample]] = {split: [] for split in dataset.splits}
     for split, samples in dataset.splits.items():
-        findings, unreviewed = dataset.findings.about(split), [sample for sample in samples if sample.unreviewed]
-        remedy = "Correct them or, if you have checked them, convert the data with reviewed=True."
-        level: Level = "note"
-        cause = "images are model-labelled and unreviewed, so they may be trained on and are never scored"
-        if split in ("val", "test"):
-            splits[split] = [sample for sample in samples if not sample.unreviewed]
-            level = "warning" if splits[split] else "error"
-            cause = "images are model-labelled and unreviewed, and are left out"
-        for sample in unreviewed:
-            findings.add(level, cause, sample.path, remedy, "image")
+        findings, is_scored = dataset.findings.about(split), split in ("val", "test")
+        level: Level = "error" if is_scored and all(sample.unreviewed for sample in samples) else "warning"
+        for sample in samples:
+            if sample.unreviewed and (is_scored or not len(sample.objects)):
+                kind = "images" if is_scored else "images without objects"
+                findings.add(
+                    level, f"{kind} are model-labelled and unreviewed, and are left out", sample.path, remedy, "image"
+                )
+                continue
+            if sample.unreviewed:
+                cause = "images are model-labelled and unreviewed, so they may be trained on and are never scored"
+                findings.add("note", cause, sample.path, remedy, "image")
+            splits[split].append(sample)
     return replace(dataset, splits=splits)
 
 

@@ -1,7 +1,7 @@
 """Datasets of class folders."""
 
 import pytest
-from made_datasets import add, assert_refused, read
+from made_datasets import add, read, training_data
 
 from lookonce import LookonceError
 from lookonce.evaluation.classes import same_classes
@@ -35,7 +35,10 @@ def test_class_folders():
 def test_parts_of_a_dataset_are_no_classes(folders, named):
     for folder in folders.split():
         add(f"set/{folder}/a.png")
-    assert_refused(f"folders named {named} are", task="classify")
+    with pytest.raises(LookonceError, match=f"folders named {named} are"):
+        training_data(task="classify")
+    with pytest.raises(LookonceError):
+        read(task=None)
 
 
 @pytest.mark.parametrize("names", [("mask", "no_mask"), ("invalid", "valid"), ("0", "180", "270", "90")])
