@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import python, serving
+from threadpoolctl import threadpool_info
 
 from lookonce import YOLO, LookonceError
+from lookonce.engines.sparse import _blas_threads
 
 ENGINES = ["openvino", "onnxruntime", "torch"]
 
@@ -97,7 +99,9 @@ def test_one_model_serves_several_threads(tiny, photos, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_one_thread_means_one(engine):
     code = """
-import sys, time, numpy
+import sys, time, numpyfrom threadpoolctl import threadpool_info
+
+from lookonce.engines.sparse import _blas_threads
 from lookonce import YOLO
 model, images = YOLO("yolov8n.yaml"), [numpy.zeros((700, 900, 3), "uint8")] * 4
 model(images, engine=sys.argv[1], threads=1, verbose=False)
@@ -111,7 +115,9 @@ print((time.process_time() - busy) / (time.perf_counter() - wall))
 @pytest.mark.parametrize("engine", ENGINES[:2])
 def test_forked_child_predicts(tiny_weights, photos, engine):
     code = """
-import gc, multiprocessing, sys
+import gc, multiprocessing, sysfrom threadpoolctl import threadpool_info
+
+from lookonce.engines.sparse import _blas_threads
 from lookonce import YOLO
 weights, photo, engine = sys.argv[1:]
 def count(model, images): return len(model([photo] * images, engine=engine, verbose=False)[0])
@@ -172,3 +178,18 @@ def test_wrong_calls(tiny, photos, source, options, message):
 def test_ultralytics_options_that_change_nothing_are_accepted(tiny, photos):
     harmless = {"augment": False, "retina_masks": True, "embed": None, "workers": 8, "epochs": 3, "device": "cpu"}
     np.testing.assert_array_equal(tiny(photos[0], **harmless)[0].boxes.data, tiny(photos[0])[0].boxes.data)
+
+
+def test_any_thread_limits_blas_and_gives_it_back():
+    setting = _blas_threads()
+
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if "numpy" in library["filepath"]}
+
+    def limited():
+        with setting.borrowed(None):
+            return counts()
+
+    before = counts()
+    with ThreadPoolExecutor(1) as pool:
+        assert [limited(), pool.submit(limited).result(), counts()] == [{1}, {1}, before]

@@ -34,13 +34,14 @@ _ACTIVATIONS: dict[ActivationName, Callable[[Array, float], Array]] = {
 
 @cache
 def _blas_threads() -> GlobalSetting[Any]:
-    from threadpoolctl import ThreadpoolController
+    from threadpoolctl import OpenBLASController, ThreadpoolController
 
     libraries = ThreadpoolController().select(user_api="blas").lib_controllers
 
     def write(counts: list[int] | None) -> None:
         for library, count in zip(libraries, counts or [1] * len(libraries), strict=True):
             library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()  # or every other thread's setting would be ignored
 
     return GlobalSetting(lambda: [library.get_num_threads() for library in libraries], write)
 
