@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -34,7 +35,7 @@ def free_port():
 
 
 @contextmanager
-def motion_jpeg(frames=10**9):
+def motion_jpeg(frames=10**9, tls=None):
     """A camera that sends numbered frames, and falls silent after so many."""
     closed = threading.Event()
 
@@ -56,9 +57,11 @@ def motion_jpeg(frames=10**9):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://admin:{SECRET}@127.0.0.1:{server.server_port}/video"
+            yield f"http{'s' if tls else ''}://admin:{SECRET}@127.0.0.1:{server.server_port}/video"
         finally:
             closed.set()
             server.shutdown()
@@ -75,6 +78,26 @@ def test_the_newest_frame_is_given_and_the_others_are_counted(tiny):
         results = list(slowly(tiny(address, stream=True, max_det=1), 10))
     assert [number_in(result.orig_img) + 1 for result in results] == [result.frame for result in results]
     assert results[-1].dropped == results[-1].frame - 10 > 5
+
+
+def test_an_https_stream_is_verified(monkeypatch):
+    names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    subprocess.run([*"openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert".split(), *names], check=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain("cert", "key")
+    with motion_jpeg(tls=tls) as address:
+        address = address.replace("127.0.0.1", "localhost")
+        with pytest.raises(ConnectionError):
+            next(cameras.connect(address))
+        monkeypatch.setenv("SSL_CERT_FILE", "cert")
+        assert number_in(next(cameras.connect(address))[0]()) == 0
+
+
+def test_on_macos_a_webcam_is_first_opened_in_the_callers_thread(monkeypatch):
+    threads, capture = [], cv2.VideoCapture
+    monkeypatch.setattr(cameras.sys, "platform", "darwin")
+    monkeypatch.setattr(cv2, "VideoCapture", lambda number: threads.append(threading.current_thread()) or capture())
+    live.LiveSources(["0"], 1, False)
+    assert threads == [threading.current_thread()]
 
 
 def test_a_buffer_keeps_every_frame_up_to_its_limit(tiny, monkeypatch, capsys):

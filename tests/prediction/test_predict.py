@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,8 @@ from support import python, serving
 from threadpoolctl import threadpool_info
 
 from lookonce import YOLO, LookonceError
+from lookonce.checkpoints.storage import save_weights
+from lookonce.engines import devices
 from lookonce.engines.sparse import _blas_threads
 
 ENGINES = ["openvino", "onnxruntime", "torch"]
@@ -101,6 +104,10 @@ def test_one_thread_means_one(engine):
     code = """
 import sys, time, numpyfrom threadpoolctl import threadpool_info
 
+from dataclasses import replace
+from pathlib import Path
+from lookonce.checkpoints.storage import save_weights
+from lookonce.engines import devices
 from lookonce.engines.sparse import _blas_threads
 from lookonce import YOLO
 model, images = YOLO("yolov8n.yaml"), [numpy.zeros((700, 900, 3), "uint8")] * 4
@@ -117,6 +124,10 @@ def test_forked_child_predicts(tiny_weights, photos, engine):
     code = """
 import gc, multiprocessing, sysfrom threadpoolctl import threadpool_info
 
+from dataclasses import replace
+from pathlib import Path
+from lookonce.checkpoints.storage import save_weights
+from lookonce.engines import devices
 from lookonce.engines.sparse import _blas_threads
 from lookonce import YOLO
 weights, photo, engine = sys.argv[1:]
@@ -193,3 +204,22 @@ def test_any_thread_limits_blas_and_gives_it_back():
     before = counts()
     with ThreadPoolExecutor(1) as pool:
         assert [limited(), pool.submit(limited).result(), counts()] == [{1}, {1}, before]
+
+
+@pytest.mark.parametrize("engine", ["openvino", "onnxruntime", "torch"])
+def test_outputs_that_are_not_finite_never_pass_for_an_empty_image(tiny, engine):
+    huge = {name: tensor * 1e18 for name, tensor in tiny.weights.tensors.items() if name.endswith("conv.weight")}
+    save_weights(replace(tiny.weights, tensors=tiny.weights.tensors | huge), Path("huge.safetensors"))
+    with pytest.raises(LookonceError, match="not finite"):
+        YOLO("huge.safetensors")(np.full((64, 64, 3), 99, np.uint8), engine=engine, device="cpu")
+
+
+def test_a_gpu_that_torch_cannot_use_gives_way_to_the_cpu(monkeypatch, capsys):
+    def too_old(*arguments, **options):
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 11040). Please update it.")
+
+    monkeypatch.setattr(devices, "_has_gpu_and_torch_for_it", lambda: True)
+    monkeypatch.setattr("torch.ones", too_old)
+    assert not devices.cuda_is_usable.__wrapped__()
+    [line] = capsys.readouterr().err.splitlines()
+    assert "Running on the CPU" in line and "too old" in line

@@ -1,6 +1,7 @@
 """Which devices there are, found without importing torch unless there is a GPU."""
 
 import ctypes
+import platform
 import re
 import sys
 from functools import cache
@@ -13,10 +14,10 @@ from lookonce.support.console import warn
 
 def require_torch(purpose: str) -> None:
     if find_spec("torch") is None:
-        raise LookonceError(
-            f"{purpose} needs PyTorch, which is not installed. "
-            "Install lookonce with its 'train' extra, or run: pip install 'torch>=2.6'"
-        )
+        remedy = "Install lookonce with its 'train' extra, or run: pip install 'torch>=2.6'"
+        if sys.platform == "darwin" and platform.machine() == "x86_64":
+            remedy = "PyPI has none from 2.6 on for Intel Macs. Run: conda install -c conda-forge 'pytorch>=2.6'"
+        raise LookonceError(f"{purpose} needs PyTorch, which is not installed. {remedy}")
 
 
 def parse_devices(written: str | None) -> list[str]:

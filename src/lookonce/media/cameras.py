@@ -1,5 +1,7 @@
 """One connection to a webcam or a network stream."""
 
+import ssl
+import sys
 import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -19,10 +21,14 @@ _OPENING_SECONDS, _SEGMENT_SECONDS = 10.0, 30.0
 _OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
 
 
-def check_can_open(address: str) -> None:
-    """Raise if this address needs PyAV, and that is not installed."""
-    if not address.isdecimal() and find_spec("av") is None:
-        raise LookonceError(f"The stream {address} needs PyAV. Install lookonce's 'video' extra, or: pip install av")
+def prepare(address: str) -> None:
+    """Do in the caller's thread what a reader's cannot. Raises if this address needs PyAV, which is not installed."""
+    if address.isdecimal() and sys.platform == "darwin":
+        cv2.VideoCapture(int(address)).release()  # macOS asks for the user's permission only from the main thread
+    if not address.isdecimal() and not (find_spec("av") and find_spec("certifi")):
+        raise LookonceError(
+            f"The stream {address} needs PyAV. Install lookonce's 'video' extra, or: pip install av certifi"
+        )
 
 
 def connect(address: str) -> Frames:
@@ -49,7 +55,9 @@ def _network(address: str) -> Frames:
 
     try:
         silence = _SEGMENT_SECONDS if ".m3u8" in address.lower() else SILENCE_SECONDS
-        with av.open(address, options=_OPTIONS, timeout=(_OPENING_SECONDS, silence)) as container:
+        with av.open(
+            address, options=_OPTIONS | {"ca_file": _authorities()}, timeout=(_OPENING_SECONDS, silence)
+        ) as container:
             if not container.streams.video:
                 raise ConnectionError("it carries no video")
             in_segments = "hls" in container.format.name
@@ -68,6 +76,13 @@ def _network(address: str) -> Frames:
         raise ConnectionError(
             "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
         ) from None
+
+
+def _authorities() -> str:
+    """Return the file of trusted certificates. The FFmpeg in PyAV's wheels does not know where the system has them."""
+    import certifi
+
+    return ssl.get_default_verify_paths().cafile or certifi.where()
 
 
 def _wait_until_due(seconds: float, origin: float | None) -> float:

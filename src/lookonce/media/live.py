@@ -9,7 +9,7 @@ from contextlib import closing
 from lookonce.addresses import without_secrets
 from lookonce.errors import DataError
 from lookonce.geometry.types import Array
-from lookonce.media.cameras import check_can_open, connect
+from lookonce.media.cameras import connect, prepare
 from lookonce.media.loaded import DEFAULT_FPS, FrameInfo, LoadedImage
 from lookonce.support.console import warn
 
@@ -27,7 +27,7 @@ class LiveSources:
         self._readers: deque[_Reader] = deque()
         names: list[str] = []
         for address in addresses:
-            check_can_open(address)
+            prepare(address)
             names.append(without_secrets(address))
             repeat = names.count(names[-1])
             name = f"{names[-1]} ({repeat})" if repeat > 1 else names[-1]

@@ -17,7 +17,7 @@ from lookonce.prediction.continuity import Clock
 from lookonce.results.overlay import Overlay
 from lookonce.results.result import Result
 from lookonce.support.files import append_text, write_whole
-from lookonce.support.tables import csv_text
+from lookonce.support.tables import csv_text, update_table
 from lookonce.tracking.counting import Moment
 from lookonce.tracking.guides import Guides, Row
 from lookonce.tracking.tracker import Tracker
@@ -65,7 +65,10 @@ class TrackedStream:
         """Write the visits that are still going on, so that their times are not lost."""
         names, self._unfinished_names = self._unfinished_names, None
         if self._guides and names and (rows := self._guides.last_rows(self._now, names)):
-            append_text(self._files["events.csv"], csv_text(rows))
+            self._append("events.csv", rows)
+
+    def _append(self, ending: str, rows: list[Row]) -> None:
+        self._files[ending] = update_table(self._files[ending], csv_text(rows), append=True)
 
     @property
     def _now(self) -> Moment:
@@ -113,11 +116,11 @@ class TrackedStream:
         news = guides.update(in_first_frame, self.tracker.alive, self._now, result.names)
         self._unfinished_names = result.names
         for ending, rows in news.rows.items():
-            append_text(self._files[ending], csv_text(rows))
+            self._append(ending, rows)
         totals = guides.totals(result.names)
         if (table := guides.table(totals)) != self.count_rows:
             self.count_rows = table
-            write_whole(self._files["counts.csv"], csv_text(table).encode())
+            update_table(self._files["counts.csv"], csv_text(table))
         result.counts = totals if guides.is_named else totals[""]
         result.events, result.dwell = news.events, guides.dwell(self._now)
         lines, zones = ({name: points * scale for name, points in own.items()} for own in (guides.lines, guides.zones))

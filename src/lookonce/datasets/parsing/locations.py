@@ -3,7 +3,7 @@
 import os
 import re
 from difflib import get_close_matches
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 
 from lookonce.datasets.findings import Findings
 from lookonce.datasets.parsing.folders import child_named, split_named
@@ -25,14 +25,14 @@ class Locator:
     def split_location(self, written: str, key: str, findings: Findings) -> Path | None:
         """Return a split's folder or list. If only a similar name exists, report an error and return that path."""
         parts = self._parts(written)
-        own = self._first_kept_part(parts, len(PurePosixPath(written).parts), key)
+        own = self._first_kept_part(parts, len(PurePath(written).parts), key)
         remainders = [parts[start:] for start in range(1, own + 1) if parts[start] != ".."]
         is_roboflow_path = self._roboflow and parts[:1] == ("..",)
         candidates = [*remainders, parts] if is_roboflow_path else [parts, *remainders]
         for candidate in candidates:
             if (found := _existing(self._folder, candidate)) is not None:
                 if candidate is not parts:
-                    findings.add("note", f"{PurePosixPath(*parts)} is taken to be {found}, beside {self._yaml.name}")
+                    findings.add("note", f"{PurePath(*parts)} is taken to be {found}, beside {self._yaml.name}")
                 return found
 
         respellings = (_respelt(self._folder, candidate) for candidate in [*reversed(remainders), parts])
@@ -59,7 +59,7 @@ class Locator:
         for base in bases:
             if os.path.isfile(path := os.path.join(base, written)):
                 return os.path.normpath(path)
-        parts = PurePosixPath(written).parts
+        parts = PurePath(written).parts
         own = self._first_kept_part(parts[:-1], len(parts) - 1, "") if len(parts) > 1 else 0
         # A list names each file, so `images/photo.jpg` is specific enough unless a split's folder came before it.
         last = own if split_named(parts[own]) else max(len(parts) - 2, 0)
@@ -72,8 +72,9 @@ class Locator:
         return None
 
     def _parts(self, written: str) -> tuple[str, ...]:
+        """Split a path as this system does. On Windows `C:/` is then one part, and a root; `C:` would not be."""
         root = "" if _DRIVE.match(written) or written.startswith("~") else self._root
-        return PurePosixPath(os.path.expanduser(root), os.path.expanduser(written)).parts
+        return PurePath(os.path.expanduser(root), os.path.expanduser(written)).parts
 
     def _first_kept_part(self, parts: tuple[str, ...], written_parts: int, key: str) -> int:
         """Return the index of the first part that may not be dropped, as it tells this split from the others."""

@@ -20,6 +20,7 @@ from lookonce.geometry.types import Array
 from lookonce.report.images import IMAGES
 from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder, path_from, write_whole
+from lookonce.support.tables import update_table
 from lookonce.training.job import Job
 from lookonce.training.progress import Progress
 from lookonce.training.recipe import Recipe
@@ -106,7 +107,7 @@ class RunFolder:
         writer = csv.DictWriter(text, max(history, key=len), lineterminator="\n")
         writer.writeheader()
         writer.writerows({column: f"{value:.6g}" for column, value in row.items()} for row in history)
-        write_whole(self.path / "results.csv", text.getvalue().encode())
+        update_table(self.path / "results.csv", text.getvalue())
 
     def write_weights(self, job: Job, weights: Weights, path: Path) -> bool:
         """Write the `.pt` file `path`, and safetensors beside it. Returns whether ultralytics can load the first."""
