@@ -2,10 +2,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from made_datasets import add, assert_refused, lay_out, read, voc, write
+from made_datasets import add, assert_refused, coco, lay_out, read, voc, write
 from PIL import Image
 
-from lookonce import YOLO
+from lookonce import YOLO, convert
 
 
 def counts(dataset):
@@ -42,6 +42,15 @@ def test_a_later_datasets_labels_take_the_place_of_an_earlier_ones(two):
         .replace("<size>", "<source><annotation>model-labelled</annotation></source><size>"),
     )
     assert read("set,more").splits["val"][3].objects.classes.tolist() == [0, 1]
+
+
+def test_reviewed_labels_replace_old_ones_whose_crowd_regions_stay(capsys):
+    add("old/a.png", "old/all.json", coco(iscrowd=1, segmentation=[[30, 10, 50, 10, 50, 30]]))
+    write("new/a.xml", voc().replace("<size>", "<source><annotation>model-labelled</annotation></source><size>"))
+    shutil.copy("old/a.png", "new")
+    [[sample]] = read(convert(data="old,new", out="both", format="coco", reviewed=True)).splits.values()
+    assert sample.objects.is_crowd.tolist() == [False, False, True, True]
+    assert "lose their outlines" in capsys.readouterr().err
 
 
 def test_errors_of_any_part_stop_it(two):

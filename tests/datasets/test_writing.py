@@ -88,6 +88,12 @@ def test_namesakes_and_photos_that_were_labelled_on_their_side(key):
     assert len(samples) == 3
 
 
+def test_four_corners_that_are_no_rectangle_stay_as_they_were_drawn():
+    add("set/images/a.png", "set/labelTxt/a.txt", "10 10 50 12 46 30 8 25 ship 0")
+    [[sample]] = read(convert(data="set", format="cvat", out="new")).splits.values()
+    assert sample.objects.polygons[0][0].ravel().tolist() == [10, 10, 50, 12, 46, 30, 8, 25]
+
+
 def test_a_failure_leaves_no_folder():
     dataset = replace(random_dataset(0, "detect", ["all"]), names=("a\x01", *NAMES[1:]))
     with pytest.raises(LookonceError, match="CVAT cannot hold one of the names"):

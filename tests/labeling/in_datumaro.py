@@ -19,5 +19,8 @@ def shape(own):
     ]
 
 
-items = [[item.subset, item.media.data.shape[:2], list(map(shape, item.annotations))] for item in dataset]
+items = [
+    [item.subset, item.media.data.shape[:2], list(map(shape, sorted(item.annotations, key=lambda own: own.id)))]
+    for item in dataset
+]
 Path("read.json").write_text(json.dumps(items))

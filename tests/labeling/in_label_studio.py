@@ -28,12 +28,12 @@ command = [
     "--password",
     "a-password",
     "--user-token",
-    "token",
+    "a-long-token",
     "--enable-legacy-api-token",
 ]
 server = subprocess.Popen(command, env=os.environ | variables)
 session = requests.Session()
-session.trust_env, session.headers["Authorization"] = False, "Token token"
+session.trust_env, session.headers["Authorization"] = False, "Token a-long-token"
 
 
 def call(method, path, **options):

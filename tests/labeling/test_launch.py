@@ -16,7 +16,7 @@ from lookonce.labeling.picking import pick
 
 
 def samples_of(folder, task="detect"):
-    [samples] = read(folder, task=task).splits.values()
+    [samples] = read(folder, task=task, unreviewed="keep").splits.values()
     return samples
 
 
@@ -61,6 +61,8 @@ def test_frames_of_a_video_are_picked_and_saved_under_their_numbers(tiny):
     samples = samples_of(tiny.label("clip.mp4", count=4, format="labelme", max_det=1))
     assert [number_in(sample.read().pixels) for sample in samples] == [0, 1365, 2730, 4095]
     assert [(int(Path(sample.path).stem.removeprefix("clip_")) - 1) // 10 for sample in samples] == [0, 1, 2, 3]
+    convert(data="runs/detect/label", out="done", reviewed=True)
+    assert len(samples_of(tiny.label("clip.mp4", data="done", conf=0.1, max_det=1))) == 36
 
 
 def test_unreviewed_images_are_never_held_out_or_scored(tiny, shapes):

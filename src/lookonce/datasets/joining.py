@@ -15,6 +15,7 @@ from lookonce.datasets.findings import Findings
 from lookonce.datasets.holdout import content_keys
 from lookonce.datasets.parsing.folders import SINGLE_SPLIT, in_split_order
 from lookonce.errors import DataError
+from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import KeypointScheme
 from lookonce.geometry.types import Array
 
@@ -76,15 +77,25 @@ def with_classes(sample: Sample, numbers: Array) -> Sample:
 
 
 def _newer(old: Sample, new: Sample, findings: Findings) -> Sample:
+    """Return what takes the place of an earlier dataset's sample. Drawing tools lose crowd regions, so those stay."""
     if new.unreviewed and not old.unreviewed:
-        findings.add(
-            "note", "model-labelled images that a person has labelled already are left out", new.path, unit="image"
-        )
+        cause = "images are still marked as model-labelled, so the labels that a person made earlier stay"
+        findings.add("warning", cause, new.path, "If you have checked them, convert with reviewed=True.", "image")
         return old
     findings.add("note", "images that a later dataset has too take its labels", old.path, unit="image")
+    if len(new.objects) and _shapes_of(old.objects) - _shapes_of(new.objects):
+        cause = "images lose their outlines or keypoints, which the later dataset lacks"
+        findings.add("warning", cause, old.path, "Correct them in a format that holds those.", "image")
+    if new.shape == old.shape and old.objects.is_crowd.any() and not new.objects.is_crowd.any():
+        new = replace(new, objects=new.objects.extended(old.objects[old.objects.is_crowd]))
     # The old file stays, since the hold-out goes by its bytes and its name.
     is_same_view = new.shape == old.shape and (new.upright == old.upright or _ORIGINAL.search(new.path))
     return replace(new, path=old.path, upright=old.upright, grey=old.grey) if is_same_view else new
+
+
+def _shapes_of(objects: Instances) -> set[str]:
+    has_outlines = objects.polygons is not None or objects.masks is not None
+    return {name for name, has in (("outlines", has_outlines), ("keypoints", objects.keypoints is not None)) if has}
 
 
 def _joined_classes(parts: Sequence[Dataset], findings: Findings) -> tuple[tuple[str, ...], list[Array]]:

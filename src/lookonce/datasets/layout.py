@@ -42,6 +42,7 @@ class Entry:
     stated_shape: Shape | None = None
     image_id: int | str | None = None
     unreviewed: bool = False  # whether a model made the labels, and no person has checked them
+    split: str | None = None  # where the label file says
     classes: tuple[str, ...] = ()  # those that the label file declares, in its order
     points: tuple[str, ...] = ()  # the names of the keypoints, likewise
 

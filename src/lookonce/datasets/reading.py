@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import combinations
 from pathlib import Path
+from typing import Literal
 
 from lookonce.datasets.dataset import ANY_TASK, Dataset, Sample
 from lookonce.datasets.findings import Findings, Level
@@ -29,7 +30,7 @@ def read_dataset(
     choose: Callable[[Sequence[str]], Sequence[str]] = tuple,
     *,
     backgrounds: bool = False,
-    for_scoring: bool = True,
+    unreviewed: Literal["guard", "keep", "accept"] = "guard",
 ) -> Dataset:
     """Read a dataset in any registered format.
 
@@ -40,7 +41,8 @@ def read_dataset(
             `ANY_TASK`, every shape is kept.
         choose: Given the names of all the splits, returns those to read.
         backgrounds: Accept any number of images without a label file.
-        for_scoring: Leave the model-labelled images that no person has checked out of val and test.
+        unreviewed: What to do with the model-labelled images that no person has checked: "guard" leaves them out of
+            val and test, "keep" keeps them with their marks, and "accept" removes the marks.
 
     Returns:
         The dataset. Its errors are gathered in its `findings`, and `findings.enforce` raises them.
@@ -51,20 +53,27 @@ def read_dataset(
     if data is None:
         raise UsageError("Give the dataset, as in data=data.yaml. A COCO JSON or a folder will do too.")
     sources = [_located(part) for part in parts_of(data)]
-    if len(sources) == 1:
-        dataset = _read_one(sources[0], task, choose, backgrounds)
+    parts = [_read_one(source, task, choose if len(sources) == 1 else tuple, backgrounds) for source in sources]
+    if unreviewed == "accept":  # before joining, where a mark decides whose labels count
+        parts = list(map(_as_reviewed, parts))
+    if len(parts) == 1:
+        [dataset] = parts
     else:
-        parts = [_read_one(source, task, tuple, backgrounds) for source in sources]
         joined = join(Path(",".join(map(str, sources))), parts)
         dataset = replace(joined, splits={split: joined.splits[split] for split in choose(joined.split_names)})
         dataset.findings.keep_splits(set(dataset.splits))
-    return _without_unreviewed_scoring(dataset) if for_scoring else dataset
+    return _without_unreviewed_scoring(dataset) if unreviewed == "guard" else dataset
 
 
 def _located(written: Path) -> Path:
     if (found := written if os.path.exists(written) else tutorial_set(written)) is None:
         raise missing(written, "dataset")
     return Path(os.path.abspath(found))
+
+
+def _as_reviewed(dataset: Dataset) -> Dataset:
+    splits = {split: [replace(own, unreviewed=False) for own in samples] for split, samples in dataset.splits.items()}
+    return replace(dataset, splits=splits)
 
 
 def _without_unreviewed_scoring(dataset: Dataset) -> Dataset:

@@ -142,10 +142,11 @@ def _format_of_each_suffix(folder: DatasetFolder) -> list[PairedFormat]:
 def _open_without_labels(folder: DatasetFolder, likeliest: PairedFormat, findings: Findings) -> Layout | None:
     """Open a folder in a format that has no label files, unless it has labels that cannot be read."""
     if folder.task != "classify":
-        refuse_unsupported_labels(folder.files, folder.images)
+        refuse_unsupported_labels([file for file in folder.files if file.lower().endswith(".txt")], folder.images)
     for candidate in defaults_last():
         if not candidate.suffix and (layout := candidate.open_folder(folder, findings)):
             return layout
+    refuse_unsupported_labels(folder.files, folder.images)  # only now, since class folders may have a table beside them
     # One XML or JSON file probably holds all the labels. One text file may be anything.
     label_files = folder.label_files(likeliest.suffix)
     if likeliest.suffix != ".txt" and len(label_files) == 1:

@@ -103,7 +103,7 @@ def labels_of(sample: Sample) -> Iterator[Label]:
         zip(objects.classes.tolist(), objects.boxes.tolist(), strict=True)
     ):
         label = Label("", number, (x1, y1, x2, y2), crowd=bool(objects.is_crowd[index]))
-        if objects.rotated is not None:
+        if objects.rotated is not None and not _is_skewed(sample, index):
             label.polygons = [rotated.corners(objects.rotated[index : index + 1])[0, ::-1].ravel().tolist()]
             label.rotated = True
         elif objects.polygons is not None and objects.polygons[index]:
@@ -115,6 +115,16 @@ def labels_of(sample: Sample) -> Iterator[Label]:
         label.difficult = objects.difficult is not None and bool(objects.difficult[index])
         label.area = None if objects.areas is None else float(objects.areas[index])
         yield label
+
+
+def _is_skewed(sample: Sample, index: int) -> bool:
+    """Say whether a rotated box was drawn as four corners that are no rectangle, as in DOTA, within the image."""
+    objects = sample.objects
+    if objects.rotated is None or objects.polygons is None or len(objects.polygons[index]) != 1:
+        return False
+    [drawn], [fitted] = objects.polygons[index], rotated.corners(objects.rotated[index : index + 1])
+    is_unclipped = len(drawn) == 4 and (drawn > 0).all() and (drawn < sample.shape[::-1]).all()
+    return bool(is_unclipped and np.abs(fitted[:, None] - drawn).max(axis=2).min(axis=1).max() > 0.25)
 
 
 def _held(label: Label, shape: Shape, holds: frozenset[Feature], losses: Counter[str]) -> list[Label]:

@@ -1,7 +1,7 @@
 """The one container for objects: labels, augmented samples and predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,18 @@ class Instances:
         """Drop the crowd regions, and all columns but the boxes, classes, polygons and those named."""
         part = Instances(self.boxes, self.classes, **{name: getattr(self, name) for name in ("polygons", *columns)})
         return part if self.crowd is None else part[~self.crowd]
+
+    def extended(self, more: "Instances") -> "Instances":
+        """Append objects. Where only one side has outlines, masks, keypoints or flags, the other gets blanks."""
+        sides = [self, more]
+        for name in ("polygons", "masks", "keypoints", "crowd", "difficult"):
+            for index, side in enumerate(sides):
+                if getattr(side, name) is None and (other := getattr(sides[1 - index], name)) is not None:
+                    blanks = np.zeros((len(side), *other.shape[1:]), other.dtype)
+                    if other.dtype == object:
+                        blanks = object_column([[] if name == "polygons" else None for _ in range(len(side))])
+                    sides[index] = replace(side, **{name: blanks})
+        return Instances.concatenate(sides)
 
     @staticmethod
     def concatenate(parts: Sequence["Instances"]) -> "Instances":

@@ -17,7 +17,7 @@ from lookonce.datasets.writing import require_new_folder, write_dataset
 from lookonce.errors import DataError, UsageError
 from lookonce.options.keywords import function_keywords_of
 from lookonce.options.labeling import ConvertOptions
-from lookonce.support.console import format_table, notice, plural, print_result, verbosity
+from lookonce.support.console import format_table, notice, plural, print_result, verbosity, warn
 from lookonce.support.files import parts_of
 
 # The columns beyond boxes that each task's labels have.
@@ -43,9 +43,14 @@ def convert(**given: Any) -> Path:
     require_new_folder(folder, parts_of(options.data) if options.data else [])
     with verbosity(options.verbose):
         dataset = read_dataset(
-            options.data, options.task or ANY_TASK, backgrounds=options.backgrounds, for_scoring=False
+            options.data,
+            options.task or ANY_TASK,
+            backgrounds=options.backgrounds,
+            unreviewed="accept" if options.reviewed else "keep",
         )
         dataset.findings.enforce(dataset.source)
+        if not options.task:
+            _mention_unread_keypoints(dataset)
         dataset = _with_splits(_with_new_classes(_for_task(dataset, options), options), options)
         write_dataset(dataset, target, folder)
     if options.verbose:
@@ -61,7 +66,7 @@ def summary_of(dataset: Dataset) -> str:
         (
             split,
             len(samples),
-            sum(len(sample.objects) for sample in samples),
+            sum(int((~sample.objects.is_crowd).sum()) for sample in samples),
             sum(sample.unreviewed for sample in samples),
         )
         for split, samples in dataset.splits.items()
@@ -70,15 +75,20 @@ def summary_of(dataset: Dataset) -> str:
     return format_table(("split", "images", "objects", "unreviewed images")[:columns], [row[:columns] for row in rows])
 
 
+def _mention_unread_keypoints(dataset: Dataset) -> None:
+    """COCO keeps keypoints in a second file, with annotations of their own."""
+    for file in {Path(sample.label_file) for samples in dataset.splits.values() for sample in samples[:1]}:
+        if (other := file.with_name(file.name.replace("instances_", "person_keypoints_"))) != file and other.exists():
+            warn(f"{other} is not read. For its keypoints, convert again with task=pose.")
+
+
 def _for_task(dataset: Dataset, options: ConvertOptions) -> Dataset:
-    """Drop the shapes of other tasks and, if they are `reviewed`, the marks on model-labelled images."""
+    """Drop the shapes of other tasks."""
     all_shapes = {name for names in _SHAPES.values() for name in names}
     dropped: dict[str, Any] = dict.fromkeys(all_shapes - set(_SHAPES[options.task]) if options.task else ())
 
     def changed(sample: Sample) -> Sample:
-        return replace(
-            sample, objects=replace(sample.objects, **dropped), unreviewed=sample.unreviewed and not options.reviewed
-        )
+        return replace(sample, objects=replace(sample.objects, **dropped))
 
     splits = {split: list(map(changed, samples)) for split, samples in dataset.splits.items()}
     return replace(dataset, splits=splits, keypoints=None if "keypoints" in dropped else dataset.keypoints)

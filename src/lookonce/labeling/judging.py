@@ -14,7 +14,6 @@ from lookonce.evaluation.classes import data_class_of_model_class, same_classes
 from lookonce.evaluation.preparation import validator_for
 from lookonce.evaluation.scored_split import ScoredSplit
 from lookonce.evaluation.validator import Validator
-from lookonce.geometry.instances import Instances
 from lookonce.labeling.prelabels import as_labels
 from lookonce.options.labeling import LabelOptions
 from lookonce.options.modes import InferenceOptions, ValOptions
@@ -67,32 +66,21 @@ def suspect_images(engines: Engines, dataset: Dataset, options: LabelOptions) ->
     by_image: dict[str, list[Example]] = defaultdict(list)
     for example in analysis.figures.suspects:
         by_image[analysis.crops[id(example)].sample.path].append(example)
-    found = []
+    found, may_add = [], engines.model.task != "detect" or not has_outlines(dataset)
     for examples in list(by_image.values())[: options.count]:
         crops = [analysis.crops[id(example)] for example in examples]
         sample = crops[0].sample
-        missing = [as_labels(crop.prediction, sample.shape) for crop in crops if not len(crop.label)]
-        found.append((replace(sample, objects=_with_more(sample.objects, missing), unreviewed=True), examples))
+        objects = sample.objects
+        if may_add:  # a plain box among outlines would make the data useless for segmenting
+            for missing in (crop.prediction for crop in crops if not len(crop.label)):
+                objects = objects.extended(as_labels(missing, sample.shape))
+        found.append((replace(sample, objects=objects, unreviewed=True), examples))
     return found
 
 
-def _with_more(objects: Instances, more: list[Instances]) -> Instances:
-    """Append objects, which get blanks in the columns that only the first have."""
-    if not len(objects):
-        return Instances.concatenate([objects, *more])
-    filled = []
-    for part in more:
-        blanks = {
-            name: np.zeros((len(part), *column.shape[1:]), column.dtype)
-            if column.dtype != object
-            else np.full(len(part), None)
-            for name in ("polygons", "masks", "keypoints", "crowd", "difficult")
-            if (column := getattr(objects, name)) is not None and getattr(part, name) is None
-        }
-        filled.append(replace(part, **blanks))
-    if objects.polygons is None and any(part.polygons is not None for part in more):
-        objects = replace(objects, polygons=np.full(len(objects), None))
-    return Instances.concatenate([objects, *filled])
+def has_outlines(dataset: Dataset) -> bool:
+    objects = (sample.objects for samples in dataset.splits.values() for sample in samples)
+    return any(own.polygons is not None or own.masks is not None for own in objects)
 
 
 def _val_options(options: InferenceOptions) -> ValOptions:

@@ -19,7 +19,7 @@ from lookonce.datasets.writing import require_new_folder, write_dataset
 from lookonce.engines.selection import Engines
 from lookonce.errors import UsageError
 from lookonce.geometry.keypoints import KeypointScheme
-from lookonce.labeling.judging import suspect_images, thresholds_for
+from lookonce.labeling.judging import has_outlines, suspect_images, thresholds_for
 from lookonce.labeling.pool import picked_from
 from lookonce.labeling.prelabels import as_labels
 from lookonce.options.labeling import LabelOptions
@@ -39,12 +39,18 @@ def label(engines: Engines, path: Path, source: Any, options: LabelOptions) -> P
     _check(model, target, source, options)
     labelled = None
     if options.data:
-        task = model.task if options.suspects else ANY_TASK
-        labelled = read_dataset(options.data, task, backgrounds=options.backgrounds, for_scoring=False)
+        task = model.task if options.suspects and model.task != "detect" else ANY_TASK
+        labelled = read_dataset(options.data, task, backgrounds=options.backgrounds, unreviewed="keep")
         labelled.findings.enforce(labelled.source, quiet=True)
 
     with tempfile.TemporaryDirectory() as scratch:
         if labelled and options.suspects:
+            if (has_outlines(labelled) and "polygons" not in target.holds) or (
+                labelled.keypoints and "keypoints" not in target.holds
+            ):
+                raise UsageError(
+                    f"{target.name} cannot hold the labels of {options.data}. Use format=cvat or label-studio."
+                )
             dataset, more_files = _suspects(engines, labelled, options)
         else:
             dataset, more_files = _prelabelled(engines, source, labelled, options, Path(scratch)), {}
@@ -114,9 +120,7 @@ def _suspects(engines: Engines, labelled: Dataset, options: LabelOptions) -> tup
     for sample, examples in found:
         for example in examples:
             box = " ".join(f"{value:.0f}" for value in example.box)
-            rows.append(
-                (Path(sample.path).name, example.label or "none: one is added", example.found, example.score, box)
-            )
+            rows.append((Path(sample.path).name, example.label or "none", example.found, example.score, box))
     return replace(labelled, splits={SINGLE_SPLIT: [sample for sample, _ in found]}), {"suspects.csv": csv_text(rows)}
 
 

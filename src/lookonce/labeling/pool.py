@@ -44,8 +44,7 @@ class Candidate:
         """Make it an unreviewed sample. A frame or an array is saved in `scratch` first."""
         image, path = self.image, self.image.name
         if not self.is_file:
-            frame = f"_{image.frame_info.number:06}" if image.frame_info else ""
-            path = str(free_image_path(scratch, f"{file_stem(image.name)}{frame}"))
+            path = str(free_image_path(scratch, _stem_of(image)))
             write_image(Path(path), image.reload() if image.reload else image.pixels)
         return Sample(path, image.shape, self.objects, unreviewed=True)
 
@@ -67,11 +66,7 @@ def picked_from(
         closing(predict_source(partial(predictor.run, read=Input.read), opened, 1)) as outcomes,
         progress("Looking at the images", opened.count) as update,
     ):
-        new = _new_images(outcomes, set(identities(labelled)))
-        embedded = embedder.run(new, lambda prediction: prediction.image) if embedder else None
-        for prediction, vector in (
-            ((own.item, _vector(own)) for own in embedded) if embedded else ((own, None) for own in new)
-        ):
+        for prediction, vector in _with_vectors(_new_images(outcomes, labelled), embedder):
             candidates.append(_candidate(prediction, thresholds))
             vectors.append(vector)
             update(len(candidates))
@@ -86,16 +81,32 @@ def picked_from(
     return [candidates[index] for index in sorted(chosen)]
 
 
+def _with_vectors(
+    predictions: Iterator[Prediction[Input]], embedder: Predictor | None
+) -> Iterator[tuple[Prediction[Input], Array | None]]:
+    if embedder is None:
+        return ((prediction, None) for prediction in predictions)
+    return ((embedded.item, _vector(embedded)) for embedded in embedder.run(predictions, lambda own: own.image))
+
+
+def _stem_of(image: LoadedImage) -> str:
+    """Name the file that a frame or an array is saved in."""
+    return file_stem(image.name) + (f"_{image.frame_info.number:06}" if image.frame_info else "")
+
+
 def _new_images(
-    outcomes: Iterator[Prediction[Input] | Unreadable[Input]], known: set[str]
+    outcomes: Iterator[Prediction[Input] | Unreadable[Input]], labelled: Sequence[Sample]
 ) -> Iterator[Prediction[Input]]:
-    """Leave out the files that are labelled already, or that came before under another name."""
+    """Leave out the files and frames that are labelled already, and the files that came before under another name."""
+    known, stems = set(identities(labelled)), {Path(sample.path).stem for sample in labelled}
     skipped = 0
     for outcome in outcomes:
         if isinstance(outcome, Unreadable):
             if not outcome.item.found:
                 raise outcome.error
             warn(f"Skipped {outcome.error}")
+        elif outcome.image.frame_info and _stem_of(outcome.image) in stems:
+            skipped += 1
         elif not _is_file(outcome):
             yield outcome
         elif (key := content_keys([outcome.item.name])[0]) in known:

@@ -69,6 +69,9 @@ FILES = [
     ("CSV", "labels.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,car,0.375,0.625,0.25,0.75"),
     ("CSV", "labels.csv", "image,width,height,label,x_center,y_center,w,h\na.png,80,40,car,40,20,20,20"),
     ("CSV", "labels.csv", 'image_id,label,xywh\na,car,"[30.0, 10.0, 20.0, 20.0]"'),
+    ("CSV", "labels.csv", '"a.png","30","10","50","30","car"'),
+    ("CSV", "labels.csv", "a.png,car,30,10,50,30"),
+    ("CSV", "labels.csv", "filename,class,x1,y1,x2,y2,x3,y3,x4,y4\na.png,car,30,10,50,12,48,30,32,28"),
     ("YOLO", "annotations/a.txt", "0 .5 .5 .25 .5"),
 ]
 
@@ -118,6 +121,9 @@ def test_the_cases_that_were_unread(shared):
             'image,bbox\na.png,"[10, 5, 30, 20]"',
             "in doubt whether `bbox` is a top left corner and a size, or two corners",
         ),
+        ("a.png,0,3,12,30,20\na.png,1,5,20,35,38", "whether the class is the second column or the last"),
+        ("image,width,height,xmin,ymin,x_end,y_end\na.png,80,40,3,1,20,20", "the box's size or the image's"),
+        ("My boxes\nimage,xmin,ymin,xmax,ymax\na.png,1,2,3,4", "labels.csv: this table names the images"),
         ("photo_of,xmin,ymin,xmax,ymax\na.png,1,2,3,4", "which column names the image"),
         ("image,xmin,ymin,xmax,ymax\na.png,1,2,3", r"a row cannot be read[\s\S]*labels.csv:2"),
         ("image,xmin,ymin,xmax,ymax\na.png,1,2,,4", "a row cannot be read"),
@@ -145,6 +151,26 @@ def test_rotations_go_clockwise_about_the_tools_own_pivot():
     np.testing.assert_allclose(
         only("set/e.json", task="obb")[1].rotated, [[centre.real, centre.imag, 20, 10, np.pi / 6]], atol=1e-4
     )
+
+
+def test_grouped_rotated_boxes_stay_apart():
+    add_one("a.xml", cvat(*(CVAT_BOX.format(f'rotation="{degrees}" group_id="1"') for degrees in (10, 40))))
+    assert len(only(task="obb")[1]) == 2
+
+
+def test_splits_come_from_a_tables_column_and_never_from_an_images_name():
+    for name in ("bus_1", "train_1"):
+        add(f"set/{name}.png", f"set/{name}.json", json.dumps([{"image": f"{name}.png", "annotations": [CREATEML]}]))
+    assert [len(samples) for samples in read().splits.values()] == [2]
+    write("set/all.csv", "image,split,xmin,ymin,xmax,ymax\nbus_1.png,train,1,2,9,9\ntrain_1.png,test,1,2,9,9")
+    assert list(read("set/all.csv").splits) == ["train", "test"]
+
+
+def test_json_min_has_a_row_for_each_annotation_and_for_each_task_without_one():
+    made = {"id": 1, "image": "a.png", "annotation_id": 1}
+    latest = made | {"updated_at": "2026", "label": [region() | region()["value"]]}
+    add_one("min.json", [latest, made | {"updated_at": "2025"}, {"id": 2, "image": "b.png"}])
+    assert only()[1].boxes.tolist() == [BOX]
 
 
 def test_a_cvat_video_gives_its_frames():

@@ -16,7 +16,7 @@ class CreateMl(PerSplitFormat):
 
     def recognises(self, text: str) -> bool:
         has_keys = re.search(r'"image(filename)?"\s*:\s*"', text) and re.search(r'"annotations?"\s*:\s*\[', text)
-        return text.lstrip().startswith("[") and bool(has_keys) and '"data"' not in text
+        return text.lstrip().startswith("[") and bool(has_keys) and not re.search(r'"data"\s*:', text)
 
     def parse(self, file: str, findings: Findings) -> dict[str, Annotation]:
         annotations: dict[str, Annotation] = {}

@@ -28,6 +28,8 @@ class Via(PerSplitFormat):
         annotations: dict[str, Annotation] = {}
         for image, regions in by_image.items():
             labels = annotations.setdefault(image, Annotation()).labels
+            if not regions:
+                findings.add("note", "images without regions count as backgrounds", f"{file}: {image}", unit="image")
             for number, (shape, attributes) in enumerate(regions, start=1):
                 place = f"{file}: {image}, region {number}"
                 if shape["name"] in ("point", "polyline"):

@@ -1,6 +1,7 @@
 """One image's parsed labels, and the numbering of classes in formats that name them."""
 
 import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from lookonce.datasets.dataset import name_key
@@ -22,12 +23,15 @@ class Annotation:
 
     labels: list[Label] = field(default_factory=list)
     stated_shape: Shape | None = None  # the image's height and width, if the file gives them
-    unreviewed: bool = False  # as on `Entry`, like the next two
+    unreviewed: bool = False  # as on `Entry`, like the next three
+    split: str | None = None
     classes: tuple[str, ...] = ()
     points: tuple[str, ...] = ()
 
     def entry(self, image: str, file: str) -> Entry:
-        return Entry(image, self.labels, file, self.stated_shape, None, self.unreviewed, self.classes, self.points)
+        return Entry(
+            image, self.labels, file, self.stated_shape, None, self.unreviewed, self.split, self.classes, self.points
+        )
 
 
 def number_classes(splits: dict[str, list[Entry]], stated_names: list[str] | None, findings: Findings) -> list[str]:
@@ -47,6 +51,12 @@ def number_classes(splits: dict[str, list[Entry]], stated_names: list[str] | Non
     declarations = dict.fromkeys(entry.classes for entries in splits.values() for entry in entries)
     declared = [unicodedata.normalize("NFC", name) for classes in declarations for name in classes]
     names = stated_names or list(dict.fromkeys([*declared, *sorted(found_names, key=natural_order)]))
+    spellings = defaultdict(list)
+    for name in names if stated_names is None else ():
+        spellings[name_key(name)].append(name)
+    for alike in (own for own in spellings.values() if len(own) > 1):
+        remedy = "They count as different classes. If they are one, merge them: lookonce convert rename=..."
+        findings.add("warning", "class names differ only in their spelling", " and ".join(alike), remedy)
 
     # Exports may respell a name in their rows: Roboflow writes `small car` as `small-car`.
     numbers = {name_key(name): number for number, name in enumerate(names)}

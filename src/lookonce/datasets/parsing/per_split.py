@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from lookonce.datasets.findings import Findings
@@ -11,7 +11,14 @@ from lookonce.datasets.keypoint_names import mirror_of
 from lookonce.datasets.layout import Entry, Layout, already_read
 from lookonce.datasets.parsing.annotations import Annotation, number_classes
 from lookonce.datasets.parsing.data_yaml import DataYaml
-from lookonce.datasets.parsing.folders import DatasetFolder, group_by_split, in_split_order, mention_unlisted
+from lookonce.datasets.parsing.folders import (
+    DatasetFolder,
+    group_by_split,
+    in_split_order,
+    mention_unlisted,
+    split_of,
+    stem_of,
+)
 from lookonce.datasets.parsing.format import DatasetFormat
 from lookonce.datasets.parsing.image_lookup import ImageLookup, split_of_label_file
 from lookonce.datasets.parsing.values import parsing_as
@@ -47,7 +54,7 @@ class PerSplitFormat(ListingFormat):
         files = self._label_files(folder.files)
         if not files:
             return None
-        splits = self._read_splits(files, folder.root, findings)
+        splits = self._read_splits(files, folder.root, findings, folder.image_stems)
         mention_unlisted(folder.images, {entry.image for entries in splits.values() for entry in entries}, findings)
         return self._layout(splits, None, findings)
 
@@ -70,14 +77,22 @@ class PerSplitFormat(ListingFormat):
     def _label_files(self, files: list[str]) -> list[str]:
         return list(self.recognised(file for file in files if file.lower().endswith(self.suffix)))
 
-    def _read_splits(self, files: list[str], root: Path, findings: Findings) -> dict[str, list[Entry]]:
+    def _read_splits(
+        self, files: list[str], root: Path, findings: Findings, image_stems: Container[str] = ()
+    ) -> dict[str, list[Entry]]:
         files_by_split = defaultdict(list)
         for file in files:
-            files_by_split[split_of_label_file(Path(file), root)].append(file)
+            is_one_images = stem_of(file) in image_stems  # `train_1.json` may then label a train
+            files_by_split[split_of(file, root) if is_one_images else split_of_label_file(Path(file), root)].append(
+                file
+            )
         unnamed = files_by_split.pop(None, [])
         if not files_by_split:
             entries = self._read_entries(unnamed, findings)
-            images = group_by_split(entries, root, findings)
+            stated = defaultdict(list)
+            for image, entry in entries.items():
+                stated[entry.split].append(image)
+            images = group_by_split(entries, root, findings) if None in stated or not stated else in_split_order(stated)
             return {split: [entries[image] for image in members] for split, members in images.items()}
 
         for file in unnamed:

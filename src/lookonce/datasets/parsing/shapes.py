@@ -39,11 +39,12 @@ def joined_parts(shapes: Iterable[tuple[Label, Hashable]]) -> list[tuple[Label, 
     joined = []
     wholes: dict[Hashable, Label] = {}
     for label, group in shapes:
-        whole = wholes.setdefault((label.category, group), label) if group is not None and label.polygons else label
+        is_part = group is not None and label.polygons and not label.rotated
+        whole = wholes.setdefault((label.category, group), label) if is_part else label
         if whole is label:
             joined.append((label, group))
         else:
-            whole.polygons, whole.rotated = [*whole.polygons, *label.polygons], False
+            whole.polygons = [*whole.polygons, *label.polygons]
             whole.box = enclosing_box([value for polygon in whole.polygons for value in polygon])
     return joined
 

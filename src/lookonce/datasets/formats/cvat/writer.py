@@ -28,10 +28,11 @@ def write_annotations(contents: Contents) -> None:
     if SINGLE_SPLIT in contents.splits:
         meta = E.task(E.size(str(len(contents.splits[SINGLE_SPLIT]))), E.mode("annotation"), declared)
     else:
-        meta = E.project(E.subsets("\n".join(contents.splits)), declared)
+        tasks = (E.task(E.id(str(task)), E.name(split), E.subset(split)) for task, split in enumerate(contents.splits))
+        meta = E.project(E.tasks(*tasks), E.subsets("\n".join(contents.splits)), declared)
     root = E.annotations(E.version("1.1"), E.meta(meta))
-    for split, images in contents.splits.items():
-        subset = {} if split == SINGLE_SPLIT else {"subset": split}
+    for task, (split, images) in enumerate(contents.splits.items()):
+        subset = {} if split == SINGLE_SPLIT else {"subset": split, "task_id": str(task)}
         for number, image in enumerate(sorted(images, key=lambda image: image.path.name)):  # as a task numbers them
             size = {"width": str(image.shape[1]), "height": str(image.shape[0])}
             shapes = (E(tag, _texts(attributes)) for tag, attributes in _elements(image, contents, point_names))

@@ -33,8 +33,9 @@ class _Task(NamedTuple):
 def read_tasks(file: str, findings: Findings) -> dict[str, Annotation]:
     """An export does not hold the project's labels. Our own tasks list them, in `classes` and `keypoints`."""
     content, lookup = read_json(file), ImageLookup(Path(file))
+    content = content if "data" in content[0] else _from_minimal(content)
     tasks = [task for entry in content if (task := _task(entry, file, lookup, findings))]
-    data = content[0].get("data", content[0])
+    data = content[0]["data"]
     classes = tuple(map(class_name, data["classes"])) if isinstance(data.get("classes"), list) else ()
     points = _point_names(data.get("keypoints"), [region for task in tasks for region in task.regions])
     annotations: dict[str, Annotation] = {}
@@ -47,13 +48,22 @@ def read_tasks(file: str, findings: Findings) -> dict[str, Annotation]:
     return annotations
 
 
+def _from_minimal(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Turn JSON-MIN into tasks. It has a row for each annotation, with a list of regions under each control's name."""
+    tasks: dict[Any, dict[str, Any]] = {}
+    for number, row in enumerate(rows):
+        lists = (value for value in row.values() if isinstance(value, list))
+        results = [{"value": region} for own in lists for region in own if isinstance(region, dict)]
+        task = tasks.setdefault(row.get("id", -number - 1), {"data": row, "annotations": []})
+        if results or row.get("annotation_id"):
+            task["annotations"].append({"result": results, "updated_at": row.get("updated_at")})
+    return list(tasks.values())
+
+
 def _task(entry: dict[str, Any], file: str, lookup: ImageLookup, findings: Findings) -> _Task | None:
     """Take a task's latest annotation, or else its latest prediction, as unreviewed."""
-    image = _image_name(entry.get("data", entry), lookup)
+    image = _image_name(entry["data"], lookup)
     place = f"{file}: {image}"
-    if "data" not in entry:  # JSON-MIN, which has a list of regions under the name of each control
-        lists = (value for value in entry.values() if isinstance(value, list))
-        return _Task(image, [region for own in lists for region in own if isinstance(region, dict)], False)
     submitted = entry.get("annotations") or entry.get("completions") or []
     made = [own for own in submitted if not own.get("was_cancelled")]
     if len(made) > 1:
