@@ -2,7 +2,7 @@
 
 The picked images get the dataset's own labels, as if a person had corrected them.
 
-python benchmarks/picking.py [--seeds 0 1 2] [--rules random label diversity] [--jobs N]
+python benchmarks/picking.py [--seeds 0 1 2] [--rules random label diversity] [--epochs 40] [--imgsz 320] [--jobs N]
 """
 
 import argparse
@@ -22,7 +22,8 @@ from lookonce.support.documents import read_yaml
 
 DATA, FOLDER = SHARED / "aquarium", WORK / "picking"
 SETTINGS = read_yaml(DATA / "data.yaml", typed=True)
-TRAINING = {"epochs": 40, "imgsz": 320, "val": False, "plots": False, "verbose": False, "exist_ok": True}
+TRAINING = {"val": False, "plots": False, "verbose": False, "exist_ok": True}
+LABELLING = {"count": 60, "conf": 0.25, "project": FOLDER / "picked", "verbose": False}
 WEIGHTS = {"label": picking.weights_of, "diversity": np.ones_like, "linear": lambda bits: 1 + bits}
 
 
@@ -54,31 +55,31 @@ def add_near_copies(folder, random):
             shutil.copyfile(labels_of(image), labels_of(copy))
 
 
-def trained(data, seed, threads):
+def trained(data, seed, options):
     model = YOLO(SHARED / "weights/yolov8n.pt")
-    model.train(data=data / "data.yaml", seed=seed, project=f"{data}-run", threads=threads, **TRAINING)
+    model.train(data=data / "data.yaml", seed=seed, project=f"{data}-run", **TRAINING, **options)
     return [100 * model.val(data=DATA, split=split, plots=False, verbose=False).box.map for split in ("val", "test")]
 
 
-def start(seed, threads):
+def start(seed, options):
     random = np.random.default_rng(seed)
     images = random.permutation(sorted((DATA / SETTINGS["train"]).iterdir()))
     copied(images[40:], FOLDER / f"{seed}/distinct")
     add_near_copies(copied(images[40:], FOLDER / f"{seed}/copies"), random)
-    return trained(copied(images[:40], FOLDER / f"{seed}/first"), seed, threads)
+    return trained(copied(images[:40], FOLDER / f"{seed}/first"), seed, options)
 
 
-def extend(seed, pool, rule, threads):
+def extend(seed, pool, rule, options):
     first, source = FOLDER / f"{seed}/first", FOLDER / f"{seed}/{pool}/images/train"
     if rule == "random":
         picked = np.random.default_rng(seed).choice(sorted(source.iterdir()), 60, replace=False)
     else:
         picking.weights_of = WEIGHTS[rule]
-        options = {"count": 60, "conf": 0.25, "project": FOLDER / "picked", "threads": threads, "verbose": False}
-        written = YOLO(f"{first}-run/train/weights/best.pt").label(source, data=first, **options)
+        model = YOLO(f"{first}-run/train/weights/best.pt")
+        written = model.label(source, data=first, threads=options["threads"], **LABELLING)
         picked = [source / image.name for image in (written / "images").iterdir()]
     return trained(
-        copied([*(first / "images/train").iterdir(), *picked], FOLDER / f"{seed}/{pool}-{rule}"), seed, threads
+        copied([*(first / "images/train").iterdir(), *picked], FOLDER / f"{seed}/{pool}-{rule}"), seed, options
     )
 
 
@@ -91,13 +92,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--rules", nargs="+", choices=["random", *WEIGHTS], default=["random", "label", "diversity"])
+    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--imgsz", type=int, default=320)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time, each then on one thread")
     arguments = parser.parse_args()
-    threads = 1 if arguments.jobs > 1 else None
+    options = {"epochs": arguments.epochs, "imgsz": arguments.imgsz, "threads": 1 if arguments.jobs > 1 else None}
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
-        report("40 images", [job.result() for job in [pool.submit(start, seed, threads) for seed in arguments.seeds]])
+        report("40 images", [job.result() for job in [pool.submit(start, seed, options) for seed in arguments.seeds]])
         jobs = {
-            case: [pool.submit(extend, seed, *case, threads) for seed in arguments.seeds]
+            case: [pool.submit(extend, seed, *case, options) for seed in arguments.seeds]
             for case in product(("distinct", "copies"), arguments.rules)
         }
         for case, own in jobs.items():

@@ -227,6 +227,8 @@ class YOLO(ModuleHabits):
         if parsed.persist and self.tracking:
             self.tracking = self.tracking.continued(parsed)
         else:
+            if self.tracking:
+                self.tracking.finish()
             self.tracking = TrackingSession(parsed, self._folders, self.task)
         results = ResultStream(
             self._named_engines(), source, parsed, self._folders, self._memory_for(parsed), self.tracking

@@ -10,6 +10,7 @@ from support import write_video
 
 from lookonce import YOLO, LookonceError
 from lookonce.geometry.masks import Window
+from lookonce.media.loaded import FrameInfo, LoadedImage
 
 UNSEEN = 0.01  # a score that no threshold passes
 
@@ -72,6 +73,19 @@ def test_frames_passed_one_by_one_are_hidden_after_a_detection(finder):
     results = [finder(frame, blur="circle", persist=True)[0] for frame in frames]
     results += finder.track(iter(frames), blur="circle")
     assert not any(is_clear(result.orig_img, step % 30) for step, result in enumerate(results))
+
+
+def test_ctrl_c_loses_none_of_the_live_frames_that_wait(finder, monkeypatch):
+    def rounds(self, most):
+        for step in range(20):
+            yield [
+                LoadedImage("0", walker(step), (384, 640), frame_info=FrameInfo(step + 1, step / 10, 0.1, dropped=0))
+            ]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lookonce.media.live.LiveSources.rounds", rounds)
+    results = finder.track("0", blur="circle")
+    assert [is_clear(result.orig_img, result.frame - 1) for result in results] == [False] * 20
 
 
 def test_one_photo_does_not_blur_the_next(finder):

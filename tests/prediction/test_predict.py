@@ -102,13 +102,7 @@ def test_one_model_serves_several_threads(tiny, photos, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_one_thread_means_one(engine):
     code = """
-import sys, time, numpyfrom threadpoolctl import threadpool_info
-
-from dataclasses import replace
-from pathlib import Path
-from lookonce.checkpoints.storage import save_weights
-from lookonce.engines import devices
-from lookonce.engines.sparse import _blas_threads
+import sys, time, numpy
 from lookonce import YOLO
 model, images = YOLO("yolov8n.yaml"), [numpy.zeros((700, 900, 3), "uint8")] * 4
 model(images, engine=sys.argv[1], threads=1, verbose=False)
@@ -122,13 +116,7 @@ print((time.process_time() - busy) / (time.perf_counter() - wall))
 @pytest.mark.parametrize("engine", ENGINES[:2])
 def test_forked_child_predicts(tiny_weights, photos, engine):
     code = """
-import gc, multiprocessing, sysfrom threadpoolctl import threadpool_info
-
-from dataclasses import replace
-from pathlib import Path
-from lookonce.checkpoints.storage import save_weights
-from lookonce.engines import devices
-from lookonce.engines.sparse import _blas_threads
+import gc, multiprocessing, sys
 from lookonce import YOLO
 weights, photo, engine = sys.argv[1:]
 def count(model, images): return len(model([photo] * images, engine=engine, verbose=False)[0])

@@ -5,6 +5,8 @@ import pytest
 from drawn_scenes import frame_with
 from support import write_video
 
+from lookonce import LookonceError
+
 FRAME = frame_with((40, 40, 90, 90), (500, 280, 600, 340, 1))
 
 
@@ -30,3 +32,17 @@ def test_they_may_name_zones(finder):
     assert finder.track(FRAME, zone="zones.yaml", roi="no")[0].boxes.cls.tolist() == [1]
     assert not len(finder.track(FRAME, zone=Path("zones.yaml"), mask="door,no")[0])
     assert np.asarray(finder(FRAME, roi="zones.yaml")[0].boxes.cls).size == 2
+
+
+def test_predict_knows_the_zones_of_a_cfg_and_the_limit_comes_after_the_region(finder):
+    Path("camera.yaml").write_text("zone: {left: [-0.1, -0.1, 0.5, 1.05], right: [0.5, 0, 1, 1]}\nroi: left")
+    for number, options in enumerate(({}, {"roi": "right"})):
+        assert finder(FRAME, cfg="camera.yaml", max_det=1, **options)[0].boxes.cls.tolist() == [number]
+
+
+@pytest.mark.parametrize("mask", [[0, 0.5, 640, 1], [700, 400, 900, 600]])
+def test_a_mask_that_would_hide_nothing_is_refused(finder, mask, capsys):
+    with pytest.raises(LookonceError, match="mask lies outside the 640×384 image"):
+        finder(FRAME, mask=mask)
+    finder.track(FRAME, zone=mask, line=[0, 9, 640, 9])
+    assert capsys.readouterr().err.count("lies outside") == 1

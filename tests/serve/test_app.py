@@ -131,6 +131,7 @@ def png_that_claims(side):
         ({"content": IMAGE, "params": {"imgsz": 9000}}, 400, "1280"),
         ({"content": IMAGE, "params": {"imgsz": ""}}, 400, "imgsz"),
         ({"content": IMAGE, "params": {"mask": "zones.yaml"}}, 400, "mask"),
+        ({"content": encoded(shape=(1, 70_000), suffix=".png"), "params": {"format": "jpeg"}}, 400, "too long"),
         ({"content": bytes(500_001)}, 413, "0.5 MB"),
         ({"content": iter([bytes(300_000)] * 2)}, 413, "0.5 MB"),
         ({"content": png_that_claims(2000)}, 413, "1,000,000 pixels"),
@@ -146,7 +147,7 @@ def test_a_bad_request_gets_its_cause(client, request_, status, message):
 
 def test_the_description_and_the_metrics(client):
     client.post("/predict", content=IMAGE)
-    client.get("/anything")
+    assert "Not Found" in client.get("/anything").json()["error"]
     paths = client.get("/openapi.json").json()["paths"]
     assert set(paths) == {"/predict", DEEPSTACK, "/health", "/metrics"}
     assert {entry["name"] for entry in paths["/predict"]["post"]["parameters"]} >= {"conf", "iou", "imgsz", "classes"}

@@ -9,7 +9,10 @@ from support import write_video
 
 from lookonce import LookonceError
 from lookonce.cli.main import main
+from lookonce.geometry.instances import Instances
 from lookonce.options.modes import TrackOptions
+from lookonce.tracking.counting import Moment
+from lookonce.tracking.visits import Visits
 
 ZONES = {"door": [102, 0, 202, 384], "=till": [402, 0, 640, 384]}
 GATE = {"gate": [302, 384, 302, 0]}
@@ -85,6 +88,19 @@ def test_a_visit_goes_on_over_calls_that_persist(finder):
     results = [finder.track(frame, zone=ZONES, persist=True)[0] for _ in range(31)]
     assert results[-1].dwell["door"] == {1: pytest.approx(1)}
     assert len(Path("runs/detect/track/frames.events.csv").read_text().splitlines()) == 2
+    finder.tracking.finish()
+    assert Path("runs/detect/track/frames.events.csv").read_text().endswith("remained,door,,1.0\n")
+
+
+def test_an_outage_is_no_dwell_time():
+    visits, inside = (
+        Visits(np.array([[0, 0], [99, 0], [0, 99]])),
+        Instances(np.ones((1, 4)), np.zeros(1, int), ids=np.ones(1, int)),
+    )
+    for frame in range(10):
+        visits.update(inside, {1}, Moment(frame, frame / 5))
+    _, [visit] = visits.update(inside[:0], set(), now := Moment(10, 9000))
+    assert visit.seconds_until(now) == pytest.approx(2)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ from lookonce.prediction.regions import Regions
 from lookonce.results.drawing import Style, caption, draw_lines
 from lookonce.results.overlay import draw_counting_line, draw_zone
 from lookonce.results.result import file_stem
+from lookonce.support.console import notice
 from lookonce.support.files import new_run_folder
+from lookonce.tracking.guides import Guides
 
 _MOST_GRID_LINES = 20
 _BLACK, _WHITE, _GREEN, _RED = (0, 0, 0), (255, 255, 255), (120, 230, 80), (90, 90, 245)
@@ -31,17 +33,19 @@ def zones(source: str, options: ZonesOptions) -> int:
     canvas, style, shape = np.array(image.pixels, order="C"), Style(), image.shape
     step = _grid_step(max(shape))
     _draw_grid(canvas, step, style)
+    guides = Guides(options, shape)
+    for name, corners in guides.zones.items():
+        draw_zone(canvas, corners, name, style)
+    for name, ends in guides.lines.items():
+        draw_counting_line(canvas, ends, name, style)
     for option, colour in (("mask", _RED), ("roi", _GREEN)):
         for name, points in by_name(getattr(options, option)).items():
-            draw_zone(canvas, in_pixels(points, shape, shape), f"{option} {name}".strip(), style, colour)
-    for option, draw in (("zone", draw_zone), ("line", draw_counting_line)):
-        for name, points in by_name(getattr(options, option), option).items():
-            if options.zone is None or name not in by_name(options.roi).keys() | by_name(options.mask).keys():
-                draw(canvas, in_pixels(points, shape, shape), name, style)
+            draw_zone(canvas, in_pixels(points, shape, shape), f"{name} ({option})" if name else option, style, colour)
     folder = new_run_folder(options.project, options.name, options.exist_ok, task="detect", mode="zones")
     path = free_image_path(folder, file_stem(image.name))
     write_image(path, _with_rulers(canvas, step))
     print(f"The frame is {shape[1]}×{shape[0]}, with x to the right and y downwards. It is drawn in {path}")
+    notice("No model has looked at it, so nothing in it is blurred.")
     return 0
 
 

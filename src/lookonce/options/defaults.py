@@ -10,6 +10,7 @@ from lookonce.options.export import ExportOptions
 from lookonce.options.modes import TrackOptions, ValOptions
 from lookonce.options.parsing import Options
 from lookonce.options.serve import ServeOptions
+from lookonce.options.shapes import read_shapes
 from lookonce.options.train import TrainOptions
 from lookonce.options.ultralytics import ULTRALYTICS_OPTIONS
 from lookonce.support.documents import read_yaml
@@ -54,6 +55,14 @@ def with_defaults(mode: type[Options], given: Mapping[str, Any], overrides: Mapp
     defaults = {name: value for name, value in overrides.items() if name in own or name not in _OF_ANY_MODE}
     if file := options.pop("cfg", None) or defaults.get("cfg"):
         left_out = _OF_ANY_MODE - own - {"source"} - (ULTRALYTICS_OPTIONS if mode is TrainOptions else set())
-        defaults |= {name: value for name, value in _read_cfg(file, mode).items() if name not in left_out}
+        in_file = _read_cfg(file, mode)
+        defaults |= {name: value for name, value in in_file.items() if name not in left_out}
+        if "zone" in in_file and "zone" not in own:  # roi and mask may name its zones, also where nothing is counted
+            zones, merged = read_shapes("zone", in_file["zone"]), defaults | options
+            options |= {
+                name: read_shapes(name, merged[name], zones)
+                for name in own & {"roi", "mask"}
+                if merged.get(name) is not None
+            }
     defaults.pop("cfg", None)
     return defaults | options

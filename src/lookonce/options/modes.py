@@ -146,7 +146,7 @@ class RegionOptions(Options):
 
 @options_class()
 class CountingOptions(RegionOptions):
-    """Where track counts. Coordinates are pixels or, if none is above 1, fractions of the frame."""
+    """Where track counts. Coordinates are pixels or, if none is above 1.5, fractions of the frame."""
 
     line: OptionalShapes = option(
         None, 'count what crosses x1,y1,x2,y2, in pixels or fractions; several as "{gate: [...]}" or in a YAML file'

@@ -26,6 +26,7 @@ _NEIGHBOURS = 3  # what is found in so many frames on either side is hidden too,
 _CARRIED_SECONDS, _CARRIED_FRAMES = 1.5, 5
 _AHEAD_SECONDS, _MOST_AHEAD = 0.5, 15
 _MARGIN, _MARGIN_A_SECOND = 0.1, 0.15  # of a box's sides
+_SURE = 0.25  # an object that has never scored this is no track, and is carried only for the frames
 _SAME_IOU, _MOVED_IOU = 0.5, 0.2
 _CELLS_ACROSS = 3  # what is left of a region's shorter side
 
@@ -57,6 +58,7 @@ def narrowed(objects: Instances, selection: Selection, limit: int | None) -> Ins
 class _Sighting(NamedTuple):
     seconds: float
     boxes: Array  # N × 4, in fractions of the frame, whose size may change
+    is_sure: Array  # N flags
 
 
 class _Carrier:
@@ -66,6 +68,7 @@ class _Carrier:
         self._boxes = np.zeros((0, 4))  # where each was last found
         self._velocities = np.zeros((0, 4))
         self._missed = np.zeros((0, 2))  # the seconds and the frames since then
+        self._was_sure = np.zeros(0, bool)
         self._seconds = 0.0
 
     def step(self, sighting: _Sighting) -> Array:
@@ -74,21 +77,23 @@ class _Carrier:
         self._seconds, seconds = sighting.seconds, self._missed[:, :1]
         expected = self._boxes + self._velocities * seconds
         ious = np.maximum(iou(sighting.boxes, expected), iou(sighting.boxes, self._boxes))
-        velocities = np.zeros_like(sighting.boxes)
+        velocities, was_sure = np.zeros_like(sighting.boxes), sighting.is_sure
         if ious.size:
             origins = ious.argmax(axis=1)
             steps = (to_centre_size(sighting.boxes) - to_centre_size(self._boxes[origins]))[:, :2]
             latest, earlier = np.tile(steps, 2) / np.maximum(seconds[origins], 1e-3), self._velocities[origins]
             smoothed = np.where(earlier.any(axis=1, keepdims=True), 0.3 * latest + 0.7 * earlier, latest)
             velocities = smoothed * (ious.max(axis=1, keepdims=True) > _MOVED_IOU)
+            was_sure = was_sure | ((ious.max(axis=1) > _SAME_IOU) & self._was_sure[origins])
         is_carried = ious.max(axis=0, initial=0) < _SAME_IOU
-        is_carried &= (self._missed <= (_CARRIED_SECONDS, _CARRIED_FRAMES)).any(axis=1)
+        is_carried &= (self._missed[:, 1] <= _CARRIED_FRAMES) | (self._was_sure & (seconds[:, 0] <= _CARRIED_SECONDS))
         # It may have gone on, or have stopped anywhere on the way.
         ways = np.hstack([np.minimum(self._boxes, expected)[:, :2], np.maximum(self._boxes, expected)[:, 2:]])
         regions = ways + _margins(self._boxes, _MARGIN + _MARGIN_A_SECOND * np.minimum(seconds, _CARRIED_SECONDS))
         self._boxes = np.concatenate([sighting.boxes, self._boxes[is_carried]])
         self._velocities = np.concatenate([velocities, self._velocities[is_carried]])
         self._missed = np.concatenate([np.zeros((len(velocities), 2)), self._missed[is_carried]])
+        self._was_sure = np.concatenate([was_sure, self._was_sure[is_carried]])
         return regions[is_carried]
 
 
@@ -101,9 +106,9 @@ class HiddenStream:
         self._earlier: deque[_Sighting] = deque(maxlen=_NEIGHBOURS)
 
     def add(self, prediction: Prediction[Input], classes: Sequence[int]) -> None:
-        objects, image = prediction.objects, prediction.image
-        boxes = objects.boxes[np.isin(objects.classes, classes)] / np.tile(image.shape[::-1], 2)
-        self.waiting.append((prediction, _Sighting(self._clock.advance(image), boxes)))
+        objects, image = prediction.objects[np.isin(prediction.objects.classes, classes)], prediction.image
+        boxes, is_sure = objects.boxes / np.tile(image.shape[::-1], 2), np.asarray(objects.scores) >= _SURE
+        self.waiting.append((prediction, _Sighting(self._clock.advance(image), boxes, is_sure)))
 
     @property
     def has_seen_enough(self) -> bool:
@@ -144,7 +149,8 @@ def with_classes_hidden(
         while unfinished and unfinished.waiting:
             yield unfinished.release()
 
-    for outcome in outcomes:
+    interruptions: list[BaseException] = []
+    for outcome in _until_interrupted(outcomes, interruptions):
         if isinstance(outcome, Unreadable):
             yield from finish()
             yield outcome
@@ -158,6 +164,19 @@ def with_classes_hidden(
         while stream.waiting and (stream.has_seen_enough or not may_wait):
             yield stream.release()
     yield from finish()
+    for stream in streams.states.values():  # live ones, which only Ctrl-C ends
+        while stream.waiting:
+            yield stream.release()
+    if interruptions:
+        raise interruptions[0]
+
+
+def _until_interrupted(outcomes: Iterable[Outcome], interruptions: list[BaseException]) -> Generator[Outcome]:
+    """Yield the outcomes. Ctrl-C or SIGTERM ends them, and is put into `interruptions`."""
+    try:
+        yield from outcomes
+    except (KeyboardInterrupt, SystemExit) as interruption:
+        interruptions.append(interruption)
 
 
 def _margins(boxes: Array, share: float | Array) -> Array:

@@ -64,30 +64,34 @@ class Pipeline:
         if model.task == "classify" and (self._motion or options.blur is not None or options.roi):
             raise UsageError("A classifier does not say where objects are. Leave out motion, blur and roi.")
         self._hidden = class_numbers(options.blur, model.names, "blur") if options.blur is not None else ()
-        widen = partial(widened, hidden=self._hidden, class_count=len(model.names)) if self._hidden else None
+        widen = partial(widened, hidden=self._hidden, class_count=len(model.names))
+        # Objects outside the region must not use up `max_det`.
+        self._is_widened = bool(self._hidden or options.roi or options.mask) and model.task != "classify"
         self.predictor = Predictor(
-            engines, options, source.images_at_once(options.batch), widen=widen, one_of_many=one_of_many
+            engines,
+            options,
+            source.images_at_once(options.batch),
+            widen=widen if self._is_widened else None,
+            one_of_many=one_of_many,
         )
         self._source, self._options, self._memory = source, options, memory
 
     def outcomes(self) -> Generator[Outcome]:
-        options, predictor, regions = self._options, self.predictor, Regions(self._options)
+        predictor, regions = self.predictor, Regions(self._options)
         runner = Watcher(predictor, self._memory.watched(predictor)) if self._motion else predictor
         at_once = predictor.settings.streams * (_MOTION_FRAMES_A_STREAM if self._motion else 1)
         with closing(predict_source(partial(runner.run, read=regions.read), self._source, at_once)) as outcomes:
             for outcome in self._with_blur(outcomes) if self._hidden else outcomes:
-                if isinstance(outcome, Prediction) and (options.roi or options.mask):
-                    outcome = replace(outcome, objects=regions.kept(outcome.objects, outcome.image))
+                if isinstance(outcome, Prediction) and self._is_widened:
+                    kept = regions.kept(outcome.objects, outcome.image)
+                    outcome = replace(outcome, objects=narrowed(kept, predictor.asked, predictor.asked_limit))
                 yield outcome
 
     def _with_blur(self, outcomes: Generator[Outcome]) -> Generator[Outcome]:
-        predictor, streams = self.predictor, self._memory.hidden
+        streams = self._memory.hidden
         for stream in streams.states.values():
             stream.waiting.clear()  # of a call that was abandoned
         may_wait = self._source.batches is None  # an iterator's next frame may depend on this result
-        for outcome in with_classes_hidden(
+        return with_classes_hidden(
             outcomes, self._hidden, streams, stills_are_frames=self._stills_are_frames, may_wait=may_wait
-        ):
-            if isinstance(outcome, Prediction):
-                outcome = replace(outcome, objects=narrowed(outcome.objects, predictor.asked, predictor.asked_limit))
-            yield outcome
+        )

@@ -5,9 +5,10 @@ from functools import partial
 import cv2
 import numpy as np
 
+from lookonce.errors import UsageError
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.letterbox import GREY
-from lookonce.geometry.polygons import holds_centres, in_pixels
+from lookonce.geometry.polygons import holds_centres, in_pixels, why_misplaced
 from lookonce.geometry.types import Array, Shape
 from lookonce.media.loaded import LoadedImage
 from lookonce.media.sources import Input
@@ -30,14 +31,20 @@ class Regions:
     def kept(self, objects: Instances, image: LoadedImage) -> Instances:
         """Keep the objects whose box's centre is in the region of interest, and not in the mask."""
         for shapes, is_wanted in ((self._roi, True), (self._mask, False)):
-            if shapes and objects.probabilities is None:
+            if shapes:
                 inside = [holds_centres(polygon, objects.boxes) for polygon in self._polygons(shapes, image)]
                 objects = objects[np.any(inside, axis=0) == is_wanted]
         return objects
 
     def _polygons(self, shapes: Shapes, image: LoadedImage) -> list[Array]:
+        """Raises if one misses the image: such a mask would hide nothing."""
         first = self._first_shapes.setdefault(image.name, image.shape) if image.frame_info else image.shape
-        return [in_pixels(points, first, image.shape) for points in by_name(shapes).values()]
+        polygons = {name: in_pixels(points, first, image.shape) for name, points in by_name(shapes).items()}
+        for name, polygon in polygons.items():
+            subject = f"{image.name}: {'mask' if shapes is self._mask else 'roi'} {name}".strip()
+            if reason := why_misplaced(subject, polygon, image.shape):
+                raise UsageError(reason)
+        return list(polygons.values())
 
 
 def greyed(pixels: Array, polygons: list[Array]) -> Array:

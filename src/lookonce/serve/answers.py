@@ -1,6 +1,7 @@
 """The bodies of the answers, and their description for OpenAPI."""
 
 import json
+from http import HTTPStatus
 from typing import Any
 
 import cv2
@@ -12,6 +13,7 @@ from lookonce.geometry.boxes import clip
 from lookonce.options.modes import ImageOptions
 from lookonce.prediction.saving import annotate
 from lookonce.results.result import Result
+from lookonce.serve.refusal import Refusal
 
 
 class ImageSize(BaseModel):
@@ -61,7 +63,10 @@ def detections(result: Result) -> Response:
 
 def picture(result: Result, options: ImageOptions, kind: str) -> Response:
     """Draw the result as a "jpeg" or a "png"."""
-    return Response(cv2.imencode(f".{kind}", annotate(result, options))[1].tobytes(), media_type=f"image/{kind}")
+    is_encoded, data = cv2.imencode(f".{kind}", annotate(result, options))
+    if not is_encoded:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The image is too long for format={kind}. Scale it down.")
+    return Response(data.tobytes(), media_type=f"image/{kind}")
 
 
 def deepstack_detections(result: Result) -> Response:

@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lookonce.errors import LookonceError
@@ -37,6 +38,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
     503: {"model": answers.Error, "description": "The queue is full"},
 }
 _BINARY = {"type": "string", "format": "binary"}
+_PICTURES: dict[int | str, Any] = {200: {"content": {f"image/{kind}": {"schema": _BINARY} for kind in ("jpeg", "png")}}}
 
 
 class PredictQuery(BaseModel, extra="forbid"):
@@ -57,14 +59,14 @@ def make_app(workers: Workers, options: ServeOptions, task: str, model_name: str
     conf = InferenceOptions.conf if isinstance(options.conf, dict) else options.conf
     page = render_page("serve.html", task=task, conf=conf, needs_key=bool(options.key))
     app.add_middleware(Measured, registry=registry, accepted=lambda: workers.accepted)
-    for kind in (Refusal, RequestValidationError, ClientDisconnect, LookonceError):
+    for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect, LookonceError, Exception):
         app.add_exception_handler(kind, _error_response)
 
-    @app.post("/predict", response_model=answers.Detections, dependencies=keyed, **_described("file"))
+    @app.post("/predict", response_model=answers.Detections, dependencies=keyed, **_described("file", _PICTURES))
     async def predict(request: Request, query: Annotated[PredictQuery, Query()]) -> Response:
         """Find the objects in an image: the form's field `file`, or the whole body."""
         check_access(options.key, request.headers)
-        asked = query.model_dump(exclude={"format"}) | {"classes": query.classes and ",".join(query.classes)}
+        asked = query.model_dump(exclude={"format"}) | {"classes": ",".join(query.classes or ()) or None}
         own = workers.options_with(asked)
         present = (
             answers.detections if query.format == "json" else partial(answers.picture, options=own, kind=query.format)
@@ -86,7 +88,7 @@ def make_app(workers: Workers, options: ServeOptions, task: str, model_name: str
     @app.post(
         f"{_DEEPSTACK}/detection",
         response_model=answers.DeepStackDetections,
-        **_described("image", min_confidence={"type": "number"}, api_key={"type": "string"}),
+        **_described("image", {}, min_confidence={"type": "number"}, api_key={"type": "string"}),
     )
     async def deepstack(request: Request) -> Response:
         """Find the objects in an image, by DeepStack's protocol."""
@@ -95,7 +97,10 @@ def make_app(workers: Workers, options: ServeOptions, task: str, model_name: str
             check_access(options.key, request.headers, upload.fields.get("api_key", ""))
             if task == "classify":
                 raise Refusal(HTTPStatus.BAD_REQUEST, "The model is a classifier, which finds no boxes. Use /predict.")
-            own = workers.options_with({"conf": upload.fields.get("min_confidence") or None})
+            try:
+                own = workers.options_with({"conf": upload.fields.get("min_confidence") or None})
+            except Refusal:
+                raise Refusal(HTTPStatus.BAD_REQUEST, "min_confidence must be a number from 0 to 1.") from None
             work = workers.answer(_image_of(upload, "image"), own, answers.deepstack_detections)
             return await _unless_abandoned(request, work)
 
@@ -117,11 +122,11 @@ def make_app(workers: Workers, options: ServeOptions, task: str, model_name: str
     return app
 
 
-def _described(field: str, **more: dict[str, str]) -> dict[str, Any]:
+def _described(field: str, others: dict[int | str, Any], **more: dict[str, str]) -> dict[str, Any]:
     """Describe a route's errors and its body, which it reads by itself."""
     form = {"type": "object", "properties": {field: _BINARY, **more}, "required": [field]}
     content = {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": _BINARY}}
-    return {"responses": _ERRORS, "openapi_extra": {"requestBody": {"required": True, "content": content}}}
+    return {"responses": others | _ERRORS, "openapi_extra": {"requestBody": {"required": True, "content": content}}}
 
 
 def _image_of(upload: Upload, field: str) -> bytes:
@@ -152,6 +157,8 @@ async def _error_response(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         known = ", ".join(PredictQuery.model_fields)
         error = Refusal(HTTPStatus.BAD_REQUEST, f"{first['loc'][-1]}: {first['msg']}. The query takes {known}.")
+    if isinstance(error, HTTPException):
+        error = Refusal(HTTPStatus(error.status_code), f"{error.detail}. /openapi.json lists the routes.")
     if not isinstance(error, Refusal):  # its message may name the server's files
         warn(f"Error: {error}")
         error = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "The model failed. The cause is in the server's log.")

@@ -43,12 +43,11 @@ class Workers:
 
     def warm_up(self) -> None:
         """Compile the engines, and run them on the usual shapes. This also finds what is wrong with the options."""
+        options = replace(self._options, mask=None, roi=None)  # which are for images of another size
         for shape in _USUAL_SHAPES:
             blank = np.zeros((*shape, 3), np.uint8)
-            self._result(blank, self._options, is_alone=True)
-            list(
-                self._pool.map(lambda image: self._result(image, self._options, is_alone=False), [blank] * self._count)
-            )
+            self._result(blank, options, is_alone=True)
+            list(self._pool.map(lambda image: self._result(image, options, is_alone=False), [blank] * self._count))
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -4,11 +4,12 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from lookonce.geometry.instances import Instances
-from lookonce.geometry.polygons import in_pixels
+from lookonce.geometry.polygons import in_pixels, why_misplaced
 from lookonce.geometry.types import Shape
 from lookonce.options.modes import CountingOptions
 from lookonce.options.shapes import by_name
 from lookonce.results.events import Event
+from lookonce.support.console import warn
 from lookonce.tracking.counting import LineCounter, Moment, ZoneCounter
 from lookonce.tracking.visits import Visit, Visits
 
@@ -33,6 +34,9 @@ class Guides:
             {name: in_pixels(points, shape, shape) for name, points in by_name(shapes, unnamed).items()}
             for shapes, unnamed in ((options.line, "line"), (options.zone, "zone"))
         )
+        for name, points in (*self.lines.items(), *self.zones.items()):
+            if reason := why_misplaced(f"'{name}'", points, shape):
+                warn(reason)
         self._lines = {name: LineCounter(ends) for name, ends in self.lines.items()}
         self._zones = {name: ZoneCounter(corners) for name, corners in self.zones.items()}
         self._visits = {name: Visits(corners) for name, corners in self.zones.items()}

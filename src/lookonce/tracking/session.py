@@ -39,6 +39,7 @@ class TrackingSession(Stage):
         Counts start anew where the line or the zone has changed.
         """
         if options.tracker != self._options.tracker:
+            self.finish()
             return TrackingSession(options, self._folders, self._task)
         if options.given_conf != self._options.given_conf:
             self._settings = read_settings(options.tracker, options.given_conf)
@@ -55,7 +56,7 @@ class TrackingSession(Stage):
         key = image.name if frame_info else None
         is_live = bool(frame_info and frame_info.is_live)
         if frame_info and frame_info.begins_a_file:  # of the files before it, only the counts are still needed
-            self._finish(files_only=True)
+            self.finish(files_only=True)
             self._streams = {name: old for name, old in self._streams.items() if name != key and old.is_still_needed}
         if key not in self._streams:
             name = key or (str(Path(image.name).parent) if prediction.item.found else "frames")
@@ -70,9 +71,10 @@ class TrackingSession(Stage):
         return result
 
     def close(self) -> None:
-        self._finish(files_only=self._options.persist)
+        self.finish(files_only=self._options.persist)
 
-    def _finish(self, *, files_only: bool) -> None:
+    def finish(self, *, files_only: bool = False) -> None:
+        """Write the visits that are still going on. After the last call with `persist=True`, call this yourself."""
         for stream in self._streams.values():
             if stream.is_file or not files_only:
                 stream.finish()

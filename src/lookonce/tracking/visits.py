@@ -1,5 +1,6 @@
 """Times the visits of tracked objects to a polygon."""
 
+import math
 from dataclasses import dataclass
 
 from lookonce.geometry.instances import Instances
@@ -29,14 +30,17 @@ class Visits:
     def __init__(self, corners: Array) -> None:
         self._corners = corners
         self.open: dict[int, Visit] = {}
+        self._latest: Moment | None = None
+        self._period = math.inf  # the seconds between the two latest frames
 
     def update(self, objects: Instances, alive: set[int], now: Moment) -> tuple[list[Visit], list[Visit]]:
         """Take one frame's tracked objects, and return the visits that have begun and those that have ended."""
         assert objects.ids is not None
         margins = MARGIN * (objects.boxes[:, 2:] - objects.boxes[:, :2]).min(axis=1)
         begun, ended = [], self.open.keys() - alive
+        due = self._due(now)
         for visit in self.open.values():
-            visit.left = visit.left or now
+            visit.left = visit.left or due
         for track, number, depth, margin in zip(
             objects.ids.tolist(), objects.classes.tolist(), depths(self._corners, objects.boxes), margins, strict=True
         ):
@@ -49,3 +53,10 @@ class Visits:
                 if depth < -margin or now.seconds - outside_since.seconds > _OUTSIDE_SECONDS:
                     ended.add(track)
         return begun, [self.open.pop(track) for track in sorted(ended)]
+
+    def _due(self, now: Moment) -> Moment:
+        """Return `now` or, after an outage of the camera, when this frame should have come."""
+        latest, usual = self._latest or now, self._period
+        self._latest, self._period = now, (now.seconds - latest.seconds) or math.inf
+        is_outage = now.seconds - latest.seconds > 3 * usual + _OUTSIDE_SECONDS
+        return Moment(now.frame, latest.seconds + usual) if is_outage else now
