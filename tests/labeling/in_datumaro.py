@@ -5,18 +5,15 @@ import sys
 from pathlib import Path
 
 import datumaro
+import numpy
 
 dataset = datumaro.Dataset.import_from(*sys.argv[1:3])
 names = dataset.categories()[datumaro.AnnotationType.label]
 
 
 def shape(own):
-    return [
-        own.type.name,
-        names[own.label].name,
-        [float(value) for value in own.points],
-        own.attributes.get("rotation", 0),
-    ]
+    points = own.as_polygon() if own.type.name in ("bbox", "rotated_bbox") else own.points
+    return [own.type.name, names[own.label].name, numpy.reshape(points, (-1, 2)).tolist()]
 
 
 items = [

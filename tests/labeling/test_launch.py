@@ -82,7 +82,7 @@ def test_unreviewed_images_are_never_held_out_or_scored(tiny, shapes):
 def test_an_unreviewed_image_without_objects_is_no_background(tiny, shapes):
     tiny.label(shapes.parent / "images/test", format="yolo", out="pre", conf=1)
     sorted(Path("pre/labels/train").glob("*.txt"))[0].write_text("0 0.5 0.5 0.2 0.2\n")
-    assert len(samples_of("pre")) == 1
+    assert len(read("pre").splits["train"]) == 1
 
 
 def drawn_dataset(rows_of):

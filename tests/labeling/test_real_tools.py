@@ -49,15 +49,11 @@ def test_datumaro_reads_cvat_and_coco(run_with, key, task):
             [shapes] = [
                 own for (subset, shape), own in items.items() if shape == sample.shape and split in (subset, "all")
             ]
-            objects, kind = sample.objects, "polygon" if task == "segment" or (task, key) == ("obb", "coco") else "bbox"
-            own = [shape for shape in shapes if shape[0] == kind]
-            assert [name for _, name, _, _ in own] == [NAMES[number] for number in objects.classes]
-            for (_, _, points, degrees), box in zip(own, objects.boxes, strict=True):
-                points = np.array(points)[[0, 1, 2, 1, 2, 3, 0, 3]] if kind == "bbox" else np.array(points)
-                corners = points[::2] + 1j * points[1::2]
-                corners = corners.mean() + (corners - corners.mean()) * np.exp(1j * np.radians(degrees))
-                found = [corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max()]
-                np.testing.assert_allclose(found, box, atol=0.5)
+            kinds = {"segment": "polygon", "obb": "polygon" if key == "coco" else "rotated_bbox"}
+            objects, own = sample.objects, [shape for shape in shapes if shape[0] == kinds.get(task, "bbox")]
+            assert [name for _, name, _ in own] == [NAMES[number] for number in objects.classes]
+            for (_, _, corners), box in zip(own, objects.boxes, strict=True):
+                np.testing.assert_allclose([*np.min(corners, axis=0), *np.max(corners, axis=0)], box, atol=0.5)
             if task == "pose":
                 points = np.reshape([value for shape in shapes if shape[0] == "points" for value in shape[2]], (-1, 2))
                 expected = objects.keypoints[objects.keypoints[..., 2] > 0][:, :2]
