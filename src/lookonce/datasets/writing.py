@@ -154,10 +154,9 @@ def _held(label: Label, shape: Shape, holds: frozenset[Feature], losses: Counter
 def _losses_of_the_whole(contents: Contents, holds: frozenset[Feature]) -> Iterator[str]:
     if contents.grey and "grey" not in holds:
         yield "the images are no longer read in grey"
-    if "class order" not in holds:
-        used = {
-            contents.name_of(label) for images in contents.splits.values() for image in images for label in image.labels
-        }
+    images = [image for images in contents.splits.values() for image in images]
+    if "class order" not in holds and not all(image.unreviewed for image in images):  # a model keeps its own classes
+        used = {contents.name_of(label) for image in images for label in image.labels}
         if unused := len(set(contents.names) - used):
             yield f"classes without objects are left out ({plural(unused, 'class')})"
         if [name for name in contents.names if name in used] != sorted(used, key=natural_order):
