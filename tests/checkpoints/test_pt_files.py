@@ -170,3 +170,10 @@ def test_each_line_has_as_many_arguments_as_in_real_checkpoints(shared, name):
     files = (content.get("ema") or content["model"]).attributes["yaml"], YOLO(path).model.yaml
     real, own = ([(line[2], len(line[3])) for line in file["backbone"] + file["head"]] for file in files)
     assert own == real
+
+
+def test_wordnet_ids_in_a_checkpoint_of_ultralytics_become_words():
+    ids = ("n01440764", "n01484850", "n03126707", "n99999999")
+    save_pt(replace(tiny_model("classify").weights, names=ids), PT)
+    assert read_ultralytics_checkpoint(PT).names == ("tench", "great_white_shark", "crane_(machine)", "n99999999")
+    assert read_pt(PT).names == ids  # a model that was trained here keeps its dataset's names

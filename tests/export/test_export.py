@@ -129,6 +129,13 @@ def test_nms_in_the_graph_keeps_what_predict_keeps(shared, task, engine):
             assert_alike(*pair, tolerance=0.1)
 
 
+@pytest.mark.parametrize("task", FINDERS)
+def test_no_constant_is_sliced_since_opencv_before_4_10_cannot(task):
+    graph = onnx.load(YOLO(tiny_model(task).save("m")).export(imgsz=64)).graph
+    sliced = {node.input[0] for node in graph.node if node.op_type == "Slice"}
+    assert sliced and not sliced & {constant.name for constant in graph.initializer}
+
+
 @pytest.mark.parametrize("name", ["yolov8n", "yolo26n"])
 def test_other_programs_get_our_boxes(shared, name):
     model = YOLO(YOLO(shared / f"weights/{name}.pt").save("m"))

@@ -159,7 +159,15 @@ def _class_names(stored: Any, count: int) -> tuple[str, ...]:
     names = stored if isinstance(stored, list | tuple) else range(count)
     if not all(isinstance(name, str | int | float) for name in names):
         raise ValueError("its class names are not text")
-    return tuple(map(str, names))
+    return _with_imagenet_names(tuple(map(str, names)))
+
+
+def _with_imagenet_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Give words for WordNet's ids, which the official classifiers store. Each is the first lemma in WordNet 3.0."""
+    if not all(re.fullmatch(r"n\d{8}", name) for name in names):
+        return names
+    words = dict(map(str.split, Path(__file__).with_name("imagenet.txt").read_text("utf-8").splitlines()))
+    return tuple(words.get(name, name) for name in names)
 
 
 def _argument(arguments: Any, name: str) -> Any:

@@ -48,7 +48,7 @@ class DistillationObjective(Objective):
         for stride in set(graph.head.strides) - set(student.graph.head.strides):
             graph = without_level(graph, stride)
         self.feature_nodes, self._teacher_features = _head_inputs(student.graph), _head_inputs(graph)
-        self._teacher = inference_network(graph, teacher.tensors, self._teacher_features).to(device)
+        self._teacher = inference_network(graph, teacher.tensors, self._teacher_features).placed_on(device)
 
     def __call__(self, network: Network, batch: Batch, progress: float) -> Tensor:
         images = network.images_of(batch.pixels)

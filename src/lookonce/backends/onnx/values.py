@@ -129,6 +129,10 @@ class Value:
     __neg__, __abs__, __gt__, __lt__ = map(_applying, ("Neg", "Abs", "Greater", "Less"))
 
     def __getitem__(self, index: tuple[slice, ...]) -> "Value":
+        for constant in self.builder.constants:
+            if constant.name == self.name:  # before 4.10, OpenCV cannot slice a constant
+                whole = numpy_helper.to_array(constant)
+                return self.builder.constant(whole[index], whole.dtype)
         cuts = [
             (part.start or 0, part.stop or _END, axis, part.step or 1)
             for axis, part in enumerate(index)

@@ -1,6 +1,7 @@
 """What torch can do on a device."""
 
 import re
+import sys
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -54,6 +55,11 @@ def cuda_problem(name: str) -> str | None:
     except (RuntimeError, AssertionError) as error:
         return re.split(r"\.\s|\n", str(error))[0]
     return None
+
+
+def suits_channels_last(device: torch.device) -> bool:
+    """On MPS, BatchNorm's gradients are wrong in that layout. On Windows, its extra kernels slow CUDA threefold."""
+    return device.type == "cpu" or (device.type == "cuda" and sys.platform != "win32")
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -5,12 +5,13 @@ The nodes are interpreted, and no Python source is generated from them, because 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import assert_never
+from typing import Self, assert_never
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lookonce.backends.torch.hardware import suits_channels_last
 from lookonce.backends.torch.ops import TORCH, to_array
 from lookonce.errors import ModelError
 from lookonce.geometry.types import Array
@@ -63,13 +64,20 @@ class Network(nn.Module):
             tensor.copy_(torch.tensor(tensors[name]))
         self.unused_tensors = {name: tensors[name] for name in graph.tensor_shapes if name not in own}
 
+    def placed_on(self, device: torch.device) -> Self:
+        """Move to a device, in the layout that suits it."""
+        if not suits_channels_last(device):
+            self.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        return self.to(device)
+
     def forward(self, pixels: Tensor) -> list[HeadOutputs]:
         """Run on batch × height × width × 3 RGB bytes. Returns the outputs of each of the head's sets of branches."""
         return self.head_outputs(self.images_of(pixels))
 
     def images_of(self, pixels: Tensor) -> Tensor:
         """Turn the input of `forward` into that of `head_outputs`."""
-        return pixels.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255
+        images = pixels.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255
+        return images if suits_channels_last(images.device) else images.contiguous()
 
     def head_outputs(self, images: Tensor) -> list[HeadOutputs]:
         """As `forward`, on batch × 3 × height × width, RGB from 0 to 1."""

@@ -39,7 +39,7 @@ class TorchEngine:
             self._threads if self._device.type == "cpu" else 1
         ):  # many are slow on small copies
             network = inference_network(self._weights.graph, self._weights.tensors)
-            self._network = network.to(self._device, DTYPES[precision])
+            self._network = network.placed_on(self._device).to(DTYPES[precision])
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
         def run_batch(indices: list[int]) -> list[Candidates]:

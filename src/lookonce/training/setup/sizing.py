@@ -16,7 +16,7 @@ _SHARE_OF_MEMORY = 0.6
 
 def _trial_step(weights: Weights, canvas: Shape, device: torch.device, precision: str) -> Callable[[int], None]:
     """Make a function that runs a forward and a backward pass on a blank batch of a given size."""
-    network = Network(weights.graph, weights.tensors).to(device)
+    network = Network(weights.graph, weights.tensors).placed_on(device)
 
     def step(batch: int) -> None:
         with torch.autocast(device.type, DTYPES[precision], enabled=precision != "fp32"):

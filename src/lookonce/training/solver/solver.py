@@ -42,7 +42,7 @@ class Solver:
         self._seed = (options.seed, ranks.rank)
         self._draws_random_numbers = bool(options.dropout or weights.custom_blocks)
 
-        self.network = Network(weights.graph, weights.tensors, also=objective.feature_nodes).to(self._device)
+        self.network = Network(weights.graph, weights.tensors, also=objective.feature_nodes).placed_on(self._device)
         self.network.dropout.p = options.dropout
         self.set_modes()
         self._statistics = _join_batch_norm_statistics(self.network)
