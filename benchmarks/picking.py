@@ -24,7 +24,7 @@ DATA, FOLDER = SHARED / "aquarium", WORK / "picking"
 SETTINGS = read_yaml(DATA / "data.yaml", typed=True)
 TRAINING = {"val": False, "plots": False, "verbose": False, "exist_ok": True}
 LABELLING = {"count": 60, "conf": 0.25, "project": FOLDER / "picked", "verbose": False}
-WEIGHTS = {"label": picking.weights_of, "diversity": np.ones_like, "linear": lambda bits: 1 + bits}
+WEIGHTS = {"label": picking.weights_of, "diversity": np.ones_like}
 
 
 def labels_of(image):

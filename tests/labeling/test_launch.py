@@ -136,3 +136,12 @@ def test_what_cannot_be_labelled_is_refused(shapes):
     ):
         with pytest.raises(LookonceError, match=message):
             tiny_model(task).label(shapes.parent / "images/test", **options)
+
+
+def test_a_typical_image_is_picked_before_an_oddity_and_many_copies_count_as_one():
+    random, axes = np.random.default_rng(0), np.eye(64)
+    typical = axes[0] + random.normal(0, 0.06, (30, 64))
+    copies = axes[1] + random.normal(0, 0.002, (3000, 64))
+    picked = pick(np.vstack([axes[2:6], typical, copies]), np.zeros(3034), axes[6:20], 8)
+    assert 4 <= picked[0] < 34
+    assert sum(row >= 34 for row in picked) <= 1

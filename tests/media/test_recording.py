@@ -115,6 +115,6 @@ def test_on_a_full_disk_unfinished_files_are_named_partial(tiny_weights, extra, 
     run = python(ON_A_FULL_DISK, limit, *arguments)
     assert (run.returncode, "Traceback" in run.stderr, "Error: Cannot write" in run.stderr) == (1, False, True)
     names = {file.name for file in Path("runs/detect/track").iterdir()}
-    records = {"a.mot.txt", "a.counts.csv", "a.crossings.csv"}
+    records = {"a.mot.txt", "a.counts.csv", "a.crossings.csv", "a.events.csv"}
     expected = records if is_only_the_end else {f"{name}.partial" for name in records}
     assert names == expected | (set() if options == "save=False" else {"a.mp4.partial"})

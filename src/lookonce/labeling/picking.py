@@ -1,10 +1,14 @@
 """Picks the images that are most worth a person's time: uncertain, unlike each other, and unlike the labelled ones."""
 
+import heapq
+import math
+
 import numpy as np
 
 from lookonce.geometry.types import Array
 
 FAINT = 0.05  # the lowest score that counts towards an image's uncertainty
+_SHORTLISTED_A_PICK = 5
 _ROWS_AT_ONCE = 4096
 
 
@@ -17,7 +21,8 @@ def uncertainty_of(scores: Array) -> float:
 def pick(pool: Array, uncertainties: Array, labelled: Array, count: int) -> list[int]:
     """Return the indices of up to `count` rows of `pool`, the most useful first. Rows are embeddings.
 
-    Each pick is the image with the most uncertainty times distance to the nearest one that is labelled or picked.
+    A shortlist of images that are far apart does away with near-copies. It favours oddities, though, so the picks
+    are those of its images that stand for most of the others.
     """
     everything = np.concatenate([pool, labelled])
     everything = everything - everything.mean(axis=0)
@@ -26,13 +31,38 @@ def pick(pool: Array, uncertainties: Array, labelled: Array, count: int) -> list
     blocks = (pool[start : start + _ROWS_AT_ONCE] for start in range(0, len(pool), _ROWS_AT_ONCE))
     nearest = np.concatenate([(block @ labelled.T).max(axis=1, initial=-1) for block in blocks])  # its cosine
     weights = weights_of(uncertainties)
-    picked: list[int] = []
+    shortlist = _farthest_first(pool, weights, nearest, _SHORTLISTED_A_PICK * count)
+    return [shortlist[own] for own in _covering(pool[shortlist], weights[shortlist], nearest[shortlist], count)]
+
+
+def _farthest_first(pool: Array, weights: Array, nearest: Array, count: int) -> list[int]:
+    """Take, again and again, the row with the most weight times distance to all that is labelled or taken."""
+    taken: list[int] = []
     for _ in range(min(count, len(pool))):
         worth = (1 - nearest) * weights
-        worth[picked] = -np.inf
-        picked.append(int(worth.argmax()))
-        nearest = np.maximum(nearest, pool @ pool[picked[-1]])
-    return picked
+        worth[taken] = -np.inf
+        taken.append(int(worth.argmax()))
+        nearest = np.maximum(nearest, pool @ pool[taken[-1]])
+    return taken
+
+
+def _covering(pool: Array, weights: Array, nearest: Array, count: int) -> list[int]:
+    """Take, again and again, the row with the most weight times the distance that it saves all rows together.
+
+    This is greedy facility location. A row's worth can only fall, so only the leader's is computed anew.
+    """
+    queue = [(-math.inf, row) for row in range(len(pool))]  # a heap of each row's last worth, negated
+    taken: list[int] = []
+    while queue and len(taken) < count:
+        _, row = heapq.heappop(queue)
+        cosines = pool @ pool[row]
+        entry = -float(weights[row] * np.maximum(cosines - nearest, 0).sum()), row
+        if queue and entry > queue[0]:
+            heapq.heappush(queue, entry)
+        else:
+            taken.append(row)
+            nearest = np.maximum(nearest, cosines)
+    return taken
 
 
 def weights_of(uncertainties: Array) -> Array:
