@@ -100,6 +100,8 @@ def write_video(name, times, codec="libx264", picture=numbered_frame):
     with av.open(name, "w", options={"movflags": "faststart"} if name.endswith("mp4") else {}) as file:
         stream = file.add_stream(codec, 25, {"g": "30"})
         stream.height, stream.width = picture(0).shape[:2]
+        if codec == "ffv1":  # PyAV 14 spoils odd sizes on the way to YUV
+            stream.pix_fmt = "bgr0"
         stream.codec_context.time_base = Fraction(1, 25 if name.endswith("avi") else 1000)
         for number, seconds in enumerate(times):
             frame = av.VideoFrame.from_ndarray(picture(number), "bgr24")

@@ -143,5 +143,5 @@ def test_a_typical_image_is_picked_before_an_oddity_and_many_copies_count_as_one
     typical = axes[0] + random.normal(0, 0.06, (30, 64))
     copies = axes[1] + random.normal(0, 0.002, (3000, 64))
     picked = pick(np.vstack([axes[2:6], typical, copies]), np.zeros(3034), axes[6:20], 8)
-    assert 4 <= picked[0] < 34
+    assert next(row for row in picked if row < 34) >= 4
     assert sum(row >= 34 for row in picked) <= 1

@@ -24,15 +24,24 @@ def pick(pool: Array, uncertainties: Array, labelled: Array, count: int) -> list
     A shortlist of images that are far apart does away with near-copies. It favours oddities, though, so the picks
     are those of its images that stand for most of the others.
     """
-    everything = np.concatenate([pool, labelled])
-    everything = everything - everything.mean(axis=0)
-    everything /= np.maximum(np.linalg.norm(everything, axis=1, keepdims=True), 1e-12)
+    everything = _directions(np.concatenate([pool, labelled]))
     pool, labelled = everything[: len(pool)], everything[len(pool) :]
     blocks = (pool[start : start + _ROWS_AT_ONCE] for start in range(0, len(pool), _ROWS_AT_ONCE))
     nearest = np.concatenate([(block @ labelled.T).max(axis=1, initial=-1) for block in blocks])  # its cosine
     weights = weights_of(uncertainties)
     shortlist = _farthest_first(pool, weights, nearest, _SHORTLISTED_A_PICK * count)
     return [shortlist[own] for own in _covering(pool[shortlist], weights[shortlist], nearest[shortlist], count)]
+
+
+def _directions(embeddings: Array) -> Array:
+    """Return unit vectors from the mean, with one more column.
+
+    Copies that fill a pool lie at its mean, in directions that are only noise. The last column keeps those alike.
+    """
+    centred = embeddings - embeddings.mean(axis=0)
+    squares = np.square(centred).sum(axis=1, keepdims=True)
+    shortfalls = np.maximum(squares.mean() / 8 - squares, 1e-24)
+    return np.hstack([centred, np.sqrt(shortfalls)]) / np.sqrt(squares + shortfalls)
 
 
 def _farthest_first(pool: Array, weights: Array, nearest: Array, count: int) -> list[int]:
