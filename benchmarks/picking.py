@@ -2,7 +2,7 @@
 
 The picked images get the dataset's own labels, as if a person had corrected them.
 
-python benchmarks/picking.py [--seeds 0 1 2] [--rules random label diversity] [--epochs 40] [--imgsz 320] [--jobs N]
+python benchmarks/picking.py [--seeds 0 1 2] [--epochs 40] [--imgsz 320] [--jobs N]
 """
 
 import argparse
@@ -17,14 +17,12 @@ import numpy as np
 from common import SHARED, WORK
 
 from lookonce import YOLO
-from lookonce.labeling import picking
 from lookonce.support.documents import read_yaml
 
 DATA, FOLDER = SHARED / "aquarium", WORK / "picking"
 SETTINGS = read_yaml(DATA / "data.yaml", typed=True)
 TRAINING = {"val": False, "plots": False, "verbose": False, "exist_ok": True}
 LABELLING = {"count": 60, "conf": 0.25, "project": FOLDER / "picked", "verbose": False}
-WEIGHTS = {"label": picking.weights_of, "diversity": np.ones_like}
 
 
 def labels_of(image):
@@ -74,7 +72,6 @@ def extend(seed, pool, rule, options):
     if rule == "random":
         picked = np.random.default_rng(seed).choice(sorted(source.iterdir()), 60, replace=False)
     else:
-        picking.weights_of = WEIGHTS[rule]
         model = YOLO(f"{first}-run/train/weights/best.pt")
         written = model.label(source, data=first, threads=options["threads"], **LABELLING)
         picked = [source / image.name for image in (written / "images").iterdir()]
@@ -91,7 +88,6 @@ def report(name, scores):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--rules", nargs="+", choices=["random", *WEIGHTS], default=["random", "label", "diversity"])
     parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--imgsz", type=int, default=320)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time, each then on one thread")
@@ -101,7 +97,7 @@ if __name__ == "__main__":
         report("40 images", [job.result() for job in [pool.submit(start, seed, options) for seed in arguments.seeds]])
         jobs = {
             case: [pool.submit(extend, seed, *case, options) for seed in arguments.seeds]
-            for case in product(("distinct", "copies"), arguments.rules)
+            for case in product(("distinct", "copies"), ("random", "label"))
         }
         for case, own in jobs.items():
             report(", ".join(case), [job.result() for job in own])

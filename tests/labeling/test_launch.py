@@ -34,11 +34,10 @@ def test_the_labels_are_the_predictions_and_are_marked(task, key, shapes):
             assert holds.any() if task == "segment" else np.abs(predicted - box).max(axis=1).min() < 0.5
 
 
-def test_picks_are_unlike_each_other_and_the_labelled_and_then_uncertain():
+def test_picks_are_unlike_each_other_and_the_labelled():
     scenes = np.eye(4).repeat(5, axis=0) + np.random.default_rng(0).normal(0, 0.01, (20, 4))
-    uncertainties = np.tile([0, 0, 3, 0, 0], 4)
-    assert sorted(pick(scenes, uncertainties, np.eye(4)[:1], 3)) == [7, 12, 17]
-    assert sorted(pick(np.ones((3, 4)), np.zeros(3), np.zeros((0, 4)), 9)) == [0, 1, 2]
+    assert sorted(row // 5 for row in pick(scenes, np.eye(4)[:1], 3)) == [1, 2, 3]
+    assert sorted(pick(np.ones((3, 4)), np.zeros((0, 4)), 9)) == [0, 1, 2]
 
 
 def test_labelled_images_and_copies_are_never_picked(tiny, shapes, capsys):
@@ -142,6 +141,6 @@ def test_a_typical_image_is_picked_before_an_oddity_and_many_copies_count_as_one
     random, axes = np.random.default_rng(0), np.eye(64)
     typical = axes[0] + random.normal(0, 0.06, (30, 64))
     copies = axes[1] + random.normal(0, 0.002, (3000, 64))
-    picked = pick(np.vstack([axes[2:6], typical, copies]), np.zeros(3034), axes[6:20], 8)
+    picked = pick(np.vstack([axes[2:6], typical, copies]), axes[6:20], 8)
     assert next(row for row in picked if row < 34) >= 4
     assert sum(row >= 34 for row in picked) <= 1

@@ -17,7 +17,7 @@ from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.types import Array
-from lookonce.labeling.picking import FAINT, pick, uncertainty_of
+from lookonce.labeling.picking import pick
 from lookonce.media.loaded import LoadedImage
 from lookonce.media.output import free_image_path, write_image
 from lookonce.media.sources import Input, open_source
@@ -38,7 +38,6 @@ class Candidate:
     image: LoadedImage
     is_file: bool
     objects: Instances
-    uncertainty: float
 
     def as_sample(self, scratch: Path) -> Sample:
         """Make it an unreviewed sample. A frame or an array is saved in `scratch` first."""
@@ -56,8 +55,8 @@ def picked_from(
     opened = open_source(source, options.vid_stride)
     if opened.live:
         raise UsageError("A live source has no end to pick from. Record it first, and give the video.")
-    predictor = Predictor(engines, replace(options, conf=min(FAINT, *thresholds)), opened.count)
-    small = replace(options, imgsz=min(_EMBEDDING_SIZE, *predictor.size), conf=FAINT, augment=False)
+    predictor = Predictor(engines, replace(options, conf=min(thresholds)), opened.count)
+    small = replace(options, imgsz=min(_EMBEDDING_SIZE, *predictor.size), conf=1, augment=False)
     picks = options.count is not None and (opened.count is None or options.count < opened.count)
     embedder = embedding_predictor(engines, small, (-2,), None) if picks else None
 
@@ -76,7 +75,7 @@ def picked_from(
         return candidates
     pool = np.array(vectors)
     known = np.reshape([_vector(own) for own in embedder.run(labelled, Sample.read)], (-1, pool.shape[1]))
-    chosen = pick(pool, np.array([candidate.uncertainty for candidate in candidates]), known, options.count)
+    chosen = pick(pool, known, options.count)
     notice(f"Picked {len(chosen):,} of {plural(len(candidates), 'image')}.")
     return [candidates[index] for index in sorted(chosen)]
 
@@ -134,4 +133,4 @@ def _candidate(prediction: Prediction[Input], thresholds: Sequence[float]) -> Ca
     if is_file or image.reload:
         image = replace(image, pixels=np.zeros((0, 0, 3), np.uint8))
     kept = objects[scores > np.take(thresholds, objects.classes)]
-    return Candidate(image, is_file, kept, uncertainty_of(scores[scores > FAINT]))
+    return Candidate(image, is_file, kept)
