@@ -77,14 +77,14 @@ def _cpu_features() -> str:
 
 
 def _engine_state(name: str) -> str:
-    if not (version := _version(name)):
+    if not (version := _version(ENGINES[name].package)):
         return "not installed"
     return f"{version}, in {' or '.join(ENGINES[name].load().offered_precisions())}" if name == "openvino" else version
 
 
 def _problems() -> list[str]:
     problems = []
-    if not any(find_spec(name) for name, entry in ENGINES.items() if "weights" in entry.runs):
+    if not any(find_spec(entry.package) for entry in ENGINES.values() if "weights" in entry.runs):
         problems.append("No engine is installed, so nothing can predict. Run: pip install onnxruntime")
     if find_spec("torch") is None:
         problems.append("train and optimize need PyTorch. Run: pip install torch")

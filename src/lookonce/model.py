@@ -339,7 +339,7 @@ class YOLO(ModuleHabits):
         """Write the model for another runtime, beside its weights, after checking that its outputs agree with theirs.
 
         Args:
-            format: "onnx" if not given, "openvino", "torchscript" or "ncnn".
+            format: "onnx" if not given, "openvino", "torchscript", "ncnn" or "tflite".
 
         Returns:
             The path of the exported file or folder.

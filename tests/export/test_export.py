@@ -6,43 +6,22 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from support import TINY_HEADS, python, tiny_model, with_random_statistics
+from exports import IMAGE, assert_alike, saved
+from support import TINY_HEADS, python, tiny_model
 
 from lookonce import YOLO, LookonceError
-from lookonce.checkpoints.storage import save_weights
 from lookonce.cli.main import main
 from lookonce.engines.engine import EngineSettings
 from lookonce.engines.onnxruntime import open_session
 from lookonce.engines.torch.cuda import CudaEngine
-from lookonce.export.comparison import drawn_image
 from lookonce.export.formats import onnx as onnx_format
 from lookonce.geometry.candidates import Selection
 from lookonce.geometry.letterbox import Letterbox
 from lookonce.support import threads
 from lookonce.tasks import task_named
 
-IMAGE = drawn_image((80, 120))
 FINDERS = ["detect", "segment", "pose", "obb"]
 REAL = {"detect": "yolov8n", "segment": "yolov8n-seg", "pose": "yolov8n-pose", "obb": "hituav-n-obb"}
-
-
-def saved(task, **kind):
-    weights = with_random_statistics(tiny_model(task, **kind).weights)
-    for node in weights.graph.head.class_outputs:
-        weights.tensors[f"{node.name}.weight"] *= 5  # so that rounding does not reorder the scores
-    save_weights(replace(weights, image_size=96, names=("circle", "triangle", "square", "star")), Path("m.safetensors"))
-    return YOLO("m.safetensors")
-
-
-def numbers(result):
-    parts = [part.data.numpy() for part in (result.boxes, result.obb, result.keypoints, result.probs) if part]
-    return parts + ([result.masks.data.numpy().sum(axis=(1, 2)) / 100] if result.masks else [])
-
-
-def assert_alike(first, second, tolerance=0.03):
-    assert len(first) == len(second) > 0
-    for one, other in zip(numbers(first), numbers(second), strict=True):
-        np.testing.assert_allclose(one, other, atol=tolerance)
 
 
 @pytest.mark.parametrize("task", TINY_HEADS)

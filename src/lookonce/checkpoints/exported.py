@@ -7,18 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from lookonce.checkpoints.migration import graph_of_version_2
 from lookonce.checkpoints.weights import Weights
 from lookonce.errors import LookonceError, ModelError, UsageError
 from lookonce.geometry.keypoints import Skeleton
-from lookonce.geometry.types import Shape
+from lookonce.geometry.types import Array, Shape
 from lookonce.network.families.family import FAMILIES, TASK_SUFFIXES
 from lookonce.network.graph import Graph
 from lookonce.network.serialisation import graph_from_json
 from lookonce.support.documents import read_yaml
 
-METADATA_FILE, TORCHSCRIPT_METADATA = "metadata.yaml", "config.txt"
-_FORMATS = {".onnx": "onnx", ".torchscript": "torchscript", ".xml": "openvino", ".param": "ncnn"}
+METADATA_FILE, TORCHSCRIPT_METADATA, TFLITE_METADATA = "metadata.yaml", "config.txt", "metadata.json"
+_FORMATS = {".onnx": "onnx", ".torchscript": "torchscript", ".xml": "openvino", ".param": "ncnn", ".tflite": "tflite"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,17 @@ Model: TypeAlias = Weights | Exported
 def dense_output_name(index: int) -> str:
     """Name the value in an exported file that is at this place in `SparseSplit.dense_outputs`."""
     return f"dense{index}"
+
+
+def pixels_per_unit(shape: Shape, channels: int, keypoint_shape: tuple[int, int] | None) -> Array:
+    """Return a factor for each channel of a TFLite file's output, whose coordinates are shares of the input's sides."""
+    height, width = shape
+    factors = np.ones(channels, np.float32)
+    factors[:4] = width, height, width, height
+    if keypoint_shape:
+        count, values = keypoint_shape
+        factors[-count * values :].reshape(count, values)[:, :2] = width, height
+    return factors
 
 
 def graph_file(path: Path) -> Path | None:
@@ -139,4 +152,9 @@ def _metadata(path: Path, kind: str) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:
             members = (name for name in archive.namelist() if name.endswith(f"/extra/{TORCHSCRIPT_METADATA}"))
             return next((json.loads(archive.read(name)) for name in members), {})
+    if kind == "tflite":
+        if not zipfile.is_zipfile(path):
+            return {}
+        with zipfile.ZipFile(path) as archive:
+            return json.loads(archive.read(TFLITE_METADATA)) if TFLITE_METADATA in archive.namelist() else {}
     return read_yaml(path.with_name(METADATA_FILE), typed=True)

@@ -33,7 +33,7 @@ def load_model(name: str | os.PathLike[str]) -> tuple[Model, Path]:
         return read_exported(graph), path
     raise ModelError(
         f"{path} is not a model that lookonce reads. Give a .pt, .safetensors or .yaml file, or an export for ONNX, "
-        "OpenVINO, TorchScript or NCNN."
+        "OpenVINO, TorchScript, NCNN or TFLite."
     )
 
 

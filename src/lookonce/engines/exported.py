@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.checkpoints.exported import Exported
+from lookonce.checkpoints.exported import Exported, pixels_per_unit
 from lookonce.engines.engine import EngineSettings, Runtime, channels_first
 from lookonce.engines.registry import ENGINES
 from lookonce.errors import LookonceError, ModelError, UsageError
@@ -65,6 +65,8 @@ class ExportedEngine:
             scores, extras = rows[:, 4:5] * (rows[:, 5:6] == np.arange(classes)), rows[:, 6:]
         else:
             rows = output[:, above(output[4 : 4 + classes].max(axis=0), conf)].T
+            if model.format == "tflite":
+                rows = rows * pixels_per_unit(model.size, len(output), model.keypoint_shape)
             boxes, scores, extras = to_corners(rows), rows[:, 4 : 4 + classes], rows[:, 4 + classes :]
         extras_shape = self._extras_shape(prototypes)
         if (scores.shape[1], extras.shape[1]) != (classes, np.prod(extras_shape)):

@@ -21,6 +21,11 @@ class EngineEntry:
     is_preferred: bool = True  # whether it suits this machine. If so, `engine=auto` takes the first that is able
     uses_gpus: bool = False
     batches: bool = False  # whether it is fastest on a batch of images, and not on single ones side by side
+    other_package: str | None = None  # that it needs, where that has not its name
+
+    @property
+    def package(self) -> str:
+        return self.other_package or self.name
 
     def load(self) -> ModuleType:
         return import_module(self.module)
@@ -41,5 +46,6 @@ ENGINES = {
             batches=True,
         ),
         EngineEntry("ncnn", "lookonce.engines.ncnn", frozenset({"ncnn"})),
+        EngineEntry("litert", "lookonce.engines.litert", frozenset({"tflite"}), other_package="ai_edge_litert"),
     )
 }

@@ -66,14 +66,14 @@ def _able_engines(model: Model, requested: str) -> list[EngineEntry]:
 
 def _best(entries: Sequence[EngineEntry]) -> EngineEntry:
     """Take the first entry that is installed and suits this machine, or else the first."""
-    return next((entry for entry in entries if entry.is_preferred and find_spec(entry.name)), entries[0])
+    return next((entry for entry in entries if entry.is_preferred and find_spec(entry.package)), entries[0])
 
 
 def _require_installed(entry: EngineEntry, device: str) -> None:
     if entry.name == "torch":
         require_torch(f"The torch engine (device={device})")
-    elif find_spec(entry.name) is None:
-        raise LookonceError(f"engine={entry.name} is not installed. Run: pip install {entry.name}")
+    elif find_spec(entry.package) is None:
+        raise LookonceError(f"engine={entry.name} is not installed. Run: pip install {entry.package}")
 
 
 class Engines:

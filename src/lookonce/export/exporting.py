@@ -36,16 +36,17 @@ def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
     running = weights.for_inference(one_to_one=one_to_one)
 
     ranges: dict[str, Range] = {}
-    image, lines = drawn_image(shape), []
+    image, images, lines = drawn_image(shape), [], []
     if options.int8:
         images = calibration_images(running, shape, options)
-        ranges, sensitive = calibrate(running, images, options.threads or usable_cores(), options.verbose)
         image = resize(images[0], shape)
-        lines.append(
-            f"Calibrated on {plural(len(images), 'training image')}. The head's last layers and box branches stay in "
-            f"float, and so do {plural(sensitive, 'sensitive value')}."
-        )
+        in_float = "The head's last layers stay in float."
+        if not export_format.calibrates_itself:
+            ranges, sensitive = calibrate(running, images, options.threads or usable_cores(), options.verbose)
+            in_float += f" So do its box branches, and {plural(sensitive, 'sensitive value')}."
+        lines.append(f"Calibrated on {plural(len(images), 'training image')}. {in_float}")
     job = ExportJob(running, source.stem, source_id(source), shape, options, ranges, one_to_one, gives_detections=False)
+    job = replace(job, calibration_images=images)
     with staging_folder(target, _STAGED_COPIES * sum(tensor.nbytes for tensor in weights.tensors.values())) as scratch:
         # Every output can be compared only before detections are picked, so that form is always written.
         made = Path(scratch, "plain", target.name)
@@ -67,7 +68,8 @@ def export(weights: Weights, source: Path, options: ExportOptions) -> Path:
 
 
 def _check(weights: Weights, export_format: ExportFormat, options: ExportOptions) -> None:
-    asked_for = {"int8": options.int8, "nms": options.nms, "dynamic": options.dynamic, "batch": options.batch > 1}
+    asked_for = {name: getattr(options, name) for name in ("half", "int8", "nms", "dynamic")}
+    asked_for["batch"] = options.batch > 1
     for name in export_format.lacks:
         if asked_for[name]:
             raise UsageError(f"format={export_format.name} has no {name}. Leave it out, or use onnx or openvino.")

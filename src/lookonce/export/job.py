@@ -1,13 +1,13 @@
 """What the writer of an export is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 from lookonce.backends.onnx.quantisation import Range
 from lookonce.checkpoints.weights import Weights
-from lookonce.geometry.types import Shape
+from lookonce.geometry.types import Array, Shape
 from lookonce.options.export import ExportOptions
 
 
@@ -22,6 +22,7 @@ class ExportJob:
     one_to_one: bool  # whether the branches are those that need no NMS
     gives_detections: bool  # whether the output is rows of final detections, and not every anchor point
     usual_shapes: tuple[Shape, ...] = ()  # of the input, for which an engine may compile it specially
+    calibration_images: Sequence[Array] = ()  # for INT8: RGB bytes that fit within the input's shape
 
     def metadata(self, **own: Any) -> dict[str, Any]:
         """Describe the export, with the keys that ultralytics reads. `own` adds to those under `lookonce`."""

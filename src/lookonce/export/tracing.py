@@ -1,4 +1,4 @@
-"""Tracing the torch module: for TorchScript, for NCNN, and for the ONNX file of a model with a user's own blocks."""
+"""Tracing the torch module: for TorchScript, NCNN and TFLite, and for ONNX where a model has a user's own blocks."""
 
 import io
 from pathlib import Path
@@ -10,6 +10,7 @@ import torch
 from lookonce.backends.onnx.values import OnnxBuilder, Value
 from lookonce.backends.torch.deployed import Deployed, quiet_tracing
 from lookonce.backends.torch.module import inference_network
+from lookonce.checkpoints.exported import pixels_per_unit
 from lookonce.errors import ModelError
 from lookonce.export.job import ExportJob
 
@@ -19,6 +20,18 @@ def save_traced(path: Path, job: ExportJob, *, half: bool, extra_files: dict[str
     with quiet_tracing():
         traced = torch.jit.trace(*_module_and_example(job, half), check_trace=False)
         torch.jit.save(traced, content := io.BytesIO(), _extra_files=extra_files)
+    path.write_bytes(content.getbuffer())
+
+
+def save_program(path: Path, job: ExportJob) -> None:
+    """Write a `torch.export` program, whose coordinates are shares of the input's sides."""
+    module, example = _module_and_example(job, half=False)
+    module.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]  # LiteRT misreads other layouts
+    head = job.weights.graph.head
+    if head.levels:
+        module.rescale(1 / pixels_per_unit(job.shape, 4 + head.classes + head.extras, job.weights.keypoint_shape))
+    with quiet_tracing():
+        torch.export.save(torch.export.export(module, (example,)), content := io.BytesIO())
     path.write_bytes(content.getbuffer())
 
 

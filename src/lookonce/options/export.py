@@ -29,7 +29,7 @@ class ExportOptions(_SizedOptions):
     mode = "export"
     ignored = TRAINING | DRAWING | {"device", "source"}
 
-    format: str = option("onnx", "onnx, openvino, torchscript or ncnn")
+    format: str = option("onnx", "onnx, openvino, torchscript, ncnn or tflite")
     _: KW_ONLY  # `export("onnx")` gives the format by position
     data: OptionalPath = option(None, "for int8: calibrate on its training images, and score on its validation images")
     cfg: OptionalPath = option(None, CFG_MEANING)

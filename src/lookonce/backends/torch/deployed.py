@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from lookonce.backends.torch.module import Network
 from lookonce.backends.torch.ops import TorchOps
 from lookonce.geometry.anchors import anchor_points, anchor_points_of
-from lookonce.geometry.types import Shape
+from lookonce.geometry.types import Array, Shape
 from lookonce.network.heads.head import HeadOutputs
 
 
@@ -26,6 +26,7 @@ class Deployed(nn.Module, TorchOps):
 
     bins: Tensor
     anchors: Tensor | None
+    factors: Tensor | None
 
     def __init__(self, network: Network, shape: Shape | None = None) -> None:
         """`network` has one set of branches. Without `shape`, any input size works."""
@@ -34,12 +35,19 @@ class Deployed(nn.Module, TorchOps):
         self.register_buffer("bins", torch.arange(float(self._head.config.bins))[:, None])
         anchors = torch.tensor(anchor_points(shape, self._head.strides).T[None].copy()) if shape else None
         self.register_buffer("anchors", anchors)
+        self.register_buffer("factors", None)
+
+    def rescale(self, factors: Array) -> None:
+        """From now on, multiply each channel of the decoded output by its factor."""
+        self.factors = torch.tensor(factors)[:, None]
 
     def forward(self, images: Tensor) -> Tensor | tuple[Tensor, ...]:
         [raw] = self.network.head_outputs(images.to(next(self.network.parameters()).dtype))
         in_fp32 = HeadOutputs._make(None if part is None else part.float() for part in raw)
         anchors = anchor_points_of(self, images.float(), self._head.strides) if self.anchors is None else self.anchors
         outputs = self._head.decode(self, in_fp32, anchors)
+        if self.factors is not None:
+            outputs[0] = outputs[0] * self.factors
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def counting_column(self, count: int, like: Tensor) -> Tensor:

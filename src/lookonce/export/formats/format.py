@@ -16,9 +16,10 @@ class ExportFormat:
     name: str
     ending: str  # of the file or folder, after the weights' stem
     write: Callable[[Path, ExportJob], Path]  # makes that file or folder, and returns the file that holds the graph
-    lacks: tuple[str, ...] = ()  # of the options int8, nms, dynamic and batch
+    lacks: tuple[str, ...] = ()  # of the options half, int8, nms, dynamic and batch
     packages: tuple[str, ...] = ()  # that writing needs
     extra: str | None = None  # of lookonce, which installs those
+    calibrates_itself: bool = False  # whether its INT8 takes the images, and not the ranges that lookonce measures
 
 
 def make_folder(folder: Path, metadata: dict[str, Any]) -> None:
