@@ -17,8 +17,8 @@ from pathlib import Path
 import av
 import cv2
 from common import SHARED, WORK, run_python
+from inputs import openvino
 from motion import frames_of, written
-from speed import model_for
 
 FPS, HELD = 5, 0.95  # a number of cameras is held if this share of their frames is tracked
 WEIGHTS = str(SHARED / "weights/yolov8n.pt")
@@ -126,7 +126,7 @@ if __name__ == "__main__":
     if arguments.part == "memory":
         memory(arguments.minutes)
     else:
-        export = model_for("ultralytics", "OpenVINO", "yolov8n")
+        export = openvino("ultralytics", "yolov8n")
         most_held(
             "peer", "ultralytics", export, {"tracker": "bytetrack.yaml", "stream_buffer": True}, 5
         )  # unbuffered, it holds one

@@ -1,4 +1,4 @@
-"""Draw the README's chart from the first table of times in docs/benchmarks.md."""
+"""Draw the README's chart from the first table of times in docs/accuracy.md."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 ROW, LEFT, LONGEST = 28, 220, 360  # pixels
 
-table = (DOCS / "benchmarks.md").read_text().partition("| | minutes |")[2].partition("\n\n")[0]
+table = (DOCS / "accuracy.md").read_text().partition("| | minutes |")[2].partition("\n\n")[0]
 times = {}
 for data, ours, rival in re.findall(r"^\| `(\w+).*?\| \d+ \| \d+ \| ([\d.]+) \| ([\d.]+) \|", table, re.MULTILINE):
     times |= {f"ultralytics INT8, {data}": float(rival), f"lookonce optimize, {data}": float(ours)}

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 from common import SHARED, writable_copy
-from speed import time_in_turns
+from turns import time_in_turns
 
 CONTENDERS = {  # the package, its options, and whether it gets one array a call
     "lookonce, a folder": ("lookonce", {}, False),

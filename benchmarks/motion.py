@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 from common import SHARED, WORK, run_python
-from speed import model_for
+from inputs import openvino
 
 from lookonce import YOLO
 from lookonce.geometry.boxes import iou
@@ -91,7 +91,7 @@ def compare(name, clip, rounds, with_peer):
         model([np.zeros((432, 768, 3), np.uint8)] * 8, verbose=False, conf=0.1)
         whole, whole_counts, _, whole_time = tracked(model, video, False)
         moved, counts, share, moved_time = tracked(model, video, True)
-        code = with_peer and PEER.format(model=model_for("ultralytics", "OpenVINO", name), video=video)
+        code = with_peer and PEER.format(model=openvino("ultralytics", name), video=video)
         peer_time = float(run_python("ultralytics", code).output.split("=")[-1]) if code else np.nan
         times.append((moved_time, whole_time, peer_time))
     moved_time, whole_time, peer_time = np.median(times, axis=0)

@@ -12,8 +12,8 @@ import shutil
 import cv2
 import numpy as np
 from common import SHARED, WORK, run_python, writable_copy
-from speed import time_in_turns
 from train import CASES, PRETRAINED, data_in, train
+from turns import time_in_turns
 
 from lookonce import YOLO
 from lookonce.checkpoints.loading import load_model

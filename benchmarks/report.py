@@ -1,12 +1,11 @@
-"""The report beside tidecv, on spoilt labels, and at scale.
+"""The report beside tidecv, and on spoilt labels.
 
-python benchmarks/report.py [tide] [suspects] [scale]
+python benchmarks/report.py [tide] [suspects]
 """
 
 import json
 import shutil
 import sys
-import time
 
 import numpy as np
 from common import SHARED, WORK
@@ -104,31 +103,6 @@ def suspects():
         )
 
 
-def scale():
-    """Time the report beside the rest of val, on coco256's 256 photos repeated to 5,000."""
-    if not (data := WORK / "five-thousand").exists():
-        photos = sorted(SHARED.glob("coco256/images/*/*.jpg"))
-        for kind in ("images", "labels"):
-            (data / kind / "val").mkdir(parents=True)
-        for number in range(5000):
-            photo = photos[number % len(photos)]
-            (data / f"images/val/{number}.jpg").symlink_to(photo)
-            (data / f"labels/val/{number}.txt").symlink_to(str(photo.with_suffix(".txt")).replace("images", "labels"))
-        names = list(YOLO(SHARED / "weights/yolov8n.pt").names.values())
-        (data / "data.yaml").write_text(json.dumps({"train": "images/val", "val": "images/val", "names": names}))
-        for link in data.glob("labels/val/*"):
-            if not link.exists():
-                link.unlink()
-    started = time.time()
-    folder = YOLO(SHARED / "weights/yolov8n.pt").val(data=data, **QUIET).save_dir
-    scored = (folder / "metrics.txt").stat().st_mtime  # the last thing that `plots=False` would do
-    seconds, more = scored - started, time.time() - scored
-    megabytes = (folder / "report.html").stat().st_size / 1e6
-    print(
-        f"val takes {seconds:.1f} s, and the report {more:.1f} s more: {more / seconds:.1%}. It has {megabytes:.1f} MB"
-    )
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["tide", "suspects", "scale"]:
-        {"tide": tide, "suspects": suspects, "scale": scale}[part]()
+    for part in sys.argv[1:] or ["tide", "suspects"]:
+        {"tide": tide, "suspects": suspects}[part]()

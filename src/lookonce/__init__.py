@@ -12,7 +12,7 @@ from lookonce.results.annotator import Annotator, colors
 from lookonce.results.result import Result
 from lookonce.tracking.tracker import Tracker
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["YOLO", "Annotator", "LookonceError", "Result", "Tracker", "checks", "colors", "convert", "register_block"]
 
 if not TYPE_CHECKING:  # or a type checker would accept every misspelt name

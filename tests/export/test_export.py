@@ -175,7 +175,7 @@ def test_a_wrong_export_is_not_kept_and_the_earlier_one_stays(monkeypatch):
 def test_refusals_name_their_cause():
     model = saved("detect")
     for options, message in [
-        ({"format": "engine"}, "export.md"),
+        ({"format": "engine"}, "devices.md"),
         ({"int8": True}, "data="),
         ({"format": "ncnn", "nms": True}, "has no nms"),
         ({"quantize": 4}, "8, 16 or 32"),

@@ -16,7 +16,7 @@ from lookonce.media.windows import show_image
 def display():
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Xvfb and xdotool")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "400x300x24"]
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "400x300x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield f":{server.stdout.readline().strip()}"
         server.terminate()

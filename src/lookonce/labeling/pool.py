@@ -29,6 +29,8 @@ from lookonce.results.result import file_stem
 from lookonce.support.console import notice, plural, progress, warn
 
 _EMBEDDING_SIZE = 224  # enough to tell scenes apart, at an eighth of the work of 640
+_NO_PIXELS = np.zeros((0, 0, 3), np.uint8)
+_NO_OBJECTS = Instances(np.zeros((0, 4), np.float32), np.zeros(0, int))
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,27 @@ class Candidate:
     is_file: bool
     objects: Instances
 
+    def read(self) -> LoadedImage:
+        if self.is_file:
+            return Input(self.image.name).read()
+        return replace(self.image, pixels=self.image.reload()) if self.image.reload else self.image
+
     def as_sample(self, scratch: Path) -> Sample:
         """Make it an unreviewed sample. A frame or an array is saved in `scratch` first."""
-        image, path = self.image, self.image.name
+        path = self.image.name
         if not self.is_file:
-            path = str(free_image_path(scratch, _stem_of(image)))
-            write_image(Path(path), image.reload() if image.reload else image.pixels)
-        return Sample(path, image.shape, self.objects, unreviewed=True)
+            path = str(free_image_path(scratch, _stem_of(self.image)))
+            write_image(Path(path), self.read().pixels)
+        return Sample(path, self.image.shape, self.objects, unreviewed=True)
 
 
 def picked_from(
     source: Any, engines: Engines, options: LabelOptions, thresholds: Sequence[float], labelled: Sequence[Sample]
 ) -> list[Candidate]:
-    """Predict on a source, and return the images to label, in the source's order."""
+    """Predict on a source, and return the images to label, in the source's order.
+
+    Where some are picked, all are embedded, and only the picks are predicted on.
+    """
     opened = open_source(source, options.vid_stride)
     if opened.live:
         raise UsageError("A live source has no end to pick from. Record it first, and give the video.")
@@ -62,12 +72,16 @@ def picked_from(
 
     candidates, vectors = [], []
     with (
-        closing(predict_source(partial(predictor.run, read=Input.read), opened, 1)) as outcomes,
+        closing(predict_source(partial((embedder or predictor).run, read=Input.read), opened, 1)) as outcomes,
         progress("Looking at the images", opened.count) as update,
     ):
-        for prediction, vector in _with_vectors(_new_images(outcomes, labelled), embedder):
-            candidates.append(_candidate(prediction, thresholds))
-            vectors.append(vector)
+        for prediction in _new_images(outcomes, labelled):
+            candidate = _candidate(prediction)
+            if embedder:
+                vectors.append(_vector(prediction))
+            else:
+                candidate = _with_objects(candidate, prediction, thresholds)
+            candidates.append(candidate)
             update(len(candidates))
     if not candidates:
         raise DataError("The source has no readable image that is not labelled already. Give other images.")
@@ -75,17 +89,9 @@ def picked_from(
         return candidates
     pool = np.array(vectors)
     known = np.reshape([_vector(own) for own in embedder.run(labelled, Sample.read)], (-1, pool.shape[1]))
-    chosen = pick(pool, known, options.count)
+    chosen = [candidates[index] for index in sorted(pick(pool, known, options.count))]
     notice(f"Picked {len(chosen):,} of {plural(len(candidates), 'image')}.")
-    return [candidates[index] for index in sorted(chosen)]
-
-
-def _with_vectors(
-    predictions: Iterator[Prediction[Input]], embedder: Predictor | None
-) -> Iterator[tuple[Prediction[Input], Array | None]]:
-    if embedder is None:
-        return ((prediction, None) for prediction in predictions)
-    return ((embedded.item, _vector(embedded)) for embedded in embedder.run(predictions, lambda own: own.image))
+    return [_with_objects(outcome.item, outcome, thresholds) for outcome in predictor.run(chosen, Candidate.read)]
 
 
 def _stem_of(image: LoadedImage) -> str:
@@ -127,10 +133,17 @@ def _vector(outcome: Prediction[Any] | Unreadable[Any]) -> Array:
     return np.asarray(outcome.objects.probabilities)[0]
 
 
-def _candidate(prediction: Prediction[Input], thresholds: Sequence[float]) -> Candidate:
-    image, objects = prediction.image, prediction.objects
-    scores, is_file = np.asarray(objects.scores), _is_file(prediction)
+def _candidate(prediction: Prediction[Input]) -> Candidate:
+    image, is_file = prediction.image, _is_file(prediction)
     if is_file or image.reload:
-        image = replace(image, pixels=np.zeros((0, 0, 3), np.uint8))
-    kept = objects[scores > np.take(thresholds, objects.classes)]
-    return Candidate(image, is_file, kept)
+        image = replace(image, pixels=_NO_PIXELS)
+    return Candidate(image, is_file, _NO_OBJECTS)
+
+
+def _with_objects(
+    candidate: Candidate, outcome: Prediction[Any] | Unreadable[Any], thresholds: Sequence[float]
+) -> Candidate:
+    if isinstance(outcome, Unreadable):
+        raise outcome.error
+    objects = outcome.objects
+    return replace(candidate, objects=objects[np.asarray(objects.scores) > np.take(thresholds, objects.classes)])

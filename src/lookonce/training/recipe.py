@@ -1,4 +1,4 @@
-"""How to train, derived from the data and the budget. docs/training.md has the experiments behind each rule."""
+"""How to train, derived from the data and the budget. docs/accuracy.md has the trials behind each rule."""
 
 import math
 from dataclasses import dataclass, fields, replace

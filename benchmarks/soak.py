@@ -1,7 +1,6 @@
-"""`lookonce serve` under load, beside a plain FastAPI wrapper around the peer's export; and a long, mixed run.
+"""A long run of `lookonce serve`, with sound, broken, slow and abandoned requests.
 
-python benchmarks/serve.py speed
-python benchmarks/serve.py soak [--requests 100000] [--model FILE]
+python benchmarks/soak.py [--requests 100000] [--model FILE]
 """
 
 import argparse
@@ -20,30 +19,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import OFFLINE, SHARED, WORK, program
-from speed import model_for
 
 from lookonce import YOLO
 
 WEIGHTS, PHOTOS = str(SHARED / "weights/yolov8n.pt"), SHARED / "coco256/images/val2017"
-# As tutorials write it. The peer's model is not safe in threads, so the route runs it in the event loop.
-WRAPPER = """
-import sys, cv2, numpy, uvicorn
-from fastapi import FastAPI, UploadFile
-from ultralytics import YOLO
-app, model = FastAPI(), YOLO(sys.argv[1], task="detect")
-@app.post("/predict")
-async def predict(file: UploadFile):
-    image = cv2.imdecode(numpy.frombuffer(await file.read(), "uint8"), cv2.IMREAD_COLOR)
-    return {"detections": model(image, verbose=False)[0].summary()}
-uvicorn.run(app, port=int(sys.argv[2]), log_level="error", timeout_keep_alive=75)
-"""
 
 
 @contextmanager
-def server(command_for):
+def server(model, imgsz):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-    with subprocess.Popen(command_for(port), cwd=WORK, env=os.environ | OFFLINE, stdout=subprocess.DEVNULL) as process:
+    command = [program("lookonce", "lookonce"), "serve", f"model={model}", f"port={port}", f"imgsz={imgsz}"]
+    with subprocess.Popen(command, cwd=WORK, env=os.environ | OFFLINE, stdout=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -52,10 +39,6 @@ def server(command_for):
             yield port, process.pid
         finally:
             process.terminate()
-
-
-def ours(model, *options):
-    return server(lambda port: [program("lookonce", "lookonce"), "serve", f"model={model}", f"port={port}", *options])
 
 
 def request_with(image, length=None):
@@ -72,41 +55,6 @@ async def exchange(connection, request):
     writer.write(request)
     head = (await reader.readuntil(b"\r\n\r\n")).lower()
     return int(head[9:12]), await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
-
-
-async def load(port, requests, clients):
-    """Each client sends its next request once it has an answer. Returns requests a second, and each one's ms."""
-    waiting, times = iter(requests), []
-
-    async def client():
-        connection = await asyncio.open_connection("127.0.0.1", port)
-        for request in waiting:
-            started = time.perf_counter()
-            status, _ = await exchange(connection, request)
-            assert status == 200, status
-            times.append(1000 * (time.perf_counter() - started))
-        connection[1].close()
-
-    started = time.perf_counter()
-    await asyncio.gather(*(client() for _ in range(clients)))
-    return len(times) / (time.perf_counter() - started), times
-
-
-def speed(rounds=3):
-    requests = [request_with(file.read_bytes()) for file in sorted(PHOTOS.glob("*.jpg"))]
-    export, model = model_for("ultralytics", "OpenVINO", "yolov8n"), YOLO(WEIGHTS)
-    rates, times = {}, {}
-    with ours(WEIGHTS) as own, server(lambda port: [program("ultralytics"), "-c", WRAPPER, export, str(port)]) as peer:
-        for number in range(1 + rounds):  # the first warms up
-            started = time.perf_counter()
-            rates.setdefault("folder", []).append(len(model(PHOTOS, verbose=False)) / (time.perf_counter() - started))
-            for clients in (1, 8, 64):
-                for name, (port, _) in (("lookonce", own), ("peer", peer)):
-                    rate, own_times = asyncio.run(load(port, requests, clients))
-                    rates.setdefault((name, clients), []).append(rate)
-                    times.setdefault((name, clients), []).extend(own_times if number else [])
-    for case, own_rates in rates.items():
-        print(case, f"{np.median(own_rates[1:]):.1f} a second", np.percentile(times.get(case, 0), [50, 99]).round())
 
 
 async def soak(port, pid, model, total):
@@ -172,14 +120,10 @@ async def soak(port, pid, model, total):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["speed", "soak"])
     parser.add_argument("--requests", type=int, default=100_000)
     parser.add_argument("--model", default=WEIGHTS)
-    parser.add_argument("--imgsz", type=int, default=96, help="of the soak, which tests the server and not the model")
+    parser.add_argument("--imgsz", type=int, default=96, help="small, to test the server and not the model")
     arguments = parser.parse_args()
-    if arguments.part == "speed":
-        speed()
-    else:
-        (small := YOLO(arguments.model)).overrides["imgsz"] = arguments.imgsz
-        with ours(arguments.model, f"imgsz={arguments.imgsz}") as (port, pid):
-            asyncio.run(soak(port, pid, small, arguments.requests))
+    (small := YOLO(arguments.model)).overrides["imgsz"] = arguments.imgsz
+    with server(arguments.model, arguments.imgsz) as (port, pid):
+        asyncio.run(soak(port, pid, small, arguments.requests))
