@@ -26,6 +26,7 @@ assert "torch" not in sys.modules
     assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.linux
 def test_nothing_opens_a_connection(tiny_weights, shapes):
     """In a namespace with only loopback, every attempt of any thread or child is traced, C libraries' too."""
     if not shutil.which("strace") or subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:

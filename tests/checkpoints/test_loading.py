@@ -2,6 +2,7 @@ import argparse
 import io
 import os
 import pickle
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -144,7 +145,7 @@ def test_hostile_checkpoint_is_refused_and_never_run(tiny):
         def __reduce__(self):
             return os.system, ("touch ran",)
 
-    with pytest.raises(LookonceError, match=r"model\.pt tries to run posix\.system.*Delete"):
+    with pytest.raises(LookonceError, match=rf"model\.pt tries to run {os.name}\.system.*Delete"):
         loaded(peer_checkpoint(tiny.weights, payload=Payload()))
     assert not Path("ran").exists()
 
@@ -287,7 +288,7 @@ def test_bad_download_leaves_nothing(checkpoint, monkeypatch, cut):
 
 
 def test_offline_error_says_where_the_file_goes():
-    with pytest.raises(LookonceError, match=f"put it in the current folder or at {os.environ['LOOKONCE_CACHE']}"):
+    with pytest.raises(LookonceError, match=re.escape(f"current folder or at {os.environ['LOOKONCE_CACHE']}")):
         YOLO("yolov8s.pt")
     with pytest.raises(LookonceError, match="YOLO12"):
         YOLO("yolo12n.pt")

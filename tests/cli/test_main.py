@@ -54,5 +54,5 @@ def test_info(capsys):
 def test_demo_runs_through(capsys, monkeypatch):
     monkeypatch.setattr("lookonce.cli.demo._IMAGES", {"train": 16, "val": 4, "test": 8})
     assert main(["demo", "epochs=1"]) == 0
-    assert "runs/detect/demo/predict" in capsys.readouterr().out
+    assert str(Path("runs/detect/demo/predict")) in capsys.readouterr().out
     assert Path("runs/detect/demo/predict/007.jpg").exists()

@@ -37,7 +37,9 @@ def add_video(name, seed, frames, step=1):
 def split(marks=(), seed=0, data="set"):
     """The names of the training images, those of the held-out ones, and the marks."""
     read = read_training_data(TrainOptions(data=str(data), seed=seed), "detect", marks)
-    train, val = ({sample.path.split("images/")[-1] for sample in side} for side in (read.train, read.val))
+    train, val = (
+        {Path(sample.path).as_posix().split("images/")[-1] for sample in side} for side in (read.train, read.val)
+    )
     return train, val, read.held_out
 
 

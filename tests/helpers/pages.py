@@ -1,6 +1,7 @@
 """Fixtures that open a written page in a browser."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from playwright.sync_api import sync_playwright
 
 @pytest.fixture(scope="module")
 def browser():
-
+    if sys.platform != "linux":
+        pytest.skip("needs Debian's Chromium")
     with sync_playwright() as playwright:
         offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)

@@ -18,6 +18,7 @@ import numpy as np
 
 from lookonce import YOLO
 
+SIGKILL = 9  # which `signal` lacks on Windows
 TINY_MODEL = """
 nc: 4
 backbone:

@@ -80,6 +80,7 @@ def test_the_newest_frame_is_given_and_the_others_are_counted(tiny):
     assert results[-1].dropped == results[-1].frame - 10 > 5
 
 
+@pytest.mark.linux
 def test_an_https_stream_is_verified(monkeypatch):
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     subprocess.run([*"openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert".split(), *names], check=True)
@@ -109,17 +110,21 @@ def test_a_buffer_keeps_every_frame_up_to_its_limit(tiny, monkeypatch, capsys):
     assert "which is the limit" in capsys.readouterr().err
 
 
-def test_dead_and_silent_streams_do_not_stall_the_others_and_no_password_shows(tiny, capfd):
+def test_dead_and_silent_streams_do_not_stall_the_others_and_no_password_shows(tiny, capfd, caplog):
     dead = f"rtsp://admin:{SECRET}@127.0.0.1:{free_port()}/a?password={SECRET}"
     with motion_jpeg() as healthy, motion_jpeg(frames=12) as silent:
         Path("all.streams").write_text("\n".join([dead, silent, healthy, healthy]))
         results = tiny.track("all.streams", stream=True, save=True, save_mot=True, save_txt=True, max_det=1)
-        paths = [result.path for result in islice(results, 100)]
+        paths = []
+        for result in islice(results, 1000):  # Windows takes seconds to tell that a port is closed
+            paths.append(result.path)
+            if len(paths) >= 100 and "No frames from rtsp://" in caplog.text:
+                break
         results.close()
     assert set(paths[-20:]) == {without_secrets(healthy), f"{without_secrets(healthy)} (2)"}
     videos = sorted(Path("runs").rglob("*.mp4"))
     assert all(video.name.startswith("127.0.0.1_") for video in videos)
-    assert sum(len(list(av.open(str(video)).decode())) for video in videos) == 100
+    assert sum(len(list(av.open(str(video)).decode())) for video in videos) == len(paths)
     shown = "".join([*capfd.readouterr(), *paths, *map(str, Path().rglob("*"))])
     assert "No frames from rtsp://127.0.0.1" in shown
     assert SECRET not in shown
@@ -221,6 +226,7 @@ while True:
 """
 
 
+@pytest.mark.linux
 def test_rtsp_survives_three_restarts_and_a_slow_consumer_stays_current(tiny, capfd):
     """Each frame shows the time at which it was made."""
     if not shutil.which("mediamtx"):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from made_videos import UNEVEN, times_in
-from support import numbered_frame, python, write_video
+from support import SIGKILL, numbered_frame, python, write_video
 
 from lookonce.media import recording
 from lookonce.media.loaded import FrameInfo
@@ -52,8 +52,9 @@ for result in results:
 
 @pytest.mark.parametrize(
     ("code", "number"),
-    [(COMMAND, signal.SIGINT), (COMMAND, signal.SIGTERM), (COMMAND, signal.SIGKILL), (LOOP, signal.SIGINT)],
+    [(COMMAND, signal.SIGINT), (COMMAND, signal.SIGTERM), (COMMAND, SIGKILL), (LOOP, signal.SIGINT)],
 )
+@pytest.mark.linux
 def test_a_saved_video_plays_after_a_signal(tiny_weights, shared, code, number):
     arguments = [f"model={tiny_weights}", f"source={shared}/videos/one-by-one-person-detection.mp4", "max_det=1"]
     with subprocess.Popen([sys.executable, "-u", "-c", code, *arguments], stdout=subprocess.PIPE) as process:
@@ -62,7 +63,7 @@ def test_a_saved_video_plays_after_a_signal(tiny_weights, shared, code, number):
         process.send_signal(number)
         process.communicate(timeout=30)
     times, duration, _ = times_in(next(Path("runs").rglob("*.mp4")))
-    assert (40 if number == signal.SIGKILL else 69) <= len(times) < 1000
+    assert (40 if number == SIGKILL else 69) <= len(times) < 1000
     assert duration == pytest.approx(len(times) / 10, abs=0.11)
 
 
@@ -105,6 +106,7 @@ sys.exit(main(["track", "source=a.mp4", "verbose=False", "line=0,9,90,9", "save_
     ("extra", "options", "is_only_the_end"),
     [(True, "max_det=1", False), (False, "max_det=1", True), (True, "save=False", False)],
 )
+@pytest.mark.linux
 def test_on_a_full_disk_unfinished_files_are_named_partial(tiny_weights, extra, options, is_only_the_end):
     noise = np.random.default_rng(0).integers(0, 256, (60, 64, 96, 3), np.uint8)
     write_video("a.mp4", np.arange(60) / 25, picture=noise.__getitem__)

@@ -16,7 +16,7 @@ def test_a_folder_mixes_videos_and_images_and_loses_no_output(tiny, capsys):
     Path("in/b.mp4").write_text("not a video")
     assert main(["predict", f"model={tiny.ckpt_path}", "source=in", "save_txt", "save_frames"]) == 1
     assert "b.mp4: it is not a video" in capsys.readouterr().err
-    saved = {str(path.relative_to("runs/detect/predict")) for path in Path("runs").rglob("*.*")}
+    saved = {path.relative_to("runs/detect/predict").as_posix() for path in Path("runs").rglob("*.*")}
     frames = [f"{stem}{ending}" for stem in ("a", "a-2") for ending in (".mp4", "_frames/1.jpg", "_frames/2.jpg")]
     assert saved == {"c.jpg", *frames, *(f"labels/{stem}.txt" for stem in ("c", "a_1", "a_2", "a-2_1", "a-2_2"))}
 
@@ -28,7 +28,7 @@ def write_images(*names):
 
 
 def paths_of(results):
-    return [str(Path(result.path).relative_to(Path.cwd())) for result in results]
+    return [Path(result.path).relative_to(Path.cwd()).as_posix() for result in results]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,7 @@ def test_numbered_files_come_in_the_order_of_their_numbers(tiny, source, names):
 
 
 @pytest.mark.parametrize("pattern", ["in/**/*.jpg", "in/**", "in/**/**/*.jpg"])
+@pytest.mark.linux
 def test_a_pattern_follows_links_but_gives_each_file_once(tiny, pattern):
     write_images("in/a.jpg", "in/day/b.jpg", "in/.hidden/c.jpg", "elsewhere/d.jpg", "outside.jpg")
     for link, target in {"in/day/top": "../..", "in/alias": "day", "in/more": "../elsewhere"}.items():
@@ -52,6 +53,7 @@ def test_a_pattern_follows_links_but_gives_each_file_once(tiny, pattern):
     assert paths_of(tiny(pattern, max_det=1)) == ["in/a.jpg", "in/day/b.jpg", "in/more/d.jpg"]
 
 
+@pytest.mark.linux
 def test_links_that_loop_do_not_stop_a_folder_or_a_pattern(tiny):
     write_images("in/a.jpg")
     for link, target in {"in/self.jpg": "self.jpg", "in/one": ".", "in/two": "."}.items():

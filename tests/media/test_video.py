@@ -66,6 +66,7 @@ def test_a_video_at_a_url_is_read_whole(tiny):
     assert (len(results), results[0].path, number_in(results[7].orig_img)) == (20, f"{address}/clip.mp4", 7)
 
 
+@pytest.mark.linux
 def test_a_list_of_results_does_not_pin_the_frames(tiny_weights, shared):
     code = """
 import sys

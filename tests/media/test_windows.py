@@ -23,6 +23,7 @@ def display():
 
 
 @pytest.mark.parametrize(("milliseconds", "key", "goes_on"), [(0, "space", "True"), (60_000, "q", "False")])
+@pytest.mark.linux
 def test_a_window_shows_the_image_until_a_key(display, milliseconds, key, goes_on):
     code = f"""
 import numpy
@@ -43,6 +44,7 @@ print(show_image(numpy.full((900, 900, 3), (0, 100, 255), "u1"), "test", {millis
             shower.kill()
 
 
+@pytest.mark.linux
 def test_without_a_display_it_says_so(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)

@@ -114,6 +114,7 @@ print((time.process_time() - busy) / (time.perf_counter() - wall))
 
 
 @pytest.mark.parametrize("engine", ENGINES[:2])
+@pytest.mark.linux
 def test_forked_child_predicts(tiny_weights, photos, engine):
     code = """
 import gc, multiprocessing, sys

@@ -30,6 +30,7 @@ def wait_until_accepted(client, count):
         time.sleep(0.01)
 
 
+@pytest.mark.linux
 def test_a_full_queue_answers_503_and_sigterm_finishes_what_was_accepted(tiny_weights):
     with served(tiny_weights, "queue=2", "threads=1", before=HOLDING) as client, ThreadPoolExecutor(3) as pool:
         Path("hold").touch()
@@ -86,6 +87,7 @@ def test_a_key_guards_all_but_the_health_the_page_and_the_description(tiny_weigh
         assert "sesame" not in client.printed
 
 
+@pytest.mark.linux
 def test_beyond_loopback_it_makes_a_key_and_it_never_connects(tiny_weights):
     if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs network namespaces")
@@ -110,6 +112,6 @@ with served({str(tiny_weights)!r}, "host=0.0.0.0", "verbose=False", prefix=trace
 def test_wrong_starts_end_with_their_cause(tiny_weights, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["serve", f"model={tiny_weights}", f"port={taken.getsockname()[1]}"]) == 1
-    assert "already in use" in capsys.readouterr().err
+    assert "Cannot listen on 127.0.0.1, port" in capsys.readouterr().err
     for wrong in ("classes=cat", "save=True", "motion=True", "key=a b", "key="):
         assert main(["serve", f"model={tiny_weights}", "port=0", wrong]) == 2

@@ -30,7 +30,8 @@ def test_a_zip_stands_for_its_folder_and_a_changed_one_is_read_anew(tiny):
         ([("/escaped", b"")], "outside the archive"),
         ([("C:/escaped", b"")], "outside the archive"),
         ([("a", b"1"), ("a", b"2")], "twice"),
-        ([("a", b"1"), ("a/b", b"2")], "not a whole zip"),
+        ([("a", b"1"), ("a/b", b"2")], "twice"),
+        ([("a/b", b"1"), ("a", b"2")], "twice"),
         ([("a", None)], "over 100 times"),
     ],
 )
@@ -41,6 +42,17 @@ def test_entries_cannot_escape_or_fill_the_disk(entries, message):
     with pytest.raises(LookonceError, match=f"data.zip: .*{message}"):
         read("data.zip")
     assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+
+
+def test_names_that_differ_in_case_never_replace_each_other():
+    with zipfile.ZipFile("data.zip", "w") as archive:
+        archive.writestr("a.txt", "small")
+        archive.writestr("A.txt", "capital")
+    if Path("DATA.ZIP").exists():
+        with pytest.raises(LookonceError, match="twice"):
+            archives.unpacked(Path("data.zip"))
+    else:
+        assert {file.read_text() for file in archives.unpacked(Path("data.zip")).iterdir()} == {"small", "capital"}
 
 
 def test_a_link_is_unpacked_as_a_plain_file():

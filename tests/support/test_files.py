@@ -1,7 +1,6 @@
 """Two runs in one folder, a full disk, and names that collide."""
 
 import os
-import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -15,7 +14,6 @@ from lookonce import YOLO
 from lookonce.cli.main import main
 from lookonce.errors import LookonceError
 
-resource = pytest.importorskip("resource")
 SHARED_FOLDER = {"project": "runs", "name": "one", "exist_ok": True}
 FOLDER = Path("runs/one")
 QUICK = {"epochs": 1, "plots": False, "verbose": False, "imgsz": 64}
@@ -26,6 +24,7 @@ NOISE = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
 @contextmanager
 def disk_full_after(size):
     """No file of this process, or of one that it starts, can grow beyond `size` bytes."""
+    resource = pytest.importorskip("resource")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
@@ -79,7 +78,7 @@ input()
         other.stdout.readline()
         with pytest.raises(LookonceError, match=BUSY):
             tiny(NOISE, save=True, **SHARED_FOLDER)
-        other.send_signal(signal.SIGKILL)
+        other.kill()
     assert tiny(NOISE, save=True, **SHARED_FOLDER)[0].save_dir == str(FOLDER)
     assert not list(FOLDER.glob(".*"))
 
@@ -103,7 +102,7 @@ def test_a_result_that_cannot_be_saved_leaves_earlier_files_as_they_were(tiny):
     assert contents(Path()) == before
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.linux
 @pytest.mark.parametrize("buffered", [True, False])
 def test_full_standard_output_is_a_plain_error(buffered):
     environment = os.environ | {"PYTHONUNBUFFERED": "" if buffered else "1"}

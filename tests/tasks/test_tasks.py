@@ -65,6 +65,7 @@ def test_probabilities_are_the_references(shared, engine):
         assert result.boxes is None
 
 
+@pytest.mark.linux
 def test_300_masks_on_a_12_megapixel_photo_fit_in_memory(shared):
     code = """
 import sys

@@ -8,7 +8,7 @@ import onnx
 import torch
 
 from lookonce.backends.onnx.values import OnnxBuilder, Value
-from lookonce.backends.torch.deployed import Deployed, quiet_tracing
+from lookonce.backends.torch.deployed import Deployed, quiet_tracing, save_torchscript, trace
 from lookonce.backends.torch.module import inference_network
 from lookonce.checkpoints.exported import pixels_per_unit
 from lookonce.errors import ModelError
@@ -18,8 +18,8 @@ from lookonce.export.job import ExportJob
 def save_traced(path: Path, job: ExportJob, *, half: bool, extra_files: dict[str, str]) -> None:
     """Write TorchScript. It goes through memory, because torch aborts the process when it writes to a full disk."""
     with quiet_tracing():
-        traced = torch.jit.trace(*_module_and_example(job, half), check_trace=False)
-        torch.jit.save(traced, content := io.BytesIO(), _extra_files=extra_files)
+        traced = trace(*_module_and_example(job, half), check_trace=False)
+        save_torchscript(traced, content := io.BytesIO(), _extra_files=extra_files)
     path.write_bytes(content.getbuffer())
 
 

@@ -53,15 +53,15 @@ def _unpack(path: Path, folder: Path) -> None:
             for entry in entries:
                 entry.filename = entry.filename.replace("\\", "/")  # as some Windows programs write them
             _check(path, entries, shutil.disk_usage(folder).free)
-            archive.extractall(folder, entries)
+            for entry in entries:
+                _require_free(path, folder, entry)
+                archive.extract(entry, folder)
     except (
         zipfile.BadZipFile,
         zlib.error,
         lzma.LZMAError,
         EOFError,
         ValueError,
-        FileExistsError,
-        NotADirectoryError,
     ) as error:
         raise DocumentError(path, f"this is not a whole zip file ({error})", "Download it again.") from error
     except RuntimeError as error:
@@ -70,14 +70,19 @@ def _unpack(path: Path, folder: Path) -> None:
         ) from error
 
 
+def _require_free(path: Path, folder: Path, entry: zipfile.ZipInfo) -> None:
+    """Ask the disk, and not the list of names, since Windows and macOS take `A.jpg` and `a.jpg` for one file."""
+    name = Path(entry.filename)
+    is_taken = (folder / name).exists() and not entry.is_dir()
+    if is_taken or any((folder / part).is_file() for part in (name, *name.parents)):
+        cause = f"the entry {entry.filename!r} is there twice, by a name that this system takes for the same"
+        raise DocumentError(path, cause, "Rename one of the two, and pack it again.")
+
+
 def _check(path: Path, entries: list[zipfile.ZipInfo], free: int) -> None:
-    seen = set()
     for entry in entries:
         if _ESCAPES.search(entry.filename):
             raise DocumentError(path, f"the entry {entry.filename!r} lies outside the archive", "Pack it again.")
-        if entry.filename in seen and not entry.is_dir():
-            raise DocumentError(path, f"the entry {entry.filename!r} is there twice", "Pack it again.")
-        seen.add(entry.filename)
     size = sum(entry.file_size + _BLOCK * (1 + entry.filename.count("/")) for entry in entries)
     if size > max(_MOST_EXPANSION * path.stat().st_size, _ALWAYS_ALLOWED):
         cause = f"this would unpack to {size // MEBIBYTE:,} MiB, over {_MOST_EXPANSION} times its size"

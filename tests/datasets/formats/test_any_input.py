@@ -28,6 +28,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.linux
 def test_bombs_are_refused_under_a_cap_on_memory_and_time():
     sources = []
     for name, content in BOMBS.items():

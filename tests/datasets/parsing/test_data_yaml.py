@@ -1,5 +1,7 @@
 """The keys and paths of data.yaml."""
 
+from pathlib import Path
+
 import pytest
 from made_datasets import SETTINGS, add, assert_clean, assert_refused, lay_out, read, training_data, write
 from PIL import Image
@@ -33,7 +35,7 @@ def test_roboflow_paths_mean_beside_the_file(capsys):
     lay_out("set/{split}/images/{number}.png", "set/{split}/labels/{number}.txt", settings, val="valid")
     add("train/images/other.png")
     assert_clean()
-    assert "../valid/images is taken to be" in capsys.readouterr().err
+    assert f"{Path('../valid/images')} is taken to be" in capsys.readouterr().err
 
 
 def test_names_stay_as_written():

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import pytest
 from made_datasets import (
     SETTINGS,
     add,
@@ -34,6 +35,7 @@ def test_numbered_folder_does_not_hide_the_splits():
     assert_clean(names=("0", "1"))
 
 
+@pytest.mark.linux
 def test_links_neither_loop_nor_repeat_files():
     for split in ("train", "val"):
         for number, day in enumerate("aabbb"):

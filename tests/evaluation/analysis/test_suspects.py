@@ -14,7 +14,7 @@ def test_spoilt_labels_are_named_with_file_and_line(shared):
     changed.write_text("\n".join(["", *rows[:line], f"0{rows[line][1:]}", *rows[line + 1 :]]))
     emptied.write_text("\n".join(row for row in emptied.read_text().splitlines() if not row.startswith("2 ")))
     suspects = figures_of(YOLO(shared / "weights/bccd-n.pt").val(data=data))["suspects"]
-    found = [(entry["place"], entry["label"], entry["found"]) for entry in suspects]
+    found = [(Path(entry["place"]).as_posix(), entry["label"], entry["found"]) for entry in suspects]
     assert (f"labels/val/{changed.name}:{line + 2}", "Platelets", "WBC") in found[:3]
     assert (f"labels/val/{emptied.name}", None, "WBC") in found
 

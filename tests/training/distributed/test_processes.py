@@ -30,6 +30,7 @@ def test_two_ranks_that_we_start(tiny, shapes):
         tiny.train(data=shapes, device="cpu,cpu", batch=5)
 
 
+@pytest.mark.linux
 def test_a_dying_rank_ends_the_run_with_a_checkpoint(tiny_weights, shapes):
     code = f"""
 import os, sys

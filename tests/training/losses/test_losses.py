@@ -128,6 +128,7 @@ def test_gradients_are_finite_with_extreme_logits_and_with_no_objects(kind, coun
     assert classes.grad.isfinite().all()
 
 
+@pytest.mark.linux
 def test_memory_is_bounded_with_a_thousand_large_objects_in_each_image():
     code = """
 import resource, numpy, torch

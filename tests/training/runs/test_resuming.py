@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from support import python
+from support import SIGKILL, python
 
 from lookonce import YOLO, LookonceError
 from lookonce.training.runs.folder import RunFolder
@@ -40,16 +40,17 @@ def unbroken(model, data, **options):
 
 @pytest.mark.parametrize(
     ("number", "options"),
-    [(signal.SIGKILL, {}), (signal.SIGTERM, {}), (signal.SIGINT, {"recipe": "classic", "optimizer": "SGD", "nbs": 48})],
+    [(SIGKILL, {}), (signal.SIGTERM, {}), (signal.SIGINT, {"recipe": "classic", "optimizer": "SGD", "nbs": 48})],
 )
+@pytest.mark.linux
 def test_killed_run_resumes_to_the_same_bytes(tiny_weights, shapes, number, options):
     killed = python(SIGNALLED.format(options=OPTIONS | options | {"workers": 0}), tiny_weights, shapes, int(number))
     assert killed.returncode in (-number, 128 + number), killed.stderr
-    assert ("Interrupted, and saved" in killed.stderr) == (number != signal.SIGKILL)
+    assert ("Interrupted, and saved" in killed.stderr) == (number != SIGKILL)
     model, steps = YOLO(RUN / "weights/last.pt"), []
     model.add_callback("on_train_batch_end", steps.append)
     model.train(resume=True, workers=3)
-    assert len(steps) == (9 if number == signal.SIGKILL else 7)
+    assert len(steps) == (9 if number == SIGKILL else 7)
     assert outcome(RUN) == unbroken(tiny_weights, shapes, **options)
 
 

@@ -7,11 +7,18 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+# torch 2.16 took these three out of `torch.jit`. Their own modules have them in every version.
+from torch.jit._serialization import load as load_torchscript
+from torch.jit._serialization import save as save_torchscript
+from torch.jit._trace import trace
+
 from lookonce.backends.torch.module import Network
 from lookonce.backends.torch.ops import TorchOps
 from lookonce.geometry.anchors import anchor_points, anchor_points_of
 from lookonce.geometry.types import Array, Shape
 from lookonce.network.heads.head import HeadOutputs
+
+__all__ = ["Deployed", "load_torchscript", "quiet_tracing", "save_torchscript", "trace"]
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from lookonce.backends.torch.deployed import quiet_tracing
+from lookonce.backends.torch.deployed import load_torchscript, quiet_tracing
 from lookonce.backends.torch.hardware import TORCH_THREADS, exact_fp32, open_device
 from lookonce.backends.torch.ops import to_array
 from lookonce.checkpoints.weights import Weights
@@ -22,7 +22,7 @@ def compile_weights(weights: Weights, settings: EngineSettings) -> TorchEngine:
 def open_runtime(file: Path, settings: EngineSettings) -> Runtime:
     device = open_device(settings.device)
     with quiet_tracing():
-        module = torch.jit.load(file, map_location=device).eval()
+        module = load_torchscript(file, map_location=device).eval()
     dtype = next((tensor.dtype for tensor in module.parameters()), torch.float32)
 
     def run(images: Array) -> list[Array]:

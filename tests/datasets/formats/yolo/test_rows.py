@@ -56,7 +56,7 @@ def test_pose_row_is_never_a_polygon():
 def test_bad_row_is_named_with_its_line(row, message):
     lay_out()
     write("set/labels/val/3.txt", f"{ROWS}\n{row}\n")
-    with pytest.raises(LookonceError, match=r"val/3\.txt:4") as error:
+    with pytest.raises(LookonceError, match=r"val[/\\]3\.txt:4") as error:
         read()
     assert message in str(error.value)
     assert len(read(choose=lambda splits: ["train"]).splits["train"]) == 5
