@@ -96,7 +96,7 @@ def checking(count):
 
 def labelling(more):
     return lambda count: ours(
-        f"label model={weights('yolov8n')} source={inputs.thumbnails(count)}/yolo/images {SMALL} conf=0.25 {more}"
+        f"label model={weights('yolov8n')} source={inputs.thumbnails(count)}/yolo/images/val {SMALL} conf=0.25 {more}"
     )
 
 

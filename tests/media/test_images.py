@@ -138,3 +138,16 @@ def test_real_files(shared):
     for name, twin, tolerance in twins:
         assert difference(images[name], images[twin]) <= tolerance, name
     assert images["arrow.heic"].shape[0] > images["arrow.heic"].shape[1]
+
+
+@pytest.mark.parametrize("comment_bytes", [0, 7900, 8100, 60_000])
+@pytest.mark.parametrize("orientation", [None, 6])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_jpegs_header_gives_its_decoded_size_wherever_its_exif_lies(mode, orientation, comment_bytes):
+    Image.new(mode, (40, 24)).save("a.jpg")
+    (exif := Image.Exif())[274] = orientation or 1
+    segments = [(b"\xff\xfe", bytes(comment_bytes))] + [(b"\xff\xe1", exif.tobytes())] * bool(orientation)
+    inserted = b"".join(marker + (len(body) + 2).to_bytes(2) + body for marker, body in segments)
+    before, marker, after = Path("a.jpg").read_bytes().partition(b"\xff\xda")  # the start of the pixels
+    Path("a.jpg").write_bytes(before + inserted + marker + after)
+    assert read_header("a.jpg").shape == read_image("a.jpg")[1] == ((40, 24) if orientation else (24, 40))

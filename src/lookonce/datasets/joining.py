@@ -73,7 +73,8 @@ def join(source: Path, parts: Sequence[Dataset]) -> Dataset:
 def with_classes(sample: Sample, numbers: Array) -> Sample:
     """Give each object the number that `numbers` has for its class, and drop it where that is -1."""
     objects = replace(sample.objects, classes=numbers[sample.objects.classes])
-    return replace(sample, objects=objects[objects.classes >= 0], image_id=None)
+    is_kept = objects.classes >= 0
+    return replace(sample, objects=objects if is_kept.all() else objects[is_kept], image_id=None)
 
 
 def _newer(old: Sample, new: Sample, findings: Findings) -> Sample:

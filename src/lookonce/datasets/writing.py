@@ -5,8 +5,10 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import accumulate, count
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +27,12 @@ from lookonce.media.output import write_image
 from lookonce.support.archives import is_zip
 from lookonce.support.console import plural, progress, warn
 from lookonce.support.files import writing
+from lookonce.support.threads import in_groups, map_ahead
 
 _WEB_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 _DATA_FOLDERS = ("images", "train")
 _PROGRESS_FROM = 500
+_COPYING_THREADS, _COPIES_A_TASK = 2, 64
 
 
 def require_new_folder(folder: Path, sources: list[Path]) -> None:
@@ -58,13 +62,17 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
             staged, taken = Path(scratch, "dataset"), set[str]()
             contents = Contents(staged, dataset.names, {}, keypoints, any(sample.grey for sample in samples))
             for split, members in dataset.splits.items():
-                (staged / target.image_folder(split)).mkdir(parents=True, exist_ok=True)
+                (staged / (images := Path(target.image_folder(split)))).mkdir(parents=True, exist_ok=True)
                 contents.splits[split] = []
                 for sample in members:
-                    path = _copy_image(sample, staged, Path(target.image_folder(split)), taken, target)
+                    path = images / _free_name(sample, images, taken, target)
                     labels = [held for label in labels_of(sample) for held in _held(label, sample.shape, holds, losses)]
                     contents.splits[split].append(WrittenImage(path, sample.shape, labels, sample.unreviewed))
-                    update(len(taken))
+            paths = (os.path.join(staged, image.path) for images in contents.splits.values() for image in images)
+            groups = in_groups(zip(samples, paths, strict=True), _COPIES_A_TASK)
+            with closing(map_ahead(partial(_copy_images, target=target), groups, _COPYING_THREADS)) as counts:
+                for done in accumulate(counts):
+                    update(done)
             try:
                 target.write(contents)
             except ValueError as error:  # as for a control character in XML
@@ -80,29 +88,43 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
         warn(f"{target.name} cannot hold everything: {loss}.")
 
 
-def _copy_image(sample: Sample, root: Path, folder: Path, taken: set[str], target: WritableFormat) -> Path:
-    """Copy an image under a name that is free, since label files go by it. Returns its path from `root`."""
+def _is_copied(sample: Sample, target: WritableFormat) -> bool:
+    """Labels that were made without the EXIF orientation would lie wrong in a tool that applies it."""
+    return sample.upright and (sample.path.lower().endswith(_WEB_SUFFIXES) or not target.needs_web_images)
+
+
+def _copy_images(pairs: list[tuple[Sample, str]], target: WritableFormat) -> int:
+    """Put each sample's image at its new path, and return how many there were."""
+    for sample, path in pairs:
+        if _is_copied(sample, target):
+            shutil.copyfile(sample.path, path)
+        else:
+            write_image(Path(path), replace(sample, grey=False).read().pixels)
+    return len(pairs)
+
+
+def _free_name(sample: Sample, folder: Path, taken: set[str], target: WritableFormat) -> str:
+    """Name an image as no other in its folder is named, since label files go by that."""
     stem, suffix = os.path.splitext(os.fsencode(os.path.basename(sample.path)).decode(errors="replace"))
-    # Labels that were made without the EXIF orientation would lie wrong in a tool that applies it.
-    is_copied = sample.upright and (suffix.lower() in _WEB_SUFFIXES or not target.needs_web_images)
-    suffix = suffix if is_copied else f".was-{identities([sample])[0]}.png"
-    names = (folder / f"{stem.strip()}{f'-{repeat}' if repeat > 1 else ''}{suffix}" for repeat in count(1))
-    path = next(name for name in names if str(name.with_suffix("")).casefold() not in taken)
-    taken.add(str(path.with_suffix("")).casefold())
-    if is_copied:
-        shutil.copyfile(sample.path, root / path)
-    else:
-        write_image(root / path, replace(sample, grey=False).read().pixels)
-    return path
+    suffix = suffix if _is_copied(sample, target) else f".was-{identities([sample])[0]}.png"
+    names = (f"{stem.strip()}{f'-{repeat}' if repeat > 1 else ''}{suffix}" for repeat in count(1))
+    name = next(name for name in names if _key(folder, name) not in taken)
+    taken.add(_key(folder, name))
+    return name
+
+
+def _key(folder: Path, name: str) -> str:
+    """Return what two images must not share: their label files would be one, at least on Windows and macOS."""
+    return f"{folder}/{os.path.splitext(name)[0]}".casefold()
 
 
 def labels_of(sample: Sample) -> Iterator[Label]:
     """Turn a sample's objects back into labels, in pixels."""
-    objects = sample.objects
+    objects, is_crowd = sample.objects, sample.objects.is_crowd.tolist()
     for index, (number, (x1, y1, x2, y2)) in enumerate(
         zip(objects.classes.tolist(), objects.boxes.tolist(), strict=True)
     ):
-        label = Label("", number, (x1, y1, x2, y2), crowd=bool(objects.is_crowd[index]))
+        label = Label("", number, (x1, y1, x2, y2), crowd=is_crowd[index])
         if objects.rotated is not None and not _is_skewed(sample, index):
             label.polygons = [rotated.corners(objects.rotated[index : index + 1])[0, ::-1].ravel().tolist()]
             label.rotated = True

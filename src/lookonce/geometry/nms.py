@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from lookonce.geometry import rotated
-from lookonce.geometry.boxes import intersection, to_corner_size
+from lookonce.geometry.boxes import area, intersection, to_corner_size
 from lookonce.geometry.types import Array
 
-_CHUNK = 512
+_CHUNK = 256
 
 
 def nms(boxes: Array, groups: Array, iou: float | None, max_det: int) -> Array:
@@ -18,21 +18,37 @@ def nms(boxes: Array, groups: Array, iou: float | None, max_det: int) -> Array:
     """
     if iou is None:
         return np.arange(min(len(boxes), max_det))
-    survivors = _rotated_survivors if boxes.shape[1] == 5 else _upright_survivors
-    kept = np.empty(0, np.intp)
+    boxes, kept = boxes.astype(np.float64), np.empty(0, np.intp)
     # A box's fate depends only on better ones, so the list is taken in chunks and left once enough have survived.
     for start in range(0, len(boxes), _CHUNK):
-        rivals = np.concatenate([kept, np.arange(start, min(start + _CHUNK, len(boxes)))])
-        kept = rivals[survivors(boxes[rivals].astype(np.float64), groups[rivals], iou)]
+        chunk = np.arange(start, min(start + _CHUNK, len(boxes)))
+        if boxes.shape[1] == 5:
+            rivals = np.concatenate([kept, chunk])
+            kept = rivals[_rotated_survivors(boxes[rivals], groups[rivals], iou)]
+        else:
+            chunk = _unsuppressed(boxes, groups, kept, chunk, iou)
+            kept = np.concatenate([kept, chunk[_upright_survivors(boxes[chunk], groups[chunk], iou)]])
         if len(kept) >= max_det:
             break
     return kept[:max_det]
 
 
+def _unsuppressed(boxes: Array, groups: Array, kept: Array, chunk: Array, iou: float) -> Array:
+    """Return the indices in `chunk` of the upright boxes that none of the `kept` ones suppresses."""
+    if not len(kept):
+        return chunk
+    (left, top, right, bottom), others = boxes[chunk].T[..., None], np.ascontiguousarray(boxes[kept].T)
+    touch = (left < others[2]) & (right > others[0]) & (top < others[3]) & (bottom > others[1])
+    rows, columns = np.nonzero(touch & (groups[chunk, None] == groups[kept]))
+    own, better = boxes[chunk[rows]], boxes[kept[columns]]
+    shared = (np.minimum(own[:, 2:], better[:, 2:]) - np.maximum(own[:, :2], better[:, :2])).prod(axis=1)
+    return np.delete(chunk, rows[shared > iou * (area(own) + area(better) - shared)])
+
+
 def _upright_survivors(boxes: Array, groups: Array, iou: float) -> Array:
     """Use OpenCV's operator, with the groups moved side by side so that they never touch."""
     rectangles = to_corner_size(boxes)
-    rectangles[:, 0] += groups * (boxes.max() - boxes.min() + 1)
+    rectangles[:, 0] += groups * (boxes.max(initial=0) - boxes.min(initial=0) + 1)
     ranks = range(len(boxes), 0, -1)
     return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), ranks, 0, iou), np.intp)
 

@@ -19,6 +19,7 @@ from lookonce.options.keywords import function_keywords_of
 from lookonce.options.labeling import ConvertOptions
 from lookonce.support.console import format_table, notice, plural, print_result, verbosity, warn
 from lookonce.support.files import parts_of
+from lookonce.support.threads import without_collections
 
 # The columns beyond boxes that each task's labels have.
 _SHAPES = {"detect": (), "segment": ("polygons", "masks"), "pose": ("keypoints",), "obb": ("rotated",)}
@@ -41,7 +42,7 @@ def convert(**given: Any) -> Path:
     options = ConvertOptions.parse(given)
     target, folder = writer_named(options.format), Path(options.out or "").expanduser()
     require_new_folder(folder, parts_of(options.data) if options.data else [])
-    with verbosity(options.verbose):
+    with verbosity(options.verbose), without_collections():
         dataset = read_dataset(
             options.data,
             options.task or ANY_TASK,

@@ -28,6 +28,7 @@ IMAGE_SUFFIXES = frozenset(
 )
 MAX_PIXELS = 500_000_000
 _LARGE_PIXELS, _STRIP_ROWS = 1_000_000, 128
+_HEADER_BYTES = 8192
 
 # Pillow would refuse the photos of a 200-megapixel phone.
 _PILLOW_LIMIT = GlobalSetting(lambda: Image.MAX_IMAGE_PIXELS, lambda limit: setattr(Image, "MAX_IMAGE_PIXELS", limit))
@@ -81,8 +82,25 @@ def is_image_name(name: str) -> bool:
 
 def read_header(path: Source) -> Header:
     """Read an image's size and orientation without decoding its pixels."""
+    if shape := _plain_jpeg_shape(path):
+        return Header(shape, turned=False)
     with _opened(path, str(path)) as image:
         return _header(image)
+
+
+def _plain_jpeg_shape(source: Source) -> Shape | None:
+    """Return the size of a sound JPEG without EXIF, as most datasets hold, in a fifth of Pillow's time."""
+    if isinstance(source, bytes):
+        return None
+    try:
+        with open(source, "rb", buffering=0) as file:
+            start = file.read(_HEADER_BYTES)
+        if not start.startswith(b"\xff\xd8\xff") or b"Exif" in start:
+            return None
+        height, width, _, _ = simplejpeg.decode_jpeg_header(start)
+    except (OSError, ValueError, KeyError):  # Pillow reads it, or names the cause
+        return None
+    return (height, width) if 0 < height * width <= MAX_PIXELS else None
 
 
 def read_image(

@@ -15,7 +15,7 @@ from lookonce.geometry.types import Array
 from lookonce.media.output import free_image_path, write_image
 from lookonce.media.windows import show_image
 from lookonce.results.arrays import as_array
-from lookonce.results.drawing import Colour, Style, caption, caption_box, class_colour, draw_lines, draw_pose, ink_on
+from lookonce.results.drawing import CaptionPlaces, Colour, Style, caption, class_colour, draw_lines, draw_pose, ink_on
 from lookonce.results.fonts import font_for
 
 
@@ -64,7 +64,7 @@ class Annotator:
         self._style = Style(line_width and int(line_width), font_size and int(font_size))
         self.lw, self._font_size = self._style.line_and_font(self.im)
         self.tf, self.sf = max(self.lw - 1, 1), self.lw / 3
-        self._captions = np.zeros((0, 4))
+        self._places = CaptionPlaces(self.im)
 
     def box_label(
         self,
@@ -83,9 +83,8 @@ class Annotator:
             self.rectangle(corners, outline=color, width=self.lw)
         if label:
             patch = self._caption(label, _colour(color), txt_color)[: len(self.im), : self.im.shape[1]]
-            place = caption_box(corners, patch, self.im, self._captions, self.lw)
-            self._captions = np.vstack([self._captions, place])
-            self._paste(patch, *place[:2].tolist())
+            rows, columns = self._places.take(corners, patch, self.lw)
+            self._paste(patch, columns.start, rows.start)
 
     def rectangle(
         self, xy: Any, fill: Sequence[int] | None = None, outline: Sequence[int] | None = None, width: int = 1

@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lookonce.geometry import rotated
-from lookonce.geometry.boxes import intersection
 from lookonce.geometry.instances import Instances
 from lookonce.geometry.keypoints import PERSON_POINTS, PERSON_SKELETON, Skeleton
 from lookonce.geometry.masks import Mask
@@ -20,6 +19,7 @@ from lookonce.results.fonts import drawable, font_for, load_font
 Colour = tuple[int, int, int]  # BGR
 
 
+@lru_cache(maxsize=1024)
 def class_colour(number: int) -> Colour:
     """Return the colour of a class or a track. Steps of the golden angle keep neighbours far apart in hue."""
     hue = (0.6 + number * 0.381966) % 1
@@ -74,17 +74,15 @@ def draw_objects(canvas: Array, objects: Instances, names: Mapping[int, str] | N
     if names is None:
         return
 
-    patches = []
-    taken = np.zeros((len(objects), 4))
+    places, captions = CaptionPlaces(canvas), []
     for index, number in enumerate(objects.classes.tolist()):
         before = "" if objects.ids is None else f"#{objects.ids[index]} "
         after = "" if objects.scores is None else f" {objects.scores[index]:.2f}"
         patch = _class_caption(before, names[number], number, after, font_size, colours[index])
         patch = patch[: canvas.shape[0], : canvas.shape[1]]
-        taken[index] = caption_box(corners[index], patch, canvas, taken[:index], line_width)
-        patches.append(patch)
-    for patch, (left, top, right, bottom) in zip(patches[::-1], taken[::-1].astype(int), strict=True):
-        canvas[top:bottom, left:right] = patch
+        captions.append((places.take(corners[index], patch, line_width), patch))
+    for place, patch in reversed(captions):
+        canvas[place] = patch
 
 
 def draw_ranking(canvas: Array, ranking: Sequence[tuple[int, float]], names: Mapping[int, str], style: Style) -> None:
@@ -113,35 +111,47 @@ def _tint(canvas: Array, mask: Mask, colour: Colour) -> None:
 
 def draw_lines(canvas: Array, paths: Iterable[Array], colour: Colour, width: int, *, closed: bool = False) -> None:
     """Draw smooth polylines, each P × 2 in continuous pixel coordinates."""
-    sixteenths = [np.rint((path - 0.5) * 16).astype(np.int32) for path in paths]
-    cv2.polylines(canvas, sixteenths, closed, colour, width, cv2.LINE_AA, shift=4)
+    cv2.polylines(canvas, list(map(_in_sixteenths, paths)), closed, colour, width, cv2.LINE_AA, shift=4)
 
 
 def draw_pose(canvas: Array, keypoints: Array, style: Style, line_width: int) -> None:
     """Draw one object's keypoints, K × 2 or K × 3, and the lines between those that are visible."""
     points = keypoints[:, :2]
-    visible = keypoints[:, 2] > 0.5 if keypoints.shape[1] > 2 else np.ones(len(points), bool)
+    visible = (keypoints[:, 2] > 0.5).tolist() if keypoints.shape[1] > 2 else [True] * len(points)
     default_skeleton = PERSON_SKELETON if len(points) == PERSON_POINTS else ()
-    for pair in map(list, default_skeleton if style.skeleton is None else style.skeleton):
-        if max(pair) < len(visible) and visible[pair].all():
-            draw_lines(canvas, [points[pair]], class_colour(max(pair)), line_width)
+    ends = _in_sixteenths(points).tolist()
+    for first, second in default_skeleton if style.skeleton is None else style.skeleton:
+        if (last := max(first, second)) < len(visible) and visible[first] and visible[second]:
+            cv2.line(canvas, ends[first], ends[second], class_colour(last), line_width, cv2.LINE_AA, shift=4)
     radius = style.point_radius or line_width + 1
-    for number in np.flatnonzero(visible).tolist():
-        centre = points[number].astype(int).tolist()
-        cv2.circle(canvas, centre, radius, class_colour(number), -1, cv2.LINE_AA)
+    for number, centre in enumerate(points.astype(int).tolist()):
+        if visible[number]:
+            cv2.circle(canvas, centre, radius, class_colour(number), -1, cv2.LINE_AA)
 
 
-def caption_box(box: list[int], patch: Array, canvas: Array, taken: Array, line_width: int) -> Array:
-    """Place a caption at the corner of its box where it covers least of the others. Returns x1, y1, x2, y2."""
-    x1, y1, x2, y2 = box
-    height, width = patch.shape[:2]
-    tops = [y1, y2 - height, y2]
-    if y1 >= height:
-        tops.insert(0, y1 - height)
-    starts = np.array([(left, top) for top in tops for left in (x1 - line_width // 2, max(x2 - width, x1))])
-    starts = np.clip(starts, 0, (canvas.shape[1] - width, canvas.shape[0] - height))
-    candidates = np.hstack([starts, starts + np.array([width, height])])
-    return candidates[intersection(candidates, taken).sum(axis=1).argmin()]
+def _in_sixteenths(points: Array) -> Array:
+    """Turn continuous coordinates into OpenCV's, which count from a pixel's centre, with `shift=4`."""
+    return np.rint((points - 0.5) * 16).astype(np.int32)
+
+
+class CaptionPlaces:
+    """Remembers which pixels of a canvas captions cover."""
+
+    def __init__(self, canvas: Array) -> None:
+        self._covered = np.zeros(canvas.shape[:2], bool)
+
+    def take(self, box: list[int], patch: Array, line_width: int) -> tuple[slice, slice]:
+        """Place a caption at the corner of its box where it covers least of the others. Returns rows and columns."""
+        x1, y1, x2, y2 = box
+        height, width = patch.shape[:2]
+        last_top, last_left = self._covered.shape[0] - height, self._covered.shape[1] - width
+        tops = [y1 - height, y1, y2 - height, y2] if y1 >= height else [y1, y2 - height, y2]
+        tops = [min(max(top, 0), last_top) for top in tops]
+        lefts = [min(max(left, 0), last_left) for left in (x1 - line_width // 2, max(x2 - width, x1))]
+        places = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
+        best = min(places, key=lambda place: np.count_nonzero(self._covered[place]))
+        self._covered[best] = True
+        return best
 
 
 @lru_cache(maxsize=1024)

@@ -47,11 +47,13 @@ def records(objects: Instances, names: Mapping[int, str], size: Shape, decimals:
 
     assert objects.scores is not None
     outlines = objects.boxes.reshape(-1, 2, 2) if objects.rotated is None else corners(objects.rotated)
-    entries = []
-    for index, (number, score) in enumerate(zip(objects.classes.tolist(), rounded(objects.scores), strict=True)):
-        box = columns(outlines[index])
-        entry = {"name": names[number], "class": number, "confidence": score}
-        entry["box"] = {f"{axis}{at + 1}": box[axis][at] for at in range(outlines.shape[1]) for axis in "xy"}
+    keys = [f"{axis}{at + 1}" for at in range(outlines.shape[1]) for axis in "xy"]
+    boxes = rounded(outlines.reshape(-1, len(keys)) / np.array(size[::-1] * outlines.shape[1], outlines.dtype))
+    entries = [
+        {"name": names[number], "class": number, "confidence": score, "box": dict(zip(keys, box, strict=True))}
+        for number, score, box in zip(objects.classes.tolist(), rounded(objects.scores), boxes, strict=True)
+    ]
+    for index, entry in enumerate(entries):
         if objects.ids is not None:
             entry["track_id"] = int(objects.ids[index])
         if objects.masks is not None:
@@ -61,5 +63,4 @@ def records(objects: Instances, names: Mapping[int, str], size: Shape, decimals:
             entry["keypoints"] = columns(points)
             if points.shape[1] > 2:
                 entry["keypoints"]["visible"] = rounded(points[:, 2])
-        entries.append(entry)
     return entries

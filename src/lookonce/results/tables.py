@@ -18,8 +18,9 @@ class Tabular(ABC):
         """List the rows."""
 
     def to_json(self, normalize: bool = False, decimals: int = 5) -> str:
-        """Return `summary` as JSON text."""
-        return json.dumps(self.summary(normalize, decimals), indent=2, ensure_ascii=False)
+        """Return `summary` as JSON text, with a line for each row."""
+        encode = json.JSONEncoder(ensure_ascii=False).encode  # `indent` would take a slow encoder
+        return "[" + ",\n ".join(map(encode, self.summary(normalize, decimals))) + "]"
 
     def to_csv(self, normalize: bool = False, decimals: int = 5) -> str:
         """Return `summary` as CSV text, with a header unless it is empty. A value that has parts is JSON."""

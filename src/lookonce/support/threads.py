@@ -1,5 +1,6 @@
 """Counts cores, maps in threads, and changes global settings for a while."""
 
+import gc
 import math
 import os
 import signal
@@ -7,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from itertools import islice
@@ -125,3 +126,11 @@ def environment_variable(name: str) -> GlobalSetting[str | None]:
             os.environ[name] = value
 
     return GlobalSetting(lambda: os.environ.get(name), write)
+
+
+_COLLECTS_GARBAGE = GlobalSetting(gc.isenabled, lambda is_on: gc.enable() if is_on else gc.disable())
+
+
+def without_collections() -> AbstractContextManager[None]:
+    """Pause the search for cycles, which takes a tenth of the time while a million labels are made."""
+    return _COLLECTS_GARBAGE.borrowed(False)

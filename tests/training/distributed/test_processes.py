@@ -10,6 +10,7 @@ from support import python
 
 from lookonce import YOLO, LookonceError
 
+pytestmark = pytest.mark.linux  # under Wine, gloo hangs
 OPTIONS = {"epochs": 2, "imgsz": 64, "batch": 8, "precision": "fp32", "threads": 2}
 
 
@@ -30,7 +31,6 @@ def test_two_ranks_that_we_start(tiny, shapes):
         tiny.train(data=shapes, device="cpu,cpu", batch=5)
 
 
-@pytest.mark.linux
 def test_a_dying_rank_ends_the_run_with_a_checkpoint(tiny_weights, shapes):
     code = f"""
 import os, sys

@@ -16,7 +16,7 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 def finite_numbers(values: Any) -> list[float]:
     """Convert numbers, or their texts with a decimal point or comma. Anything else raises one of `MALFORMED`."""
     numbers = [float(value.replace(",", ".") if isinstance(value, str) else value) for value in values]
-    if isinstance(values, str) or not all(abs(number) < 1e9 and math.isfinite(number) for number in numbers):
+    if isinstance(values, str) or (numbers and not (math.isfinite(sum(numbers)) and max(map(abs, numbers)) < 1e9)):
         raise ValueError("a number is out of range")
     return numbers
 

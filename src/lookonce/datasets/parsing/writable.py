@@ -1,6 +1,7 @@
 """The base class of the formats that lookonce also writes, and what their writers are given."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,8 +38,11 @@ class Contents:
         return self.names[int(label.category)]
 
     def save(self, path: str | Path, content: str | bytes) -> None:
-        (target := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content.encode() if isinstance(content, str) else content)
+        target = os.path.join(self.folder, path)  # pathlib would take longer than the writing
+        if not os.path.isdir(parent := os.path.dirname(target)):
+            os.makedirs(parent)
+        with open(target, "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
 
     def save_json(self, path: str | Path, content: Any) -> None:
         self.save(path, json.dumps(content, allow_nan=False))

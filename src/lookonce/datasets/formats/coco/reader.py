@@ -200,7 +200,7 @@ def _label(annotation: dict[str, Any], category: int, place: str) -> Label:
         box = (x, y, x + width, y + height)
     else:
         box = enclosing_box([value for polygon in polygons for value in polygon])
-    keypoints = finite_numbers(annotation.get("keypoints") or [])
+    keypoints = finite_numbers(annotation["keypoints"]) if annotation.get("keypoints") else []
     if len(keypoints) % 3:
         raise ValueError
     area = None if annotation.get("area") is None else finite_numbers([annotation["area"]])[0]
@@ -208,6 +208,5 @@ def _label(annotation: dict[str, Any], category: int, place: str) -> Label:
     # CVAT, which gives every shape an `occluded` attribute, sets `iscrowd` to say that a mask is run-length encoded.
     is_cvat_mask = encoded is not None and "occluded" in attributes
     crowd = bool(int(annotation.get("iscrowd") or 0)) and not is_cvat_mask
-    [degrees] = finite_numbers([attributes.get("rotation") or 0])
     label = Label(place, category, box, polygons, keypoints, encoded_mask=encoded, crowd=crowd, area=area)
-    return rotate_box(label, degrees)
+    return rotate_box(label, *finite_numbers([attributes["rotation"]])) if attributes.get("rotation") else label

@@ -50,12 +50,12 @@ def hash_of(text: str) -> str:
 
 
 def _row(label: Label, shape: Shape, keypoints: int) -> str:
-    size = np.array(shape[::-1], float)
-    corner, opposite = np.reshape(label.box or (), (2, 2)) / size
-    values = np.append((corner + opposite) / 2, opposite - corner)
+    height, width = shape
+    x1, y1, x2, y2 = label.box or ()
+    values = [(x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height]
     if keypoints:
         points = np.reshape(label.keypoints or [0] * 3 * keypoints, (-1, 3))
-        values = np.append(values, points / (*size, 1))
+        values += (points / (width, height, 1)).ravel().tolist()
     elif label.polygons:
-        values = (np.reshape(label.polygons[0], (-1, 2)) / size).ravel()
-    return f"{label.category} {' '.join(f'{value:.6f}'.rstrip('0').rstrip('.') for value in values.tolist())}\n"
+        values = (np.reshape(label.polygons[0], (-1, 2)) / (width, height)).ravel().tolist()
+    return f"{label.category} {' '.join([f'{value:.6f}'.rstrip('0').rstrip('.') for value in values])}\n"
