@@ -10,7 +10,7 @@ from inputs import PHOTOS, openvino, weights
 PEER = "ultralytics"
 TASKS = {"yolov8n-seg": "segment", "yolo26n-seg-road": "segment", "yolov8n-pose": "pose"}
 TASKS |= {"hituav-n-obb": "obb", "trashnet-n-cls": "classify"}
-SMALL = "imgsz=128"  # the thumbnails' size
+THUMBNAIL_SIZE = 64
 
 
 class Row(NamedTuple):
@@ -73,8 +73,11 @@ def tracking(width, motion=False, **options):
 
 
 def serving(clients):
-    models = lambda: (weights("yolov8n"), openvino(PEER, "yolov8n"))  # noqa: E731
-    return lambda _: [("serve", {"model": model, "source": str(PHOTOS), "clients": clients}) for model in models()]
+    def sides(_):
+        models = weights("yolov8n"), openvino(PEER, "yolov8n")
+        return [("serve", {"model": model, "source": str(PHOTOS), "clients": clients}) for model in models]
+
+    return sides
 
 
 def validating(name, dataset, split, **options):
@@ -85,8 +88,8 @@ def validating(name, dataset, split, **options):
 
 def thumbnails_val(count):
     data = f"{inputs.thumbnails(count)}/yolo/data.yaml"
-    own, peer = both("val", "yolov8n", data=data, imgsz=128)
-    return [own, (peer[0], peer[1] | {"batch": 16})]
+    own, _, exported = commands(f"val data={data} imgsz={THUMBNAIL_SIZE} batch=16 project=runs")
+    return [own, exported]
 
 
 def checking(count):
@@ -96,21 +99,22 @@ def checking(count):
 
 def labelling(more):
     return lambda count: ours(
-        f"label model={weights('yolov8n')} source={inputs.thumbnails(count)}/yolo/images/val {SMALL} conf=0.25 {more}"
+        f"label model={weights('yolov8n')} source={inputs.thumbnails(count)}/yolo/images/val "
+        f"imgsz={THUMBNAIL_SIZE} conf=0.25 {more}"
     )
 
 
-def training(name, dataset, split, imgsz):
+def training(name, dataset, split, epochs=4, imgsz=160):
     def sides(count):
         data = f"{inputs.dataset(count, dataset, split)}/data.yaml"
-        return 2 * [("train", {"model": weights(name), "data": data, "epochs": 2, "imgsz": imgsz})]
+        return 2 * [("train", {"model": weights(name), "data": data, "epochs": epochs, "imgsz": imgsz})]
 
     return sides
 
 
 def training_a_classifier(_):
     data = str(writable_copy("trashnet-cls"))
-    return 2 * [("train", {"model": weights("trashnet-n-cls"), "data": data, "epochs": 3, "imgsz": 64})]
+    return 2 * [("train", {"model": weights("trashnet-n-cls"), "data": data, "epochs": 4, "imgsz": 64})]
 
 
 def exporting(options):
@@ -143,10 +147,10 @@ ROWS = [
     Row("`tile=640`, beside SAHI", "4K photos", 10, in_tiles, 1),
     Row("one image, to JSON", "objects", 1000, on_crowd("yolov8n", "json"), 5),
     Row("one image, drawn", "objects", 1000, on_crowd("yolov8n", "plot"), 5),
-    Row("one image, segment, with outlines", "objects", 1000, on_crowd("yolov8n-seg", "outlines")),
-    Row("one image, segment, drawn", "objects", 1000, on_crowd("yolov8n-seg", "plot")),
+    Row("one image, segment, with outlines", "objects", 1000, on_crowd("yolov8n-seg", "outlines"), 2),
+    Row("one image, segment, drawn", "objects", 1000, on_crowd("yolov8n-seg", "plot"), 1),
     Row("one image, pose, drawn", "objects", 1000, on_crowd("yolov8n-pose", "plot")),
-    Row("one image, obb, drawn", "objects", 1000, on_crowd("hituav-n-obb", "plot")),
+    Row("one image, obb, drawn", "objects", 1000, on_crowd("hituav-n-obb", "plot"), 1),
     Row("`track`", "frames", 100, tracking(640)),
     Row("`track`, saving", "frames", 100, tracking(640, save=True)),
     Row("`track`, `motion=True` †", "frames", 300, tracking(640, motion=True), 1),
@@ -170,13 +174,13 @@ ROWS = [
     ),
     Row("`label`", "thumbnails", 50_000, labelling(""), 1),
     Row("`label count=100`", "thumbnails", 50_000, labelling("count=100"), 1),
-    Row("`train`, 2 epochs at 320 px", "photos", 160, training("yolov8n", "coco256", "train2017", 320), 1),
-    Row("`train`, yolo11n at 192 px", "photos", 160, training("yolo11n", "coco256", "train2017", 192), 1),
-    Row("`train`, yolo26n at 192 px", "photos", 160, training("yolo26n", "coco256", "train2017", 192), 1),
-    Row("`train`, segment at 192 px", "photos", 160, training("yolov8n-seg", "coco80-seg", "val2017", 192), 1),
-    Row("`train`, pose at 192 px", "photos", 160, training("yolov8n-pose", "coco101-pose", "val2017", 192), 1),
-    Row("`train`, obb at 192 px", "photos", 160, training("hituav-n-obb", "hituav-obb", "train", 192), 1),
-    Row("`train`, classify, 3 epochs at 64 px", "dataset", 1, training_a_classifier, 1),
+    Row("`train`, 2 epochs at 320 px †", "photos", 160, training("yolov8n", "aquarium", "train", 2, 320), 1),
+    Row("`train`, yolo11n †", "photos", 160, training("yolo11n", "aquarium", "train"), 1),
+    Row("`train`, yolo26n †", "photos", 160, training("yolo26n", "aquarium", "train"), 1),
+    Row("`train`, segment ‡", "photos", 160, training("yolov8n-seg", "coco80-seg", "val2017"), 1),
+    Row("`train`, pose ‡", "photos", 160, training("yolov8n-pose", "coco101-pose", "val2017"), 1),
+    Row("`train`, obb ‡", "photos", 160, training("hituav-n-obb", "hituav-obb", "train"), 1),
+    Row("`train`, classify at 64 px †", "dataset", 1, training_a_classifier, 1),
     Row("`export` to ONNX", "model", 1, exporting("format=onnx"), 2),
     Row("`export` to OpenVINO", "model", 1, exporting("format=openvino"), 2),
 ]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lookonce.training.data.batch import Batch
+from lookonce.training.heap import keeping_freed_memory
 from lookonce.training.interruption import Interruption, end_by
 from lookonce.training.progress import Progress
 from lookonce.training.ranks import Ranks
@@ -92,6 +93,8 @@ class TrainingLoop:
     def run(self) -> None:
         with ExitStack() as stack:
             self._sharing = stack.enter_context(closing(CoreSharing()))
+            if self.ranks.device.type == "cpu":
+                stack.enter_context(keeping_freed_memory())
             for callback in self._callbacks:
                 stack.callback(callback.close)
             self._call("before_training")
