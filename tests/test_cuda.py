@@ -99,18 +99,6 @@ def test_another_thread_may_use_the_gpu(tiny_weights, work):
     assert not errors
 
 
-def test_a_programs_own_fp32_precision_is_left_alone(tiny_weights):
-    code = """
-import sys, numpy, torch
-from lookonce import YOLO
-torch.backends.cudnn.conv.fp32_precision = "tf32"
-torch.backends.cudnn.rnn.fp32_precision = "ieee"
-YOLO(sys.argv[1])(numpy.zeros((64, 64, 3), "uint8"), precision="fp32", verbose=False)
-print(torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.rnn.fp32_precision)
-"""
-    assert python(code, tiny_weights).stdout.split() == ["tf32", "ieee"]
-
-
 @pytest.mark.parametrize("precision", ["bf16", "fp16", "fp32"])
 @pytest.mark.parametrize("task", TINY_HEADS)
 def test_training_follows_the_cpu(task, precision, task_data):

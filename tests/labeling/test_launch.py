@@ -34,6 +34,19 @@ def test_the_labels_are_the_predictions_and_are_marked(task, key, shapes):
             assert holds.any() if task == "segment" else np.abs(predicted - box).max(axis=1).min() < 0.5
 
 
+@pytest.mark.parametrize("kind", ["files", "video", "arrays"])
+def test_picks_have_the_labels_that_they_would_have_among_all(tiny, shapes, kind):
+    files = sorted(shapes.parent.glob("images/val/*"))
+    arrays = [cv2.imread(str(file)) for file in files]
+    video = write_video("clip.mp4", np.arange(len(arrays)) / 25, picture=arrays.__getitem__)
+    source = {"files": files, "video": video, "arrays": arrays}[kind]
+    picked, everything = (
+        {Path(sample.path).name: sample.objects.boxes.tolist() for sample in samples_of(folder)}
+        for folder in (tiny.label(source, count=count, max_det=3) for count in (3, None))
+    )
+    assert len(picked) == 3 and all(boxes and boxes == everything[name] for name, boxes in picked.items())
+
+
 def test_picks_are_unlike_each_other_and_the_labelled():
     scenes = np.eye(4).repeat(5, axis=0) + np.random.default_rng(0).normal(0, 0.01, (20, 4))
     assert sorted(row // 5 for row in pick(scenes, np.eye(4)[:1], 3)) == [1, 2, 3]

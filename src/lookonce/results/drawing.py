@@ -138,13 +138,14 @@ class CaptionPlaces:
     """Remembers which pixels of a canvas captions cover."""
 
     def __init__(self, canvas: Array) -> None:
-        self._covered = np.zeros(canvas.shape[:2], bool)
+        self._height, self._width = canvas.shape[:2]
+        self._covered = np.zeros((self._height, self._width), bool)
 
     def take(self, box: list[int], patch: Array, line_width: int) -> tuple[slice, slice]:
         """Place a caption at the corner of its box where it covers least of the others. Returns rows and columns."""
         x1, y1, x2, y2 = box
         height, width = patch.shape[:2]
-        last_top, last_left = self._covered.shape[0] - height, self._covered.shape[1] - width
+        last_top, last_left = self._height - height, self._width - width
         tops = [y1 - height, y1, y2 - height, y2] if y1 >= height else [y1, y2 - height, y2]
         tops = [min(max(top, 0), last_top) for top in tops]
         lefts = [min(max(left, 0), last_left) for left in (x1 - line_width // 2, max(x2 - width, x1))]

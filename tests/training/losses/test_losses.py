@@ -177,6 +177,15 @@ def test_mask_loss_gives_overlapping_objects_each_their_whole_mask():
     assert terms["seg_loss"] == pytest.approx(7.5 * np.mean(expected), rel=1e-4)
 
 
+def test_the_mask_loss_of_fp16_outputs_without_objects_is_zero_and_not_nan():
+    weights = YOLO("yolov8n-seg.yaml").weights
+    boxes, classes, extras = (torch.zeros(1, node.channels, 126) for node in weights.graph.head.levels[0].outputs)
+    outputs = HeadOutputs(classes.half(), boxes.half(), extras.half(), torch.full((1, 32, 16, 24), 100).half())
+    nothing = Instances(np.zeros((0, 4)), np.zeros(0, int), masks=object_column([]))
+    loss = loss_for(weights, TrainOptions())
+    assert loss([outputs], make_targets([nothing], SHAPE, weights.graph.head))[loss.names.index("seg_loss")] == 0
+
+
 def test_pose_loss_counts_only_labelled_points():
     random = np.random.default_rng(0)
     keypoints = np.dstack([random.uniform(20, 50, (1, 17, 2)), random.integers(3, size=(1, 17))])

@@ -51,7 +51,8 @@ def hash_of(text: str) -> str:
 
 def _row(label: Label, shape: Shape, keypoints: int) -> str:
     height, width = shape
-    x1, y1, x2, y2 = label.box or ()
+    assert label.box is not None
+    x1, y1, x2, y2 = label.box
     values = [(x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height]
     if keypoints:
         points = np.reshape(label.keypoints or [0] * 3 * keypoints, (-1, 3))
