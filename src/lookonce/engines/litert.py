@@ -21,6 +21,8 @@ def open_runtime(file: Path, settings: EngineSettings) -> Runtime:
     outputs = sorted(interpreter.get_output_details(), key=lambda output: len(output["shape"]))  # prototypes last
     if any(tensor["dtype"] != np.float32 for tensor in (entry, *outputs)):
         raise ValueError("its input and outputs are not in float")
+    if entry["shape"][1] != 3:
+        raise ValueError("its input has the channels last, as in older exports of ultralytics")
 
     def run(images: Array) -> list[Array]:
         interpreter = idle.get()

@@ -35,7 +35,7 @@ def calibration_images(weights: Weights, shape: Shape, options: ExportOptions) -
     if options.data is None:
         raise UsageError("int8 needs images like those that the model will see. Give data=data.yaml.")
     if weights.custom_blocks:
-        raise UsageError(f"int8 cannot calibrate the block '{weights.custom_blocks[0]}'. Use half=True.")
+        raise UsageError(f"int8 cannot calibrate the block '{weights.custom_blocks[0]}'. Leave out int8.")
 
     def choose(splits: Sequence[str]) -> Sequence[str]:
         return ["train"] if "train" in splits else splits[:1]
@@ -91,5 +91,5 @@ def before_and_after(weights: Weights, path: Path, images: list[Array], options:
     else:
         lines.append(f"On this CPU, INT8 is {after / before:.2f} times as fast.")
     if scores[0] - scores[1] > _LARGE_LOSS:
-        lines.append(f"It costs {100 * (scores[0] - scores[1]):.1f} points. half=True costs next to none.")
+        lines.append(f"It costs {100 * (scores[0] - scores[1]):.1f} points. An export in float costs none.")
     return "\n".join(lines)

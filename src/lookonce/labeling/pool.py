@@ -67,8 +67,8 @@ def picked_from(
         raise UsageError("A live source has no end to pick from. Record it first, and give the video.")
     predictor = Predictor(engines, replace(options, conf=min(thresholds)), opened.count)
     small = replace(options, imgsz=min(_EMBEDDING_SIZE, *predictor.size), conf=1, augment=False)
-    picks = options.count is not None and (opened.count is None or options.count < opened.count)
-    embedder = embedding_predictor(engines, small, (-2,), None) if picks else None
+    must_pick = options.count is not None and (opened.count is None or options.count < opened.count)
+    embedder = embedding_predictor(engines, small, (-2,), None) if must_pick else None
 
     candidates, vectors = [], []
     with (
@@ -91,7 +91,12 @@ def picked_from(
     known = np.reshape([_vector(own) for own in embedder.run(labelled, Sample.read)], (-1, pool.shape[1]))
     chosen = [candidates[index] for index in sorted(pick(pool, known, options.count))]
     notice(f"Picked {len(chosen):,} of {plural(len(candidates), 'image')}.")
-    return [_with_objects(outcome.item, outcome, thresholds) for outcome in predictor.run(chosen, Candidate.read)]
+    picks = []
+    with progress("Labelling", len(chosen)) as update:
+        for outcome in predictor.run(chosen, Candidate.read):
+            picks.append(_with_objects(outcome.item, outcome, thresholds))
+            update(len(picks))
+    return picks
 
 
 def _stem_of(image: LoadedImage) -> str:

@@ -29,6 +29,7 @@ IMAGE_SUFFIXES = frozenset(
 MAX_PIXELS = 500_000_000
 _LARGE_PIXELS, _STRIP_ROWS = 1_000_000, 128
 _HEADER_BYTES = 8192
+_EIGHT_BIT_JPEG = re.compile(rb"\xff\xd8.*?\xff[\xc0\xc2]\x00[\x0b\x11]\x08", re.DOTALL)  # its frame's header
 
 # Pillow would refuse the photos of a 200-megapixel phone.
 _PILLOW_LIMIT = GlobalSetting(lambda: Image.MAX_IMAGE_PIXELS, lambda limit: setattr(Image, "MAX_IMAGE_PIXELS", limit))
@@ -95,7 +96,7 @@ def _plain_jpeg_shape(source: Source) -> Shape | None:
     try:
         with open(source, "rb", buffering=0) as file:
             start = file.read(_HEADER_BYTES)
-        if not start.startswith(b"\xff\xd8\xff") or b"Exif" in start:
+        if not _EIGHT_BIT_JPEG.match(start) or b"Exif" in start:
             return None
         height, width, _, _ = simplejpeg.decode_jpeg_header(start)
     except (OSError, ValueError, KeyError):  # Pillow reads it, or names the cause

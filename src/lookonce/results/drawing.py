@@ -116,7 +116,7 @@ def draw_lines(canvas: Array, paths: Iterable[Array], colour: Colour, width: int
 
 def draw_pose(canvas: Array, keypoints: Array, style: Style, line_width: int) -> None:
     """Draw one object's keypoints, K × 2 or K × 3, and the lines between those that are visible."""
-    points = keypoints[:, :2]
+    points = np.where(np.isfinite(keypoints[:, :2]), keypoints[:, :2], 0)  # a hidden one may be NaN
     visible = (keypoints[:, 2] > 0.5).tolist() if keypoints.shape[1] > 2 else [True] * len(points)
     default_skeleton = PERSON_SKELETON if len(points) == PERSON_POINTS else ()
     ends = _in_sixteenths(points).tolist()

@@ -75,7 +75,7 @@ def _require_free(path: Path, folder: Path, entry: zipfile.ZipInfo) -> None:
     name = Path(entry.filename)
     is_taken = (folder / name).exists() and not entry.is_dir()
     if is_taken or any((folder / part).is_file() for part in (name, *name.parents)):
-        cause = f"the entry {entry.filename!r} is there twice, by a name that this system takes for the same"
+        cause = f"the entry {entry.filename!r} is there twice, as a file or a folder, or in other letter case"
         raise DocumentError(path, cause, "Rename one of the two, and pack it again.")
 
 

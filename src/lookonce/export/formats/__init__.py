@@ -14,7 +14,7 @@ def format_named(name: str) -> ExportFormat:
     if known := FORMATS.get(_OTHER_NAMES.get(name.lower(), name.lower())):
         return known
     if name.lower() in _THROUGH_OTHERS:
-        raise UsageError(f"lookonce does not write {name}. docs/devices.md shows the ways from its files.")
+        raise UsageError(f"lookonce does not write {name}. docs/devices.md says what to use for each device.")
     raise UsageError(
         f"format={name} is not valid: it must be one of {', '.join(FORMATS)}.{did_you_mean(name, FORMATS)}"
     )
