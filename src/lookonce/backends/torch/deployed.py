@@ -49,8 +49,8 @@ class Deployed(nn.Module, TorchOps):
         self.factors = torch.tensor(factors)[:, None]
 
     def forward(self, images: Tensor) -> Tensor | tuple[Tensor, ...]:
-        [raw] = self.network.head_outputs(images.to(next(self.network.parameters()).dtype))
-        in_fp32 = HeadOutputs._make(None if part is None else part.float() for part in raw)
+        [raw] = self.network.head_outputs(_as(images, next(self.network.parameters()).dtype))
+        in_fp32 = HeadOutputs._make(None if part is None else _as(part, torch.float32) for part in raw)
         anchors = anchor_points_of(self, images.float(), self._head.strides) if self.anchors is None else self.anchors
         outputs = self._head.decode(self, in_fp32, anchors)
         if self.factors is not None:
@@ -60,3 +60,8 @@ class Deployed(nn.Module, TorchOps):
     def counting_column(self, count: int, like: Tensor) -> Tensor:
         """Use a buffer, which moves with the module. A trace would tie a new tensor to the CPU."""
         return self.bins
+
+
+def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Convert only where that changes something: NCNN's converter cannot drop the idle casts of torch 2.16."""
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
