@@ -47,11 +47,10 @@ def cells_of(row):
     own_job, *peer_jobs = row.sides(row.count)
     tenth = max(row.count // 10, 1)
     with ExitStack() as stack:
-        sides = []
-        for package, job in [("lookonce", own_job), *((PEER, job) for job in peer_jobs)]:
-            sides.append(stack.enter_context(worker(package, *job)))
-            if job[0] != "command":  # to warm up, which a command cannot
-                sides[-1](tenth)
+        jobs = [("lookonce", *own_job), *((PEER, *job) for job in peer_jobs)]
+        sides = [stack.enter_context(worker(*job)) for job in jobs]
+        for side, (_, name, _) in zip(sides, jobs, strict=True):
+            side(0 if name == "command" else tenth)  # to warm up, which a command cannot
         small = [sides[0](tenth) for _ in range(row.rounds)] if tenth < row.count else []
         rounds = [[side(row.count) for side in sides] for _ in range(row.rounds)]
     (seconds, megabytes), *peers = [(median(time for time, _ in own), own[-1][1]) for own in zip(*rounds, strict=True)]

@@ -213,5 +213,6 @@ if __name__ == "__main__":
     step = globals()[name](package, **arguments)
     for line in sys.stdin:
         started = time.perf_counter()
-        step(int(line))
+        if count := int(line):  # 0 only waits until the job is set up
+            step(count)
         print(time.perf_counter() - started, peak_megabytes(), file=answers, flush=True)

@@ -23,7 +23,10 @@ import os, sys
 from lookonce import YOLO
 model, steps = YOLO(sys.argv[1]), iter(range(1, 99))
 model.add_callback("on_train_batch_end", lambda trainer: next(steps) == 5 and os.kill(os.getpid(), int(sys.argv[3])))
-model.train(data=sys.argv[2], **{options})
+try:
+    model.train(data=sys.argv[2], **{options})
+except KeyboardInterrupt:  # left to Python, the status is 1 where torch's exit handler imports tabulate
+    sys.exit(130)
 """
 
 
