@@ -54,8 +54,8 @@ def test_features_of_any_width_match_if_a_linear_map_joins_them():
     generator = torch.Generator().manual_seed(0)
     features, noise, mapping = (torch.randn(shape, generator=generator) for shape in [(4000, 8), (4000, 24), (8, 24)])
     weights = torch.ones(4000)
-    assert _unexplained_share(features, features @ mapping + 3, weights) == pytest.approx(0, abs=0.01)
-    assert _unexplained_share(features, noise, weights) == pytest.approx(1, abs=0.01)
+    assert _unexplained_share(features, features @ mapping + 3, weights).item() == pytest.approx(0, abs=0.01)
+    assert _unexplained_share(features, noise, weights).item() == pytest.approx(1, abs=0.01)
     weights[2000:] = 0
     assert _unexplained_share(features, torch.cat([(features @ mapping)[:2000], noise[2000:]]), weights) < 0.01
 
