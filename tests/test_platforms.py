@@ -93,3 +93,22 @@ def test_the_train_extra_asks_a_mac_only_for_a_torch_that_exists(machine, has_to
     assert (
         Requirement(requirement).marker.evaluate({"sys_platform": "darwin", "platform_machine": machine}) == has_torch
     )
+
+
+def test_ctrl_c_is_heard_after_models_are_dropped_in_the_order_of_their_making(tiny_weights):
+    code = """
+import gc, signal, sys, numpy
+from lookonce import YOLO
+models = [YOLO(sys.argv[1]) for _ in range(3)]
+for model in models:
+    model(numpy.zeros((64, 64, 3), "uint8"), verbose=False)
+del model
+while models:
+    del models[0]
+    gc.collect()
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("heard")
+"""
+    assert python(code, tiny_weights).stdout == "heard\n"

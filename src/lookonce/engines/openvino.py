@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.backends.openvino.library import openvino
+from lookonce.backends.openvino.library import cpu_core, openvino
 from lookonce.backends.openvino.model import build_model
 from lookonce.checkpoints.exported import Exported, dense_output_name
 from lookonce.checkpoints.weights import Weights
@@ -23,7 +23,7 @@ from lookonce.network.nodes import Node
 
 
 def offered_precisions() -> list[str]:
-    offered = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    offered = cpu_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return [precision for precision in ("bf16", "fp32", "fp16") if precision.upper() in offered]
 
 
@@ -45,7 +45,7 @@ class Requests:
     """A compiled model, with a request for each inference stream."""
 
     def __init__(self, model: Any, settings: EngineSettings, precision: str) -> None:
-        compiled = openvino.Core().compile_model(
+        compiled = cpu_core().compile_model(
             model,
             "CPU",
             {

@@ -1,6 +1,7 @@
-"""OpenVINO, imported without its usage reports."""
+"""OpenVINO, imported without its usage reports, and started without its effect on signals."""
 
 import sys
+import threading
 from typing import Any
 
 import numpy as np
@@ -30,3 +31,16 @@ def _import_openvino() -> Any:
 openvino = _import_openvino()
 # The bindings set up their bridge to NumPy on first use, and deadlock if two threads get there at once.
 _ = openvino.Tensor(np.zeros((1, 2, 2, 3), np.uint8), shared_memory=True).data
+
+
+def cpu_core() -> Any:
+    """Make a core, and load its CPU plugin in a thread that then ends.
+
+    The plugin gives that thread a new stack for signals. When it is freed it puts back the one before, which another
+    core may have unmapped by then. In the main thread, the next Ctrl-C would be a segfault.
+    """
+    core = openvino.Core()
+    loader = threading.Thread(target=core.get_versions, args=["CPU"], name="lookonce")
+    loader.start()
+    loader.join()
+    return core
