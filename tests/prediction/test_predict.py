@@ -99,6 +99,24 @@ def test_one_model_serves_several_threads(tiny, photos, engine):
     np.testing.assert_equal(found, list(map(predict, photos)) * 4)
 
 
+def test_a_thread_predicts_and_saves_after_the_main_thread_has_ended(tiny_weights):
+    video = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 10, (96, 64))
+    for level in range(5):
+        video.write(np.full((64, 96, 3), level, np.uint8))
+    video.release()
+    code = """
+import sys, threading
+from lookonce import YOLO
+def predict():
+    threading.main_thread().join()
+    print(len(YOLO(sys.argv[1])("clip.mp4", threads=2, save=True, verbose=False)))
+threading.Thread(target=predict).start()
+"""
+    finished = python(code, tiny_weights)
+    assert (finished.returncode, finished.stdout) == (0, "5\n"), finished.stderr
+    assert cv2.VideoCapture("runs/detect/predict/clip.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 5
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_one_thread_means_one(engine):
     code = """

@@ -1,8 +1,7 @@
 """Writing an MP4 in which each frame keeps its timestamp."""
 
 import weakref
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +18,7 @@ from lookonce.media.loaded import FrameInfo
 from lookonce.media.output import mark_partial
 from lookonce.support.console import notice, warn
 from lookonce.support.files import writing
+from lookonce.support.pool import ThreadPool
 
 LONGEST_GAP_SECONDS = 60  # of a live source that was away; an MP4 cannot hold a frame for hours
 _TICKS = 90_000  # in a second
@@ -68,7 +68,7 @@ class _Writer:
             except Exception:
                 path.unlink(missing_ok=True)
                 raise
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="lookonce-encoder")
+        self._thread = ThreadPool(1, "lookonce-encoder")
         self._pending: Future[None] | None = None
 
     def add(self, pixels: Array, seconds: float) -> None:
@@ -79,8 +79,7 @@ class _Writer:
 
     def close(self, is_whole: bool) -> None:
         """Finish the file. Without `is_whole` nothing is raised, since that would hide the run's own error."""
-        with suppress(RuntimeError):  # the collector may call this in that very thread
-            self._thread.shutdown()
+        self._thread.close()
         failure = self._pending.exception() if self._pending and self._pending.done() else None
         try:
             self._encoder.close()

@@ -7,13 +7,15 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
+
+from lookonce.support.pool import ThreadPool
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -48,7 +50,7 @@ def map_ahead(
     if workers == 0:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="lookonce")
+    pool = ThreadPool(workers)
     pending: deque[Future[Outcome]] = deque()
     try:
         failure = None
@@ -68,7 +70,9 @@ def map_ahead(
         if failure:
             raise failure
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in pending:
+            future.cancel()
+        pool.close()
 
 
 def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
