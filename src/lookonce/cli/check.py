@@ -60,7 +60,8 @@ def check(options: CheckOptions) -> int:
 
 def _objects(sample: Sample) -> Instances:
     """Return an image's labels without its crowd and ignore regions."""
-    return sample.objects[~sample.objects.is_crowd]
+    objects = sample.objects
+    return objects if objects.crowd is None else objects[~objects.crowd]
 
 
 def _split_table(dataset: Dataset) -> str:

@@ -225,14 +225,14 @@ def _is_usable(samples: list[Sample], is_held: list[bool]) -> bool:
     return len({side for sample, side in zip(samples, is_held, strict=True) if len(sample.objects)}) == 2
 
 
+def content_key(path: str) -> str:
+    """Hash an image's bytes, which identifies it under any name and in any folder."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
 def content_keys(paths: Sequence[str]) -> list[str]:
-    """Hash each image's bytes, which identifies it under any name and in any folder."""
-
-    def key(path: str) -> str:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-    return list(map_ahead(key, paths, usable_cores()))
+    return list(map_ahead(content_key, paths, usable_cores()))
 
 
 def _recorded_sides(marks: Sequence[str]) -> dict[str, bool]:

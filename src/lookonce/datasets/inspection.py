@@ -2,11 +2,14 @@
 
 import hashlib
 from collections import defaultdict
+from itertools import chain
 
 from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.support.console import progress
 from lookonce.support.documents import DocumentError
-from lookonce.support.threads import map_ahead, usable_cores
+from lookonce.support.threads import in_groups, map_ahead, usable_cores
+
+_IMAGES_A_TASK = 16  # handing a small image to a thread takes as long as decoding it
 
 
 def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
@@ -15,7 +18,8 @@ def inspect_images(dataset: Dataset, *, visible: bool) -> set[str]:
     copies: dict[bytes, dict[str, str]] = defaultdict(dict)  # by pixels: the split of each path
     broken = set()
     with progress("Decoding images", len(members), visible=visible) as update:
-        digests = map_ahead(_digest, (sample for _, sample in members), usable_cores())
+        groups = in_groups((sample for _, sample in members), _IMAGES_A_TASK)
+        digests = chain.from_iterable(map_ahead(lambda group: list(map(_digest, group)), groups, usable_cores()))
         for done, ((split, sample), digest) in enumerate(zip(members, digests, strict=True)):
             update(done)
             if isinstance(digest, DocumentError):

@@ -22,6 +22,7 @@ from lookonce.errors import DataError, UsageError
 from lookonce.support.archives import is_zip, unpacked
 from lookonce.support.documents import DocumentError
 from lookonce.support.files import missing, parts_of
+from lookonce.support.threads import without_collections
 
 
 def read_dataset(
@@ -53,7 +54,8 @@ def read_dataset(
     if data is None:
         raise UsageError("Give the dataset, as in data=data.yaml. A COCO JSON or a folder will do too.")
     sources = [_located(part) for part in parts_of(data)]
-    parts = [_read_one(source, task, choose if len(sources) == 1 else tuple, backgrounds) for source in sources]
+    with without_collections():
+        parts = [_read_one(source, task, choose if len(sources) == 1 else tuple, backgrounds) for source in sources]
     if unreviewed == "accept":  # before joining, where a mark decides whose labels count
         parts = list(map(_as_reviewed, parts))
     if len(parts) == 1:

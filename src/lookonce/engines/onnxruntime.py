@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class OnnxRuntimeEngine:
         self._run = open_runtime(onnx_bytes(weights.graph, weights.tensors, self._head.dense_outputs), settings)
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
-        return [self._head.candidates(self._run(channels_first(image)), conf) for image in images]
+        return self._head.candidates(images, lambda image: nullcontext(self._run(channels_first(image))), conf)
 
 
 compile_weights = OnnxRuntimeEngine

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
@@ -97,12 +97,11 @@ class OpenVinoEngine:
             del self._model
 
     def run(self, images: Sequence[Array], conf: float) -> list[Candidates]:
-        return [self._run_one(image, conf) for image in images]
+        return self._head.candidates(images, self._run_dense, conf)
 
-    def _run_one(self, image: Array, conf: float) -> Candidates:
+    def _run_dense(self, image: Array) -> AbstractContextManager[list[Array]]:
         shape = image.shape[:2] if image.shape[:2] in self._usual_shapes else None
-        with self._requests(shape).outputs(channels_first(image)) as outputs:
-            return self._head.candidates(outputs, conf)
+        return self._requests(shape).outputs(channels_first(image))
 
     def _requests(self, shape: Shape | None) -> Requests:
         """Return the model that is compiled for this shape, or with None for any."""

@@ -1,8 +1,10 @@
 """Running the box, mask and keypoint branches in NumPy, only around the points whose class passes the threshold."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from lookonce.network.nodes import Conv, Conv2d
 from lookonce.network.passes.folding import kernel_and_bias
 from lookonce.network.passes.sparse import split_sparse
 from lookonce.support.threads import GlobalSetting
+
+# Takes height × width × 3 RGB bytes, and lends the values of `dense_outputs`, each 1 × channels × height × width.
+DensePart: TypeAlias = Callable[[Array], AbstractContextManager[list[Array]]]
 
 _CELLS_AT_ONCE = 1024
 _ACTIVATIONS: dict[ActivationName, Callable[[Array, float], Array]] = {
@@ -51,6 +56,18 @@ def as_float(values: Array) -> Array:
     return (values.astype(np.uint32) << 16).view(np.float32) if values.dtype == np.uint16 else values.astype(np.float32)
 
 
+class _Cells(NamedTuple):
+    """Places in a batch of feature maps."""
+
+    images: Array
+    rows: Array
+    columns: Array
+
+    def taken_from(self, maps: Array) -> Array:
+        """Copy N × channels of fp32 out of batch × channels × height × width."""
+        return as_float(maps[self.images, :, self.rows, self.columns])
+
+
 class SparseHead:
     """Turns the dense outputs of an engine into candidates."""
 
@@ -68,81 +85,101 @@ class SparseHead:
     def of_weights(weights: Weights) -> "SparseHead":
         return SparseHead(weights.graph, partial(kernel_and_bias, tensors=weights.tensors))
 
-    def candidates(self, outputs: Sequence[Array], conf: float) -> Candidates:
-        """`outputs` are the values of `dense_outputs`, each 1 × channels × height × width. None of them is kept."""
+    def candidates(self, images: Sequence[Array], run_dense: DensePart, conf: float) -> list[Candidates]:
+        """Run the dense part on each image, and the rest on all images of one shape at once, which saves calls."""
+        if len(images) == 1:
+            with run_dense(images[0]) as outputs:
+                return self._of_batch(outputs, conf)
+
+        def copied_outputs(image: Array) -> list[Array]:
+            with run_dense(image) as outputs:
+                return [output.copy() for output in outputs]
+
+        found: dict[int, Candidates] = {}
+        for shape in {image.shape for image in images}:
+            places = [place for place, image in enumerate(images) if image.shape == shape]
+            by_output = zip(*(copied_outputs(images[place]) for place in places), strict=True)
+            found.update(zip(places, self._of_batch(list(map(np.concatenate, by_output)), conf), strict=True))
+        return [found[place] for place in range(len(images))]
+
+    def _of_batch(self, outputs: Sequence[Array], conf: float) -> list[Candidates]:
+        """`outputs` are the values of `dense_outputs`, each batch × channels × height × width. None is kept."""
         head = self._head
         if not isinstance(head, Detect):
-            return head.candidates(HeadOutputs(as_float(outputs[0]).reshape(1, -1)), np.zeros((0, 3)))
+            no_anchors = np.zeros((0, 3))
+            return [head.candidates(HeadOutputs(logits.reshape(1, -1)), no_anchors) for logits in as_float(outputs[0])]
         values = {node.name: value for node, value in zip(self.dense_outputs, outputs, strict=True)}
-        anchors, by_level = [], []
+        owners, anchors, by_level = [], [], []
         with self._blas.borrowed(None):  # its threads would spin on the cores that the other images need
             for level in head.levels:
-                rows, columns = np.nonzero(above(_best_logits(values[level.classes.name][0]), logit(conf)))
-                anchors.append(anchor_points_at(rows, columns, level.classes.output_stride))
-                by_level.append(head.widened(NUMPY, level, self._outputs_at(level, values, rows, columns)))
+                cells = _Cells(*np.nonzero(above(_best_logits(values[level.classes.name]), logit(conf))))
+                owners.append(cells.images)
+                anchors.append(anchor_points_at(cells.rows, cells.columns, level.classes.output_stride))
+                by_level.append(head.widened(NUMPY, level, self._outputs_at(level, values, cells)))
         branches = [np.concatenate(parts) for parts in zip(*by_level, strict=True) if parts[0] is not None]
-        found = HeadOutputs(*branches)
-        if head.prototypes:
-            found = found._replace(prototypes=as_float(head.joined_prototypes(NUMPY, values)[0]))
-        return head.candidates(found, np.concatenate(anchors))
+        found = head.candidates(HeadOutputs(*branches), np.concatenate(anchors))
+        count, owner = len(outputs[0]), np.concatenate(owners)
+        by_image = [found] if count == 1 else [found[owner == image] for image in range(count)]
+        if not head.prototypes:
+            return by_image
+        prototypes = as_float(head.joined_prototypes(NUMPY, values)).transpose(0, 2, 3, 1)
+        return [replace(own, prototypes=prototypes[image]) for image, own in enumerate(by_image)]
 
-    def _outputs_at(self, level: Level, values: dict[str, Array], rows: Array, columns: Array) -> HeadOutputs:
+    def _outputs_at(self, level: Level, values: dict[str, Array], cells: _Cells) -> HeadOutputs:
         """Compute N × channels of each of a level's branches, at these cells."""
-        classes = as_float(values[level.classes.name][0][:, rows, columns].T)
         neighbourhoods: dict[tuple[object, ...], _Neighbourhood] = {}  # the branches of a level usually share one
         outputs = []
         for output in filter(None, (level.boxes, level.extras)):
-            if not len(rows):
+            if not len(cells.rows):
                 outputs.append(np.zeros((0, output.channels), np.float32))
                 continue
-            features, layers = self._branches[output.name].features.name, self._layers[output.name]
+            name, layers = self._branches[output.name].features.name, self._layers[output.name]
             kernels = [layer.kernel for layer in layers]
-            if (key := (features, *kernels)) not in neighbourhoods:
-                neighbourhoods[key] = _Neighbourhood(values[features][0], rows, columns, kernels)
-            cells = neighbourhoods[key].features
+            if (key := (name, *kernels)) not in neighbourhoods:
+                neighbourhoods[key] = _Neighbourhood(values[name], cells, kernels)
+            features = neighbourhoods[key].features
             for layer, windows in zip(layers, neighbourhoods[key].windows, strict=True):
-                cells = layer(cells, windows)
-            outputs.append(cells)
-        return HeadOutputs(classes, *outputs)
+                features = layer(features, windows)
+            outputs.append(features)
+        return HeadOutputs(cells.taken_from(values[level.classes.name]), *outputs)
 
 
 def _best_logits(classes: Array) -> Array:
     """Take the maximum over the classes, without converting every bf16 value."""
     if classes.dtype != np.uint16:
-        return classes.max(axis=0)
+        return classes.max(axis=1)
     # As signed integers, positive floats keep their order. As unsigned ones, negative floats reverse it.
-    highest = classes.view(np.int16).max(axis=0)
-    return as_float(np.where(highest >= 0, highest.view(np.uint16), classes.min(axis=0)))
+    highest = classes.view(np.int16).max(axis=1)
+    return as_float(np.where(highest >= 0, highest.view(np.uint16), classes.min(axis=1)))
 
 
 class _Neighbourhood:
     """The cells that a chain of convolutions needs, to give its outputs at some points. None is computed twice."""
 
-    def __init__(self, feature_map: Array, rows: Array, columns: Array, kernels: Sequence[int]) -> None:
-        channels, height, width = feature_map.shape
+    def __init__(self, feature_maps: Array, cells: _Cells, kernels: Sequence[int]) -> None:
+        count, _, height, width = feature_maps.shape
         self.windows: list[Array | None] = []  # for each convolution, as `_Layer` takes them
         for kernel in reversed(kernels):
             windows = None
             if kernel > 1:
-                cells, windows = _cells_around(rows, columns, height, width, kernel // 2)
-                rows, columns = np.divmod(cells, width)
+                cells, windows = _cells_around(cells, count, height, width, kernel // 2)
             self.windows.insert(0, windows)
-        self.features = as_float(feature_map.reshape(channels, -1).take(rows * width + columns, axis=1).T)
+        self.features = cells.taken_from(feature_maps)
 
 
-def _cells_around(rows: Array, columns: Array, height: int, width: int, radius: int) -> tuple[Array, Array]:
-    """Find the cells within `radius` of some, numbered row by row.
+def _cells_around(cells: _Cells, count: int, height: int, width: int, radius: int) -> tuple[_Cells, Array]:
+    """Find the cells within `radius` of some, in `count` maps.
 
     Also returns N × kernel²: where each given cell's neighbours are among those, with -1 for outside the map.
     """
-    padded_shape, steps = (height + 2 * radius, width + 2 * radius), np.arange(2 * radius + 1)
-    around = (rows * padded_shape[1] + columns)[:, None] + (steps[:, None] * padded_shape[1] + steps).ravel()
+    padded_shape, steps = (count, height + 2 * radius, width + 2 * radius), np.arange(2 * radius + 1)
+    around = np.ravel_multi_index(cells, padded_shape)[:, None] + (steps[:, None] * padded_shape[2] + steps).ravel()
     wanted, places = np.zeros(padded_shape, bool), np.full(padded_shape, -1)
     wanted.ravel()[around] = True
-    inside = np.s_[radius:-radius, radius:-radius]
-    cells = np.flatnonzero(wanted[inside])
-    places[inside][wanted[inside]] = np.arange(len(cells))
-    return cells, places.ravel()[around]
+    inside = np.s_[:, radius:-radius, radius:-radius]
+    found = _Cells(*np.nonzero(wanted[inside]))
+    places[inside][wanted[inside]] = np.arange(len(found.rows))
+    return found, places.ravel()[around]
 
 
 class _Layer:

@@ -26,6 +26,10 @@ class Candidates:
         if (first > second).any():
             object.__setattr__(self, "boxes", np.hstack([np.minimum(first, second), np.maximum(first, second)]))
 
+    def __getitem__(self, chosen: Array) -> "Candidates":
+        extras = None if self.extras is None else self.extras[chosen]
+        return Candidates(self.boxes[chosen], self.scores[chosen], extras, self.prototypes)
+
 
 @dataclass(frozen=True)
 class Selection:

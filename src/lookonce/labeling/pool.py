@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lookonce.datasets.dataset import Sample
-from lookonce.datasets.holdout import content_keys
+from lookonce.datasets.holdout import content_key
 from lookonce.datasets.joining import identities
 from lookonce.engines.selection import Engines
 from lookonce.errors import DataError, UsageError
@@ -68,7 +68,7 @@ def picked_from(
     predictor = Predictor(engines, replace(options, conf=min(thresholds)), opened.count)
     small = replace(options, imgsz=min(_EMBEDDING_SIZE, *predictor.size), conf=1, augment=False)
     must_pick = options.count is not None and (opened.count is None or options.count < opened.count)
-    embedder = embedding_predictor(engines, small, (-2,), None) if must_pick else None
+    embedder = embedding_predictor(engines, small, (-2,), opened.count) if must_pick else None
 
     candidates, vectors = [], []
     with (
@@ -119,7 +119,7 @@ def _new_images(
             skipped += 1
         elif not _is_file(outcome):
             yield outcome
-        elif (key := content_keys([outcome.item.name])[0]) in known:
+        elif (key := content_key(outcome.item.name)) in known:
             skipped += 1
         else:
             known.add(key)

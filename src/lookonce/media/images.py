@@ -4,12 +4,12 @@ import io
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from os import PathLike
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -59,6 +59,7 @@ _DECODING_ERRORS = (
     struct.error,
     cv2.error,
 )
+_UNUSUAL = (OSError, ValueError, KeyError, MemoryError)  # on the short way: Pillow then reads it, or names the cause
 
 _LEAST_TENSOR_VALUE = -0.25  # resizing overshoots by less
 Source = str | PathLike[str] | bytes
@@ -83,25 +84,23 @@ def is_image_name(name: str) -> bool:
 
 def read_header(path: Source) -> Header:
     """Read an image's size and orientation without decoding its pixels."""
-    if shape := _plain_jpeg_shape(path):
-        return Header(shape, turned=False)
+    with suppress(*_UNUSUAL), _binary(path) as file:
+        if shape := _plain_jpeg_shape(file.read(_HEADER_BYTES), MAX_PIXELS):
+            return Header(shape, turned=False)
     with _opened(path, str(path)) as image:
         return _header(image)
 
 
-def _plain_jpeg_shape(source: Source) -> Shape | None:
-    """Return the size of a sound JPEG without EXIF, as most datasets hold, in a fifth of Pillow's time."""
-    if isinstance(source, bytes):
+def _binary(source: Source) -> BinaryIO:
+    return io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb", buffering=_HEADER_BYTES)
+
+
+def _plain_jpeg_shape(start: bytes, most_pixels: int) -> Shape | None:
+    """Return the size of a grey or colour JPEG without EXIF, as most datasets hold, in a fifth of Pillow's time."""
+    if not _EIGHT_BIT_JPEG.match(start) or b"Exif" in start:
         return None
-    try:
-        with open(source, "rb", buffering=0) as file:
-            start = file.read(_HEADER_BYTES)
-        if not _EIGHT_BIT_JPEG.match(start) or b"Exif" in start:
-            return None
-        height, width, _, _ = simplejpeg.decode_jpeg_header(start)
-    except (OSError, ValueError, KeyError):  # Pillow reads it, or names the cause
-        return None
-    return (height, width) if 0 < height * width <= MAX_PIXELS else None
+    height, width, _, _ = simplejpeg.decode_jpeg_header(start)
+    return (height, width) if 0 < height * width <= most_pixels else None
 
 
 def read_image(
@@ -111,6 +110,9 @@ def read_image(
 
     An animation gives its first frame. Unless `upright`, the EXIF orientation is not applied.
     """
+    with suppress(*_UNUSUAL), _binary(source) as file:
+        if shape := _plain_jpeg_shape(start := file.read(_HEADER_BYTES), most_pixels):
+            return simplejpeg.decode_jpeg(start + file.read(), "BGR", strict=True), shape
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     with _opened(source, name, most_pixels) as image:
         orientation = _orientation(image)
@@ -247,7 +249,7 @@ def _opened(source: Source, name: str, most_pixels: int = MAX_PIXELS) -> Iterato
     with (
         _reporting(name, most_pixels),
         _PILLOW_LIMIT.borrowed(MAX_PIXELS),
-        io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file,
+        _binary(source) as file,
     ):
         refuse_unreadable_bands(file, name)
         try:

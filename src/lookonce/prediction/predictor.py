@@ -27,6 +27,9 @@ from lookonce.tasks import task_named
 
 DEFAULT_MAX_OBJECTS = 300
 _MAX_READERS = 8
+_GROUP_IMAGES, _GROUP_PIXELS = 16, 640 * 640  # the most in a group of small inputs
+_GROUP_BYTES = 16 << 20  # of the original images, which their predictions keep
+_GROUPS_A_STREAM = 8  # with fewer, the other streams would wait long for the last one
 OPENCV_THREADS = GlobalSetting(cv2.getNumThreads, cv2.setNumThreads)
 
 Item = TypeVar("Item")
@@ -60,6 +63,21 @@ class _Prepared(Generic[Item]):
     letterbox: Letterbox
     pixels: Array
     seconds: float
+
+
+def _in_light_groups(
+    prepared: Iterable[_Prepared[Item] | Unreadable[Item]], size: int
+) -> Iterator[list[_Prepared[Item] | Unreadable[Item]]]:
+    """Yield groups of `size` images, or of fewer where the originals are large."""
+    group, held = [], 0
+    for entry in prepared:
+        group.append(entry)
+        held += entry.image.pixels.nbytes if isinstance(entry, _Prepared) else 0
+        if len(group) == size or held >= _GROUP_BYTES:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
 
 
 def _selection_for(options: InferenceOptions, names: Sequence[str], multi_label: bool) -> Selection:
@@ -130,6 +148,11 @@ class Predictor:
             self.views = Augmenting(*framing, self.selection, options.iou, mirrors=not self.task.columns)
         # Threads cost more than they give for one image, and `threads=1` means one.
         self.overlapped = image_count != 1 and self.settings.threads > 1 and not one_of_many
+        # On a small input, the calls around the network cost as much as it does. The images of a group share them.
+        self._together = 1
+        if image_count and model.batch == 1 and not ENGINES[self.settings.name].batches:
+            fair_share = image_count // (_GROUPS_A_STREAM * self.settings.streams)
+            self._together = min(_GROUP_IMAGES, _GROUP_PIXELS // (self.size[0] * self.size[1]), fair_share)
 
     def run(self, items: Iterable[Item], read: Reader[Item]) -> Generator[Prediction[Item] | Unreadable[Item]]:
         """Predict on the image that `read` gives for each item, and yield the outcomes in order."""
@@ -199,10 +222,17 @@ class Predictor:
             with closing(map_ahead(prepare, items, readers)) as prepared:
                 yield from map(self._infer, in_groups(prepared, batch))
 
-        # Each inference stream takes an image from its file to its objects, so while one reads, the others infer.
+        def small_inputs_together() -> Generator[list[Prediction[Item] | Unreadable[Item]]]:
+            with closing(map_ahead(prepare, items, workers, spare=3)) as prepared:
+                yield from map_ahead(self._infer, _in_light_groups(prepared, self._together), workers, spare=2)
+
         streams = self.settings.streams
-        if streams > 1 and self.overlapped:
-            groups = map_ahead(lambda item: self._infer([prepare(item)]), items, streams, spare=3)
+        workers = streams if streams > 1 and self.overlapped else 0
+        if self._together > 1:
+            groups = small_inputs_together()
+        elif workers:
+            # Each inference stream takes an image from its file to its objects, so while one reads, the others infer.
+            groups = map_ahead(lambda item: self._infer([prepare(item)]), items, workers, spare=3)
         else:
             groups = read_ahead()
         with self.own_threads(), closing(groups):
