@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import count
 
 import numpy as np
 import pytest
@@ -34,10 +35,13 @@ print(show_image(numpy.full((900, 900, 3), (0, 100, 255), "u1"), "test", {millis
     environment = os.environ | {"DISPLAY": display}
     with subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True) as shower:
         try:
-            deadline = time.monotonic() + 60
-            while ImageGrab.grab(xdisplay=display).getpixel((150, 150)) != (255, 100, 0):
-                assert shower.poll() is None and time.monotonic() < deadline
-                time.sleep(0.05)
+            for attempt in count(1):
+                if ImageGrab.grab(xdisplay=display).getpixel((150, 150)) == (255, 100, 0):
+                    break
+                assert shower.poll() is None and attempt < 500
+                time.sleep(0.1)
+                if attempt % 50 == 0:  # on a bare X server, OpenCV's Qt window may stay blank until it is mapped again
+                    subprocess.run(["xdotool", "search", "--name", "test", "windowunmap", "windowmap"], env=environment)
             subprocess.run(["xdotool", "mousemove", "150", "150", "key", key], env=environment, check=True)
             assert shower.communicate(timeout=60)[0].strip() == goes_on
         finally:
