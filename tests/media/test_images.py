@@ -97,8 +97,9 @@ def png_claiming(width, height):
 
 
 @pytest.mark.parametrize("options", [{"subsampling": 0}, {"subsampling": 2}, {"progressive": True}, {"keep_rgb": True}])
-def test_a_jpeg_has_the_pixels_that_pillow_gives(options):
-    Path("photo.jpg").write_bytes(encoded(PHOTO, "JPEG", **options))
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_jpeg_has_the_pixels_that_pillow_gives(options, mode):
+    Path("photo.jpg").write_bytes(encoded(PHOTO.convert(mode), "JPEG", **options))
     np.testing.assert_array_equal(read_image("photo.jpg")[0], from_pillow(Image.open("photo.jpg")))
 
 

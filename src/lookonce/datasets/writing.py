@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from itertools import accumulate, count
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +26,11 @@ from lookonce.media.output import write_image
 from lookonce.support.archives import is_zip
 from lookonce.support.console import plural, progress, warn
 from lookonce.support.files import writing
-from lookonce.support.threads import in_groups, map_ahead
+from lookonce.support.pool import ThreadPool
 
 _WEB_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 _DATA_FOLDERS = ("images", "train")
 _PROGRESS_FROM = 500
-_COPYING_THREADS, _COPIES_A_TASK = 2, 64
 
 
 def require_new_folder(folder: Path, sources: list[Path]) -> None:
@@ -69,14 +67,12 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
                     labels = [held for label in labels_of(sample) for held in _held(label, sample.shape, holds, losses)]
                     contents.splits[split].append(WrittenImage(path, sample.shape, labels, sample.unreviewed))
             paths = (os.path.join(staged, image.path) for images in contents.splits.values() for image in images)
-            groups = in_groups(zip(samples, paths, strict=True), _COPIES_A_TASK)
-            with closing(map_ahead(partial(_copy_images, target=target), groups, _COPYING_THREADS)) as counts:
-                for done in accumulate(counts):
+            with closing(ThreadPool(1)) as label_writer:
+                labels_written = label_writer.submit(_write_labels, contents, target)
+                for done, (sample, new_path) in enumerate(zip(samples, paths, strict=True)):
                     update(done)
-            try:
-                target.write(contents)
-            except ValueError as error:  # as for a control character in XML
-                raise DataError(f"{target.name} cannot hold one of the names of classes or images ({error}).") from None
+                    _copy_image(sample, new_path, target)
+                labels_written.result()
             for name, text in more_files.items():
                 contents.save(name, text)
             if folder.exists():
@@ -88,19 +84,25 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
         warn(f"{target.name} cannot hold everything: {loss}.")
 
 
+def _write_labels(contents: Contents, target: WritableFormat) -> None:
+    try:
+        target.write(contents)
+    except ValueError as error:  # as for a control character in XML
+        raise DataError(f"{target.name} cannot hold one of the names of classes or images ({error}).") from None
+
+
 def _is_copied(sample: Sample, target: WritableFormat) -> bool:
     """Labels that were made without the EXIF orientation would lie wrong in a tool that applies it."""
     return sample.upright and (sample.path.lower().endswith(_WEB_SUFFIXES) or not target.needs_web_images)
 
 
-def _copy_images(pairs: list[tuple[Sample, str]], target: WritableFormat) -> int:
-    """Put each sample's image at its new path, and return how many there were."""
-    for sample, path in pairs:
-        if _is_copied(sample, target):
-            shutil.copyfile(sample.path, path)
-        else:
-            write_image(Path(path), replace(sample, grey=False).read().pixels)
-    return len(pairs)
+def _copy_image(sample: Sample, path: str, target: WritableFormat) -> None:
+    if _is_copied(sample, target):
+        # On a small image, `copyfile` spends a third of its time in asking what kind of files these are.
+        with open(sample.path, "rb", buffering=0) as source, open(path, "xb") as copy:
+            shutil.copyfileobj(source, copy)
+    else:
+        write_image(Path(path), replace(sample, grey=False).read().pixels)
 
 
 def _free_name(sample: Sample, folder: Path, taken: set[str], target: WritableFormat) -> str:

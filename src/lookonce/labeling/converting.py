@@ -91,6 +91,8 @@ def _for_task(dataset: Dataset, options: ConvertOptions) -> Dataset:
     def changed(sample: Sample) -> Sample:
         return replace(sample, objects=replace(sample.objects, **dropped))
 
+    if not dropped:
+        return dataset
     splits = {split: list(map(changed, samples)) for split, samples in dataset.splits.items()}
     return replace(dataset, splits=splits, keypoints=None if "keypoints" in dropped else dataset.keypoints)
 
@@ -108,6 +110,8 @@ def _with_new_classes(dataset: Dataset, options: ConvertOptions) -> Dataset:
         for number in numbers_of(written, old) or class_numbers([written], old, "rename"):
             new[number] = name.strip()
     names = tuple(dict.fromkeys(new[number] for number in sorted(kept)))
+    if names == old:
+        return dataset
     numbers = np.array([names.index(new[number]) if number in kept else -1 for number in range(len(old))])
     splits = {split: [with_classes(sample, numbers) for sample in samples] for split, samples in dataset.splits.items()}
     before, after = (

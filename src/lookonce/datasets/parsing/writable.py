@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -18,7 +18,7 @@ Feature = Literal[
 
 
 class WrittenImage(NamedTuple):
-    """An image that is in its place already."""
+    """An image in the new dataset. Its file may not be there yet."""
 
     path: Path  # from the dataset's folder
     shape: Shape
@@ -33,14 +33,16 @@ class Contents:
     splits: dict[str, list[WrittenImage]]
     keypoints: KeypointScheme | None
     grey: bool
+    _made: set[str] = field(default_factory=set, init=False)  # the folders that are known to exist
 
     def name_of(self, label: Label) -> str:
         return self.names[int(label.category)]
 
     def save(self, path: str | Path, content: str | bytes) -> None:
         target = os.path.join(self.folder, path)  # pathlib would take longer than the writing
-        if not os.path.isdir(parent := os.path.dirname(target)):
-            os.makedirs(parent)
+        if (parent := os.path.dirname(target)) not in self._made:
+            os.makedirs(parent, exist_ok=True)
+            self._made.add(parent)
         with open(target, "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
 
