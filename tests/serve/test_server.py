@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import httpx
 import numpy as np
 import pytest
 from served import HOLDING, served
@@ -115,3 +116,22 @@ def test_wrong_starts_end_with_their_cause(tiny_weights, capsys):
     assert "Cannot listen on 127.0.0.1, port" in capsys.readouterr().err
     for wrong in ("classes=cat", "save=True", "motion=True", "key=a b", "key="):
         assert main(["serve", f"model={tiny_weights}", "port=0", wrong]) == 2
+
+
+def test_a_thread_serves_after_the_main_thread_has_ended(tiny_weights):
+    code = """
+import sys, threading
+from lookonce import YOLO
+def serve():
+    threading.main_thread().join()
+    YOLO(sys.argv[1]).serve(port=0)
+threading.Thread(target=serve).start()
+"""
+    with subprocess.Popen(
+        [sys.executable, "-u", "-c", code, tiny_weights], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            assert "detections" in httpx.post(f"{address}/predict", content=IMAGE, trust_env=False, timeout=60).json()
+        finally:
+            server.kill()

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from lookonce.prediction.pipeline import Memory, Pipeline
 from lookonce.prediction.predictor import Prediction
 from lookonce.results.result import Result
 from lookonce.serve.refusal import Refusal, busy
+from lookonce.support.pool import ThreadPool
 
 Answer = TypeVar("Answer")
 
@@ -38,7 +39,7 @@ class Workers:
         # An engine of one stream, such as a GPU's, is kept busy by decoding several images while it runs.
         is_serial = ENGINES[settings.name].batches
         self._count = min(settings.threads, _READERS_FOR_ONE_STREAM) if is_serial else settings.streams
-        self._pool = ThreadPoolExecutor(self._count, thread_name_prefix="lookonce")
+        self._pool = ThreadPool(self._count)
         self.accepted = 0  # the requests that wait or run
 
     def warm_up(self) -> None:
@@ -47,10 +48,12 @@ class Workers:
         for shape in _USUAL_SHAPES:
             blank = np.zeros((*shape, 3), np.uint8)
             self._result(blank, options, is_alone=True)
-            list(self._pool.map(lambda image: self._result(image, options, is_alone=False), [blank] * self._count))
+            side_by_side = partial(self._result, blank, options, is_alone=False)
+            for job in [self._pool.submit(side_by_side) for _ in range(self._count)]:
+                job.result()
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._pool.close()
 
     def require_room(self) -> None:
         if self.accepted >= self._count + self._options.queue:

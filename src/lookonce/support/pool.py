@@ -50,6 +50,7 @@ def _work(jobs: _Jobs) -> None:
 def _end(jobs: _Jobs, threads: list[threading.Thread]) -> None:
     for _ in threads:
         jobs.put(None)
-    while threads:
-        if (thread := threads.pop()) is not threading.current_thread():  # the collector may run in any thread
+    for thread in threads:
+        if thread is not threading.current_thread():  # the collector may run in any thread
             thread.join()
+    threads.clear()
