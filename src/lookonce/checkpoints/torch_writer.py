@@ -1,5 +1,6 @@
 """Writes the zip files of `torch.save`, without torch."""
 
+import math
 import struct
 import zipfile
 from collections.abc import Mapping
@@ -29,7 +30,7 @@ class TorchWriter:
         """Store float32 or int64 values as the entry `data/KEY`, and return what stands for them in the pickle."""
         values = self._tensors[key] = np.asarray(values, order="C")
         storage = Persistent(("storage", Name(_STORAGES[values.dtype.name]), key, "cpu", values.size))
-        strides = tuple(int(np.prod(values.shape[axis + 1 :])) for axis in range(values.ndim))
+        strides = tuple(math.prod(values.shape[axis + 1 :]) for axis in range(values.ndim))
         return Call("torch._utils._rebuild_tensor_v2", (storage, 0, values.shape, strides, False, NO_HOOKS))
 
     def parameter(self, key: str, values: Array) -> Call:

@@ -134,12 +134,17 @@ def _crossings(outline: Array) -> tuple[Array, Array]:
     edge = np.repeat(edges, lengths + 1)
     along = np.arange(len(edge)) - (np.cumsum(lengths + 1) - lengths - 1)[edge]
     slopes = (end - start) / np.maximum(lengths, 1)[:, None]
-    x, y = np.floor(start[edge] + slopes[edge] * along[:, None] + 0.5).astype(np.int64).T
-    column, offset = np.divmod(np.minimum(x[1:], x[:-1]), _FINENESS)
-    crossing = (x[1:] != x[:-1]) & (offset == _FINENESS // 2) & (along[1:] > 0)
-    fine_rows = np.minimum(y[1:], y[:-1])[crossing]
+
+    def coordinate(axis: int, points: Array | slice) -> Array:
+        own = edge[points]
+        return np.floor(start[:, axis][own] + slopes[:, axis][own] * along[points] + 0.5).astype(np.int64)
+
+    x = coordinate(0, slice(None))
+    left = np.minimum(x[1:], x[:-1])
+    before = np.flatnonzero((x[1:] != x[:-1]) & (left % _FINENESS == _FINENESS // 2) & (along[1:] > 0))
+    fine_rows = np.minimum(coordinate(1, before), coordinate(1, before + 1))
     rows = -((_FINENESS // 2 - fine_rows) // _FINENESS)  # rounded up
-    return column[crossing], rows
+    return left[before] // _FINENESS, rows
 
 
 class LogitMask(Mask):
