@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import cv2
 
@@ -71,11 +72,15 @@ def _network(address: str) -> Frames:
                     for frame in packet.decode():
                         if in_segments:  # seconds of frames arrive at once, and all but the last would be dropped
                             origin = _wait_until_due(frame.time or 0, origin)
-                        yield partial(frame.to_ndarray, format="bgr24"), fps
+                        yield partial(_as_bgr, frame), fps
     except av.FFmpegError as error:
         raise ConnectionError(
             "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
         ) from None
+
+
+def _as_bgr(frame: Any) -> Array:
+    return frame.to_ndarray(format="bgr24")
 
 
 def _authorities() -> str:
