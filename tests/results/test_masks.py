@@ -1,4 +1,6 @@
 import pickle
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from lookonce import LookonceError, Result
 from lookonce.geometry.instances import Instances, object_column
 from lookonce.geometry.masks import PixelMask
 from lookonce.media.loaded import LoadedImage
+from lookonce.results.masks import Masks
 
 
 def segmented():
@@ -67,3 +70,26 @@ def test_masks_follow_every_array_that_is_still_held():
     one[...] = 0
     del one, every
     assert mask_areas(result) == [100, 0]
+
+
+@pytest.mark.parametrize("row, column, value, area", [(0, 0, 1, 101), (25, 15, 0, 99), (25, 15, 7, 100)])
+def test_one_changed_pixel_is_kept_inside_and_outside_the_mask(row, column, value, area):
+    result = segmented()
+    result.masks.data[0, row, column] = value
+    assert [mask.pixels().sum() for mask in result.masks.compact] == [area, 100]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_many_small_masks_take_memory_only_where_they_are_drawn():
+    if "[always]" in "".join(map(Path.read_text, Path("/sys/kernel/mm").glob("transparent_hugepage/enabled"))):
+        pytest.skip("the kernel gives huge pages unasked")
+
+    def resident():
+        return int(Path("/proc/self/status").read_text().partition("VmRSS:")[2].split()[0]) * 1024
+
+    masks = Masks([PixelMask(np.ones((10, 10), bool), left, 20) for left in range(400)], (1000, 1000))
+    before = resident()
+    data = masks.data
+    data[7, 999, 999] = 1
+    assert [mask.pixels().sum() for mask in masks.compact[6:9]] == [100, 101, 100]
+    assert resident() - before < data.nbytes / 4

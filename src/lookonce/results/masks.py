@@ -1,5 +1,8 @@
 """The instance masks of one image."""
 
+import math
+import mmap
+import sys
 import weakref
 from functools import partial
 from typing import Any
@@ -13,6 +16,7 @@ from lookonce.geometry.types import Array, Shape
 from lookonce.results.arrays import ResultView, TensorLike, lend
 from lookonce.results.part import ResultPart
 
+_SPARSE_FROM = 256 << 20  # bytes
 # Only the latest `data` array is kept for its next use, or a list of results would fill the memory as it is read.
 _LATEST: "weakref.WeakKeyDictionary[Masks, Array]" = weakref.WeakKeyDictionary()
 
@@ -45,8 +49,9 @@ class _EditableMask:
         return self._mask
 
     def _differs_from(self, bitmap: Array) -> bool:
-        packed = PixelMask(bitmap)
-        return packed.window != self._mask.window or not np.array_equal(packed.pixels(), self._mask.pixels())
+        inside = bitmap[self._mask.window.within()] != 0
+        is_drawn_outside = bool(np.count_nonzero(bitmap) > np.count_nonzero(inside))
+        return is_drawn_outside or not np.array_equal(inside, self._mask.pixels())
 
     def outlines(self) -> tuple[list[Array], Array]:
         """Return the outline of each part, and the one polygon that joins them."""
@@ -77,6 +82,16 @@ class _EditableMask:
         """Keep what was written to a bitmap, and stop following it."""
         self.current()
         self._bitmaps = [other for other in self._bitmaps if other is not bitmap]
+
+
+def _empty_bitmaps(shape: tuple[int, ...]) -> Array:
+    """Make zeros of which only the pages that are drawn on take memory.
+
+    On Linux, NumPy asks for pages of 2 MB. That is quicker for a few masks, but fills the memory with many small ones.
+    """
+    if sys.platform == "linux" and (size := math.prod(shape)) >= _SPARSE_FROM:
+        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8).reshape(shape)
+    return np.zeros(shape, np.uint8)
 
 
 def _release(masks: list[_EditableMask], bitmaps: list[Array]) -> None:
@@ -132,7 +147,7 @@ class Masks(ResultPart):
 
     def _expand(self) -> Array:
         _LATEST.clear()
-        storage = np.zeros(self.shape, np.uint8)
+        storage = _empty_bitmaps(self.shape)
         masks, bitmaps = list(self._rows), list(storage)
         whole = _LATEST[self] = lend(storage, partial(_release, masks, bitmaps))
         for index, mask in enumerate(masks):
