@@ -1,7 +1,7 @@
 """Parsing the values in label files."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,9 +13,12 @@ from lookonce.support.documents import DocumentError
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
-def finite_numbers(values: Any) -> list[float]:
+def finite_numbers(values: Sequence[Any]) -> list[float]:
     """Convert numbers, or their texts with a decimal point or comma. Anything else raises one of `MALFORMED`."""
-    numbers = [float(value.replace(",", ".") if isinstance(value, str) else value) for value in values]
+    try:
+        numbers = list(map(float, values))
+    except ValueError:
+        numbers = [float(value.replace(",", ".") if isinstance(value, str) else value) for value in values]
     if isinstance(values, str) or (numbers and not (math.isfinite(sum(numbers)) and max(map(abs, numbers)) < 1e9)):
         raise ValueError("a number is out of range")
     return numbers

@@ -1,7 +1,6 @@
 """Writing YOLO datasets."""
 
 import hashlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,14 +34,14 @@ def write_dataset(contents: Contents) -> None:
     contents.save("data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, default_flow_style=None))
 
     for split, images in contents.splits.items():
-        folder, unreviewed = Path("labels", split_folder(split)), []
+        folder, unreviewed = f"labels/{split_folder(split)}", []
         for image in images:
             text = "".join(_row(label, image.shape, scheme.count if scheme else 0) for label in image.labels)
-            contents.save(folder / f"{image.path.stem}.txt", text)
+            contents.save(f"{folder}/{image.path.stem}.txt", text)
             if image.unreviewed:
                 unreviewed.append(f"{hash_of(text)}  {image.path.stem}.txt\n")
         if unreviewed:
-            contents.save(folder / UNREVIEWED_LIST, "".join(unreviewed))
+            contents.save(f"{folder}/{UNREVIEWED_LIST}", "".join(unreviewed))
 
 
 def hash_of(text: str) -> str:
