@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
@@ -19,6 +20,7 @@ from common import OFFLINE, WORK, program
 from table_rows import PEER, ROWS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/benchmarks.md"
+SECONDS_A_ROW = 15  # a quick row gets more rounds than its least, until these are over
 TITLES = ["feature", "input", "seconds", "peer's", "times as fast", "MB", "peer's", "a tenth: time ×", "MB"]
 
 
@@ -51,15 +53,22 @@ def cells_of(row):
         sides = [stack.enter_context(worker(*job)) for job in jobs]
         for side, (_, name, _) in zip(sides, jobs, strict=True):
             side(0 if name == "command" else tenth)  # to warm up, which a command cannot
-        small = [sides[0](tenth) for _ in range(row.rounds)] if tenth < row.count else []
-        rounds = [[side(row.count) for side in sides] for _ in range(row.rounds)]
-    (seconds, megabytes), *peers = [(median(time for time, _ in own), own[-1][1]) for own in zip(*rounds, strict=True)]
+        has_tenth = tenth < row.count
+        small_megabytes = sides[0](tenth)[1] if has_tenth else 0  # before the whole input raises the peak
+        rounds, growths, started = [], [], time.perf_counter()
+        while len(rounds) < row.rounds or time.perf_counter() - started < SECONDS_A_ROW:
+            # A shared machine's speed drifts, so each round has a tenth of its own.
+            small_seconds = sides[0](tenth)[0] if has_tenth else None
+            rounds.append([side(row.count) for side in sides])
+            if small_seconds:
+                growths.append(rounds[-1][0][0] / small_seconds)
+    (seconds, megabytes), *peers = [(median(took for took, _ in own), own[-1][1]) for own in zip(*rounds, strict=True)]
     cells = [row.feature, f"{row.count:,} {row.given}", figure(seconds), "", "", f"{megabytes:,.0f}", "", "", ""]
     if peers:
         peer_seconds, peer_megabytes = min(peers)
         cells[3:5], cells[6] = [figure(peer_seconds), f"**{peer_seconds / seconds:.2f}**"], f"{peer_megabytes:,.0f}"
-    if small:
-        cells[7:] = f"{seconds / median(time for time, _ in small):.1f}", f"{small[-1][1]:,.0f}"
+    if has_tenth:
+        cells[7:] = f"{median(growths):.1f}", f"{small_megabytes:,.0f}"
     return cells
 
 

@@ -19,7 +19,7 @@ class Row(NamedTuple):
     count: int
     # Makes the inputs, and returns a job with its arguments for lookonce, and then for each set-up of the peer.
     sides: Callable[[int], list[tuple[str, dict]]]
-    rounds: int = 3
+    rounds: int = 3  # at least
 
 
 def both(job, name, **arguments):
