@@ -131,9 +131,10 @@ class _H264:
         keyframes = str(max(round(_SECONDS_PER_KEYFRAME * fps), 1))
         settings = {"preset": "superfast", "tune": "zerolatency", "crf": "22", "g": keyframes}
         self._stream: Any = self._file.add_stream("libx264", fps, settings)
-        self._stream.height, self._stream.width = shape
-        self._stream.codec_context.time_base = self._stream.time_base = Fraction(1, _TICKS)
-        self._stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to; a player would guess by the size
+        codec = self._stream.codec_context
+        codec.height, codec.width = shape
+        codec.time_base = self._stream.time_base = Fraction(1, _TICKS)
+        codec.colorspace = 6  # BT.601, which OpenCV converts to; a player would guess by the size
         self._tick = -1
         self._period = round(first.period * _TICKS)
 
