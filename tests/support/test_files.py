@@ -6,11 +6,12 @@ import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from support import contents
 
-from lookonce import YOLO
+from lookonce import YOLO, convert
 from lookonce.cli.main import main
 from lookonce.errors import LookonceError
 
@@ -139,3 +140,16 @@ def test_an_export_replaces_only_that_of_the_same_file(tiny, tiny_yaml, format, 
 def test_a_float_export_does_not_replace_an_int8_one(tiny, shapes):
     quantised = YOLO(tiny.save("m")).export(int8=True, data=shapes, fraction=0.2, verbose=False)
     assert (quantised, YOLO(tiny.save("m_int8")).export()) == ("m_int8.onnx", "m_int8-2.onnx")
+
+
+def test_a_converted_image_is_whole_or_no_dataset_appears():
+    for folder in ("old/images/train", "old/labels/train"):
+        Path(folder).mkdir(parents=True)
+    cv2.imwrite("old/images/train/a.png", NOISE)
+    Path("old/labels/train/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    Path("old/data.yaml").write_text("train: images/train\nnames: [dot]")
+    image, before = Path("old/images/train/a.png").read_bytes(), files_here()
+    with disk_full_after(len(image) - 1), pytest.raises(LookonceError, match="new"):
+        convert(data="old", out="new", verbose=False)
+    assert files_here() == before
+    assert (convert(data="old", out="new") / "images/train/a.png").read_bytes() == image

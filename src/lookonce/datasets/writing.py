@@ -1,12 +1,12 @@
 """Writing a dataset into a new folder, in any format that has a writer, and counting what that cannot hold."""
 
 import os
-import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from lookonce.support.pool import ThreadPool
 _WEB_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 _DATA_FOLDERS = ("images", "train")
 _PROGRESS_FROM = 500
+_CHUNK_BYTES = 64 << 10
 
 
 def require_new_folder(folder: Path, sources: list[Path]) -> None:
@@ -51,30 +52,23 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
     keypoints = dataset.keypoints if "keypoints" in target.holds else None
     holds = target.holds - {"polygons", "rotated"} if keypoints and target.has_one_shape else target.holds
     samples = [sample for members in dataset.splits.values() for sample in members]
+    contents, taken = Contents(dataset.names, {}, keypoints, any(sample.grey for sample in samples)), set[str]()
+    for split, members in dataset.splits.items():
+        images, contents.splits[split] = Path(target.image_folder(split)), []
+        for sample in members:
+            path = images / _free_name(sample, images, taken, target)
+            labels = [held for label in labels_of(sample) for held in _held(label, sample.shape, holds, losses)]
+            contents.splits[split].append(WrittenImage(path, sample.shape, labels, sample.unreviewed))
+    try:
+        target.write(contents)
+    except ValueError as error:  # as for a control character in XML
+        raise DataError(f"{target.name} cannot hold one of the names of classes or images ({error}).") from None
+    for name, text in more_files.items():
+        contents.save(name, text)
     with writing(folder):
         folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with (
-            tempfile.TemporaryDirectory(prefix=".", suffix=".staging", dir=folder.absolute().parent) as scratch,
-            progress("Writing", len(samples), visible=len(samples) >= _PROGRESS_FROM) as update,
-        ):
-            staged, taken = Path(scratch, "dataset"), set[str]()
-            contents = Contents(staged, dataset.names, {}, keypoints, any(sample.grey for sample in samples))
-            for split, members in dataset.splits.items():
-                (staged / (images := Path(target.image_folder(split)))).mkdir(parents=True, exist_ok=True)
-                contents.splits[split] = []
-                for sample in members:
-                    path = images / _free_name(sample, images, taken, target)
-                    labels = [held for label in labels_of(sample) for held in _held(label, sample.shape, holds, losses)]
-                    contents.splits[split].append(WrittenImage(path, sample.shape, labels, sample.unreviewed))
-            paths = (os.path.join(staged, image.path) for images in contents.splits.values() for image in images)
-            with closing(ThreadPool(1)) as label_writer:
-                labels_written = label_writer.submit(_write_labels, contents, target)
-                for done, (sample, new_path) in enumerate(zip(samples, paths, strict=True)):
-                    update(done)
-                    _copy_image(sample, new_path, target)
-                labels_written.result()
-            for name, text in more_files.items():
-                contents.save(name, text)
+        with tempfile.TemporaryDirectory(prefix=".", suffix=".staging", dir=folder.absolute().parent) as scratch:
+            _fill(staged := Path(scratch, "dataset"), contents, samples, target)
             if folder.exists():
                 folder.rmdir()
             staged.rename(folder)
@@ -84,11 +78,38 @@ def write_dataset(dataset: Dataset, target: WritableFormat, folder: Path, more_f
         warn(f"{target.name} cannot hold everything: {loss}.")
 
 
-def _write_labels(contents: Contents, target: WritableFormat) -> None:
-    try:
-        target.write(contents)
-    except ValueError as error:  # as for a control character in XML
-        raise DataError(f"{target.name} cannot hold one of the names of classes or images ({error}).") from None
+def _fill(folder: Path, contents: Contents, samples: list[Sample], target: WritableFormat) -> None:
+    """Write the label files in one thread, and the images in another.
+
+    Both do little but wait for the system. With more work in Python, each would wait for the other.
+    """
+    for subfolder in {*map(target.image_folder, contents.splits), *map(os.path.dirname, contents.files)}:
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+    label_files = [(f"{folder}/{path}", content) for path, content in contents.files.items()]
+    image_paths = [f"{folder}/{image.path}" for images in contents.splits.values() for image in images]
+
+    def write_labels() -> None:
+        for path, content in label_files:
+            _create(path, [content])
+
+    with (
+        progress("Writing", len(samples), visible=len(samples) >= _PROGRESS_FROM) as update,
+        closing(ThreadPool(1)) as label_writer,
+    ):
+        labels_written = label_writer.submit(write_labels)
+        for done, (sample, path) in enumerate(zip(samples, image_paths, strict=True)):
+            if done % 16 == 0:
+                update(done)
+            _copy_image(sample, path, target)
+        labels_written.result()
+
+
+def _create(path: str, chunks: Iterable[bytes]) -> None:
+    """Write a new file. For a small one, a buffer or `shutil.copyfile` would take twice the calls to the system."""
+    with open(path, "xb", buffering=0) as file:
+        for chunk in chunks:
+            while chunk:
+                chunk = chunk[file.write(chunk) :]
 
 
 def _is_copied(sample: Sample, target: WritableFormat) -> bool:
@@ -98,9 +119,8 @@ def _is_copied(sample: Sample, target: WritableFormat) -> bool:
 
 def _copy_image(sample: Sample, path: str, target: WritableFormat) -> None:
     if _is_copied(sample, target):
-        # On a small image, `copyfile` spends a third of its time in asking what kind of files these are.
-        with open(sample.path, "rb", buffering=0) as source, open(path, "xb") as copy:
-            shutil.copyfileobj(source, copy)
+        with open(sample.path, "rb", buffering=0) as source:
+            _create(path, iter(partial(source.read, _CHUNK_BYTES), b""))
     else:
         write_image(Path(path), replace(sample, grey=False).read().pixels)
 

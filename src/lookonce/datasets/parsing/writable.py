@@ -1,7 +1,6 @@
 """The base class of the formats that lookonce also writes, and what their writers are given."""
 
 import json
-import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,7 @@ Feature = Literal[
 
 
 class WrittenImage(NamedTuple):
-    """An image in the new dataset. Its file may not be there yet."""
+    """An image in the new dataset. Its file is not there yet."""
 
     path: Path  # from the dataset's folder
     shape: Shape
@@ -28,23 +27,17 @@ class WrittenImage(NamedTuple):
 
 @dataclass(frozen=True)
 class Contents:
-    folder: Path
     names: tuple[str, ...]
     splits: dict[str, list[WrittenImage]]
     keypoints: KeypointScheme | None
     grey: bool
-    _made: set[str] = field(default_factory=set, init=False)  # the folders that are known to exist
+    files: dict[str, bytes] = field(default_factory=dict, init=False)  # those saved, by their paths from the folder
 
     def name_of(self, label: Label) -> str:
         return self.names[int(label.category)]
 
     def save(self, path: str | Path, content: str | bytes) -> None:
-        target = os.path.join(self.folder, path)  # pathlib would take longer than the writing
-        if (parent := os.path.dirname(target)) not in self._made:
-            os.makedirs(parent, exist_ok=True)
-            self._made.add(parent)
-        with open(target, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+        self.files[str(path)] = content.encode() if isinstance(content, str) else content
 
     def save_json(self, path: str | Path, content: Any) -> None:
         self.save(path, json.dumps(content, allow_nan=False))
@@ -65,7 +58,7 @@ class WritableFormat(ABC):
 
     @abstractmethod
     def write(self, contents: Contents) -> None:
-        """Write the label files."""
+        """Save the label files in `contents`."""
 
     def steps(self, folder: Path) -> list[str]:
         """Say how to correct the labels in the format's tool, and how to get them back."""
