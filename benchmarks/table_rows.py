@@ -163,7 +163,7 @@ ROWS = [
     Row("`val`, segment", "photos", 60, validating("yolov8n-seg", "coco80-seg", "val2017"), 2),
     Row("`val`, pose", "photos", 60, validating("yolov8n-pose", "coco101-pose", "val2017"), 2),
     Row("`val`, obb at 416 px", "photos", 140, validating("hituav-n-obb", "hituav-obb", "train", imgsz=416), 2),
-    Row("`val` and its report", "thumbnails", 50_000, thumbnails_val, 1),
+    Row("`val` and its report", "thumbnails", 50_000, thumbnails_val),
     Row("`check`", "thumbnails", 50_000, checking),
     Row(
         "`convert`, COCO to YOLO",
