@@ -33,19 +33,22 @@ _IVF_CODECS = (b"VP80", b"VP90")  # their packets cannot simply be joined
 class SizeChanges:
     """Watches a video's size. It reads the packets beside the capture that decodes them, one keyframe ahead."""
 
-    def __init__(self, path: Any, capture: cv2.VideoCapture) -> None:
+    def __init__(self, path: Any) -> None:
         self._packets = cv2.VideoCapture(path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
         self._packets.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        self._codec = (int(capture.get(cv2.CAP_PROP_FOURCC)) & 0xFFFFFFFF).to_bytes(4, "little")
-        self._quarter_turns = round(capture.get(cv2.CAP_PROP_ORIENTATION_META) / 90)
+        self._codec = (int(self._packets.get(cv2.CAP_PROP_FOURCC)) & 0xFFFFFFFF).to_bytes(4, "little")
+        self._quarter_turns = round(self._packets.get(cv2.CAP_PROP_ORIENTATION_META) / 90)
         self._stated_shape = self._shape = _shape_of(self._packets)
         self._gop: _Clip | None = None
         with open(path, "rb") as file:
             has_timestamps = file.read(4) != b"RIFF"  # an AVI only counts its frames
         self._packet_clock, self._frame_clock = _Clock(has_timestamps), _Clock(has_timestamps)
         self._next_keyframe: tuple[int, float] | None = None
+        self._last_probe: tuple[bytes, Shape | None] = b"", None
         if self._codec in _HEADERS:
             self._read_to_keyframe(keep=False)
+        if self._next_keyframe:
+            self._shape_at(self._packet())  # now, while the other capture opens
 
     @property
     def is_changed(self) -> bool:
@@ -58,11 +61,9 @@ class SizeChanges:
         while self._next_keyframe is not None and self._next_keyframe <= now:
             keyframe = self._packet()
             is_needed = False
-            if re.search(_HEADERS[self._codec], keyframe, re.DOTALL):
-                clip = _Clip(self._codec, [keyframe])
-                if min(shape := _shape_of(clip.capture)) > 0:
-                    self._shape = shape
-                    is_needed = self.is_changed and self._next_keyframe == now
+            if shape := self._shape_at(keyframe):
+                self._shape = shape
+                is_needed = self.is_changed and self._next_keyframe == now
             rest = self._read_to_keyframe(keep=is_needed)
             self._gop = _Clip(self._codec, [keyframe, *rest]) if is_needed else None
         if self._gop and (after_damage or not self._gop.capture.grab()):
@@ -73,6 +74,16 @@ class SizeChanges:
         if self._gop and (frame := self._gop.capture.retrieve())[0]:
             return np.ascontiguousarray(np.rot90(frame[1], -self._quarter_turns))
         return resize(stretched, self._shape[::-1] if self._quarter_turns % 2 else self._shape)
+
+    def _shape_at(self, keyframe: bytes) -> Shape | None:
+        """Return a keyframe's size, or None if it cannot be decoded alone."""
+        if keyframe != self._last_probe[0]:
+            shape = (0, 0)
+            if re.search(_HEADERS[self._codec], keyframe, re.DOTALL):
+                clip = _Clip(self._codec, [keyframe])
+                shape = _shape_of(clip.capture)
+            self._last_probe = keyframe, shape if min(shape) > 0 else None
+        return self._last_probe[1]
 
     def _read_to_keyframe(self, *, keep: bool) -> list[bytes]:
         """Go on to the next keyframe. With `keep`, return the packets before it."""

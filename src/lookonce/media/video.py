@@ -4,6 +4,7 @@ import os
 import threading
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,12 @@ from lookonce.geometry.types import Array
 from lookonce.media.containers import is_cut_short
 from lookonce.media.loaded import DEFAULT_FPS, FrameInfo
 from lookonce.media.size_changes import SizeChanges
+from lookonce.support.pool import ThreadPool
 
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .ts .mts .wmv .asf .flv .3gp".split())
 _TRIES_AFTER_DAMAGE = 300  # OpenCV reports a damaged frame as it does the end of the file
 _SEEK_BEYOND = 100  # frames
+_HASHED_ROWS = 150  # of a large frame
 
 
 def is_video_name(name: str) -> bool:
@@ -94,7 +97,7 @@ class StoredFrame:
 
 def checksum(pixels: Array) -> int:
     """Hash some rows of a frame, enough to recognise it."""
-    return zlib.crc32(pixels[::7].tobytes())
+    return zlib.crc32(pixels[:: max(7, len(pixels) // _HASHED_ROWS)].tobytes())
 
 
 def _signature(path: str) -> tuple[int, int] | None:
@@ -109,7 +112,10 @@ class _Cursor:
         self._capture = cv2.VideoCapture()
         # As bytes, since OpenCV crashes on a name that is not UTF-8.
         path: Any = os.fsencode(video.path)
-        if not self._capture.open(path, cv2.CAP_FFMPEG):
+        with closing(ThreadPool(1)) as pool:  # each decodes a frame to open the file
+            sizes = pool.submit(SizeChanges, path) if watch_size else None
+            is_open = self._capture.open(path, cv2.CAP_FFMPEG)
+        if not is_open:
             cut = os.access(video.path, os.R_OK) and is_cut_short(video.path)
             cause = "it is cut short, before its index of frames" if cut else "it is not a video that can be read"
             raise DataError(f"{video.name}: {cause}. Copy it again, or convert it to H.264.")
@@ -120,7 +126,7 @@ class _Cursor:
         self.number = 0
         self.seconds = -1.0
         self.has_frame = self.damaged = False
-        self._sizes = SizeChanges(path, self._capture) if watch_size else None
+        self._sizes = sizes.result() if sizes else None
 
     def advance(self) -> bool:
         """Move to the next frame that can be decoded, and say whether there is one."""
