@@ -51,8 +51,9 @@ def sigmoid(logits: Array) -> Array:
 
 
 def softmax(logits: Array, axis: int = -1) -> Array:
-    weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
-    return weights / weights.sum(axis=axis, keepdims=True)
+    logits = np.ascontiguousarray(np.moveaxis(logits, axis, 0))  # NumPy reduces a short last axis slowly
+    weights = np.exp(logits - logits.max(axis=0))
+    return np.moveaxis(weights / weights.sum(axis=0), 0, axis)
 
 
 class NumpyOps:

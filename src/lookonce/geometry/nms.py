@@ -37,12 +37,16 @@ def _unsuppressed(boxes: Array, groups: Array, kept: Array, chunk: Array, iou: f
     """Return the indices in `chunk` of the upright boxes that none of the `kept` ones suppresses."""
     if not len(kept):
         return chunk
-    (left, top, right, bottom), others = boxes[chunk].T[..., None], np.ascontiguousarray(boxes[kept].T)
-    touch = (left < others[2]) & (right > others[0]) & (top < others[3]) & (bottom > others[1])
-    rows, columns = np.nonzero(touch & (groups[chunk, None] == groups[kept]))
-    own, better = boxes[chunk[rows]], boxes[kept[columns]]
-    shared = (np.minimum(own[:, 2:], better[:, 2:]) - np.maximum(own[:, :2], better[:, :2])).prod(axis=1)
-    return np.delete(chunk, rows[shared > iou * (area(own) + area(better) - shared)])
+    own, better = (np.ascontiguousarray(boxes[places].T) for places in (chunk, kept))
+    rivals = groups[chunk, None] == groups[kept]
+    for low, high in ((0, 2), (1, 3)):
+        rivals &= own[low, :, None] < better[high]
+        rivals &= own[high, :, None] > better[low]
+    rows, columns = np.divmod(np.flatnonzero(rivals), len(kept))  # several times as fast as `nonzero` in two axes
+    own, better = own.take(rows, axis=1), better.take(columns, axis=1)
+    width, height = np.minimum(own[2:], better[2:]) - np.maximum(own[:2], better[:2])
+    shared = width * height
+    return np.delete(chunk, rows[shared > iou * (area(own.T) + area(better.T) - shared)])
 
 
 def _upright_survivors(boxes: Array, groups: Array, iou: float) -> Array:

@@ -19,7 +19,7 @@ class Tabular(ABC):
 
     def to_json(self, normalize: bool = False, decimals: int = 5) -> str:
         """Return `summary` as JSON text, with a line for each row."""
-        encode = json.JSONEncoder(ensure_ascii=False).encode  # `indent` would take a slow encoder
+        encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode  # `indent` would take a slow encoder
         return "[" + ",\n ".join(map(encode, self.summary(normalize, decimals))) + "]"
 
     def to_csv(self, normalize: bool = False, decimals: int = 5) -> str:
